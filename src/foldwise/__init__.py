@@ -1,0 +1,37 @@
+"""Tune prediction models on a table, compare them, and learn how well the winner will do."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foldwise.errors import FoldwiseError, FoldwiseWarning
+
+if TYPE_CHECKING:
+    from foldwise import folds, metrics, models, search, steps
+    from foldwise.components import span
+    from foldwise.data.dataset import Dataset
+    from foldwise.data.files.reading import read
+    from foldwise.study.tuning import tune
+
+__version__ = "0.1.0"
+__all__ = ["Dataset", "FoldwiseError", "FoldwiseWarning", "folds", "metrics", "models", "read", "search", "span", "steps", "tune"]
+
+# Names load on first use, so that `foldwise --help` imports neither NumPy nor polars.
+_HOMES = {
+    "Dataset": "data.dataset",
+    "read": "data.files.reading",
+    "span": "components",
+    "tune": "study.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'foldwise' has no attribute '{name}'")
+    if name not in _HOMES:
+        return import_module(f"foldwise.{name}")
+    globals()[name] = value = getattr(import_module(f"foldwise.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,231 @@
+"""What models and steps have in common: declared parameters, and the values chosen for them."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings
+from foldwise.errors import FoldwiseError, listing, unknown
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Span:
+    """A range for a search to explore."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    def at(self, share: float, whole: bool) -> float:
+        """The value this far along, from 0 to 1."""
+        low, high = (math.log(self.low), math.log(self.high)) if self.log else (self.low, self.high)
+        value = low + share * (high - low)
+        value = min(max(float(f"{math.exp(value) if self.log else value:.12g}"), self.low), self.high)
+        return round(value) if whole else value
+
+
+def span(low: float, high: float, log: bool = False) -> Span:
+    """A range to search, from `low` to `high`. With `log`, equal ratios get equal attention."""
+    if not -math.inf < low < high < math.inf or (log and low <= 0):
+        raise FoldwiseError(
+            f"A span runs from a lower to a higher number, and a log span is above 0. "
+            f"Correct span({low}, {high})."
+        )
+    return Span(low, high, log)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One thing that can be tuned. A default of None is worked out from the data, or means no limit."""
+
+    name: str
+    default: Any
+    kind: Literal["whole", "real", "choice", "any"]
+    low: float = -math.inf
+    high: float = math.inf
+    above_low: bool = False  # whether `low` itself is excluded
+    log: bool = False
+    simpler: Literal["lower", "higher"] | None = None
+    choices: tuple[Any, ...] = ()
+    # The hard limit that the data sets, given the rows in the smallest fit and the columns.
+    limit: Callable[[int, int], float] | None = None
+    # The work of a fit grows as this power of the value.
+    cost: float = 0.0
+
+    def checked(self, value: Any, owner: str) -> Any:
+        """The value in its plain Python form, if it is allowed."""
+        value = value.item() if isinstance(value, np.generic) else value
+        if self.kind == "any" or (value is None and self.default is None):
+            return value
+        if self.kind == "choice":
+            if value not in self.choices:
+                raise unknown(f"{owner} {self.name}", value, self.choices)
+            return self.choices[self.choices.index(value)]
+        if isinstance(value, Real) and not isinstance(value, bool) and self.allows(float(value)):
+            return int(float(value)) if self.kind == "whole" else float(value)
+        kind = "a whole number" if self.kind == "whole" else "a number"
+        low = f"above {self.low:g}" if self.above_low else f"at least {self.low:g}"
+        high = f" and at most {self.high:g}" if self.high < math.inf else ""
+        hint = " A list is a grid, and a tuple is one value." if isinstance(value, tuple) else ""
+        raise FoldwiseError(f"{self.name} of {owner} must be {kind}, {low}{high}, not {value!r}.{hint}")
+
+    def allows(self, value: float) -> bool:
+        within = self.low <= value <= self.high and not (self.above_low and value == self.low)
+        return within and math.isfinite(value) and (self.kind != "whole" or value % 1 == 0)
+
+
+def switch(name: str, default: bool) -> Parameter:
+    return Parameter(name, default, "choice", choices=(False, True))
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one fit or prediction is told about its circumstances."""
+
+    seed: int = 0
+    threads: int = 1
+    # Whether anything will rank the rows, or labels are enough.
+    scores: bool = True
+    # Whether calibrated probabilities are wanted, where they cost more than scores.
+    probabilities: bool = True
+    # Whether the state outlives its predictions, and so must be complete.
+    kept: bool = True
+    # Set to 1 to stop. Kernels poll it.
+    stop: Array = field(default_factory=lambda: np.zeros(1, np.uint8))
+
+    def check_stop(self) -> None:
+        if self.stop[0]:
+            raise KeyboardInterrupt
+
+    def map(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        """Apply a function on this fit's share of the threads. The order of results is kept."""
+
+        def polled(item: T) -> U:
+            self.check_stop()
+            return function(item)
+
+        if self.threads == 1 or len(items) < 2:
+            return [polled(item) for item in items]
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(polled, items))
+
+
+class Component:
+    """A family of models, or a kind of step. Calling it says which values to try."""
+
+    name: str
+    parameters: tuple[Parameter, ...] = ()
+    # Libraries to import before the work starts, so that the thread budget covers them.
+    libraries: tuple[str, ...] = ()
+    # Whether its heavy work lets other threads run. If not, it is given processes.
+    releases_gil = True
+    tasks: tuple[str, ...] = ("classification", "regression")
+
+    def __call__(self, *in_order: Any, **values: Any) -> "Spec":
+        if len(in_order) > len(self.parameters):
+            names = listing(parameter.name for parameter in self.parameters) or "no parameters"
+            raise FoldwiseError(f"{self.name} takes {names}. Give fewer values.")
+        values = {**dict(zip((p.name for p in self.parameters), in_order, strict=False)), **values}
+        return Spec(self, {name: self._checked(name, value) for name, value in values.items()})
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return inspect.Signature([inspect.Parameter(p.name, kind, default=p.default) for p in self.parameters])
+
+    @property
+    def identity(self) -> str:
+        """Equal for two components only if they compute the same."""
+        return self.name
+
+    def parameter(self, name: str) -> Parameter:
+        for parameter in self.parameters:
+            if parameter.name == name:
+                return parameter
+        raise unknown(f"{self.name} parameter", name, [p.name for p in self.parameters])
+
+    def preparation(self, settings: Settings) -> tuple["Choice", ...]:
+        """The steps that must come before it."""
+        return ()
+
+    def ignored(self, settings: Settings) -> Iterable[str]:
+        """Parameters that have no effect, given the others."""
+        return ()
+
+    def choose(self, **values: Any) -> "Choice":
+        """One setting: these values, and defaults for the rest."""
+        defaults = {parameter.name: parameter.default for parameter in self.parameters}
+        settings = {**defaults, **values}
+        settings.update((name, defaults[name]) for name in self.ignored(settings))
+        return Choice(self, settings)
+
+    def _checked(self, name: str, value: Any) -> Any:
+        parameter = self.parameter(name)
+        if isinstance(value, Span):
+            for end in (value.low, value.high):
+                parameter.checked(end, self.name)
+            return value
+        if isinstance(value, list | range) or (hasattr(value, "tolist") and np.ndim(value)):
+            if not len(value):
+                raise FoldwiseError(f"The grid for {name} of {self.name} is empty. Give it a value.")
+            checked = [parameter.checked(item, self.name) for item in value]
+            return list({content_key(item): item for item in checked}.values())
+        return parameter.checked(value, self.name)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A model or step, with a value, a grid (a list) or a span for some of its parameters."""
+
+    component: Component
+    values: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"{self.component.name}({', '.join(f'{k}={v!r}' for k, v in self.values.items())})"
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A model or step, with one value for each parameter."""
+
+    component: Any
+    settings: Settings
+
+    @cached_property
+    def key(self) -> str:
+        return self.key_without(())
+
+    def key_without(self, names: Iterable[str]) -> str:
+        kept = (f"{k}={content_key(v)}" for k, v in sorted(self.settings.items()) if k not in names)
+        return f"{self.component.identity}({','.join(kept)})"
+
+
+def content_key(value: Any) -> str:
+    """Text that is equal for equal values, in any process."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return repr(value)
+    if isinstance(value, tuple):
+        return f"({','.join(map(content_key, value))})"
+    import pickle
+
+    import joblib
+    from joblib.externals.loky.backend.reduction import dumps
+
+    try:
+        return str(joblib.hash(value))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        # A lambda or a local class has no name to be hashed by, so hash its code.
+        return str(joblib.hash(bytes(dumps(value))))

@@ -1,0 +1,1 @@
+"""Tables in: reading files, fixing each column's role and type, and taking rows."""

@@ -1,0 +1,244 @@
+"""`Dataset`: a table with its roles and types fixed."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array
+from foldwise.data import columns, roles
+from foldwise.data.frames import declared_categories, find_column, is_pandas, match_column, to_frame
+from foldwise.data.identity import digest, row_hashes
+from foldwise.data.sample import Sample
+from foldwise.data.schema import Schema
+from foldwise.data.strata import generator, holdout
+from foldwise.data.target import CLASSIFICATION, REGRESSION, Target, describe_target
+from foldwise.data.text import comparable
+from foldwise.errors import FoldwiseError, listing
+from foldwise.terminal import printable
+
+_SPLIT = 1
+
+
+class Dataset:
+    """A table to learn from, with its roles, types and classes fixed once.
+
+    Args:
+        source: A path, a pandas, polars or Arrow table, or a 2-D array.
+        target: The column to predict, by name or as an array.
+        features: The predictors. By default, every column that has no other role.
+        drop: Columns to leave out.
+        categorical: Columns whose values are categories, though they look like numbers.
+        positive: Which of two classes is the event. Needed unless they are like no and yes.
+        task: `"classification"` or `"regression"`. Needed only for a few whole numbers.
+        groups: Rows that belong together. No split parts a group.
+        time: When each row happened. Models then learn from the past and meet the future.
+        weights: How much each row counts, in fitting and in scoring.
+    """
+
+    sample: Sample
+    schema: Schema
+    notes: list[str]
+    is_test: bool
+
+    def __init__(
+        self,
+        source: Any,
+        target: Any,
+        *,
+        features: str | Iterable[str] | None = None,
+        drop: str | Iterable[str] | None = None,
+        categorical: str | Iterable[str] | None = None,
+        positive: Any = None,
+        task: str | None = None,
+        groups: Any = None,
+        time: Any = None,
+        weights: Any = None,
+    ) -> None:
+        given = {"target": target, "groups": groups, "time": time, "weights": weights}
+        given = {role: value for role, value in given.items() if value is not None or role == "target"}
+        wanted, dropped, declared = map(roles.as_names, (features, drop, categorical))
+        plain = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
+        if plain and not (wanted or dropped or declared or any(map(roles.is_name, given.values()))):
+            frame, rows = None, len(source)
+        else:
+            frame = to_frame(source, text_columns(given, wanted, dropped, declared))
+            rows = frame.height
+        series = {role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()}
+        self._set_aside = pl.DataFrame()
+        if frame is None:
+            predictors = roles.array_predictors(source)
+        else:
+            names = _predictor_names(frame, given, series, wanted, dropped)
+            declared = [find_column(name, frame.columns) for name in declared]
+            categories = {*declared, *declared_categories(source)}
+            predictors = roles.code_predictors(frame, names, categories)
+            self._set_aside = pl.DataFrame([frame[name] for name in predictors.excluded])
+            task = task or (CLASSIFICATION if series["target"].name in categories else None)
+        left_out = [f'Left out "{name}": {reason}.' for name, reason in predictors.excluded.items()]
+        if not predictors.table.columns:
+            raise FoldwiseError(" ".join(["The table has no predictors.", *left_out, "Add a column."]))
+        described = describe_target(series["target"], task, positive)
+        self.sample, notes = roles.build_sample(predictors.table, described, series)
+        role_names = {role: column.name for role, column in series.items() if role != "target"}
+        self.schema = Schema(predictors.table.columns, described, pandas=is_pandas(source), **role_names)
+        self.notes, self.is_test = left_out + notes, False
+        self._origin: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def __repr__(self) -> str:
+        return printable("\n".join([f"Dataset: {self.summary()}", *self.notes]), keep="\n")
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the predictors."""
+        return [column.name for column in self.schema.features]
+
+    @property
+    def target(self) -> str:
+        """The name of the target."""
+        return self.schema.target.name
+
+    @property
+    def task(self) -> str | None:
+        """`"classification"` or `"regression"`; None while whole numbers could be either."""
+        return self.schema.target.task
+
+    @property
+    def classes(self) -> list[Any]:
+        """The class labels; empty for regression."""
+        return list(self.schema.target.labels) if self.task else []
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, or None."""
+        return self.schema.target.positive
+
+    @property
+    def positions(self) -> Array:
+        """Where these rows are in the table as it was given, from 0."""
+        return self.sample.rows.copy()
+
+    def summary(self) -> str:
+        """The rows, predictors and target in a sentence."""
+        return summarise(self.schema, self.sample)
+
+    def rows(self, positions: Any) -> "Dataset":
+        """A subset of the rows, by position from 0 or by a mask."""
+        chosen = np.asarray(positions)
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            chosen = np.flatnonzero(chosen)
+        whole = chosen.ndim == 1 and len(chosen) and chosen.dtype.kind in "iu"
+        if not whole or chosen.min() < -len(self) or chosen.max() >= len(self):
+            raise FoldwiseError(
+                f"Rows are chosen by whole numbers from 0 to {len(self) - 1}, or by a mask with "
+                "one value a row. Give at least one."
+            )
+        return self._changed(sample=self.sample.take(chosen.astype(np.intp) % len(self)))
+
+    def split(self, test: float = 0.2, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+        """Set rows aside for one final test. Returns `(train, test)`.
+
+        Classes keep their shares and groups stay whole. With `time`, the latest rows are the test.
+        """
+        fit, held = holdout(self.sample, test, generator(seed, _SPLIT))
+        notes = list(self.notes)
+        if unused := len(self) - len(fit) - len(held):
+            notes.append(f"Left out {unused:,} late rows of groups that began before the test period.")
+        return (
+            self._changed(sample=self.sample.take(fit), notes=notes),
+            self._changed(sample=self.sample.take(held), notes=notes, is_test=True),
+        )
+
+    def with_task(self, task: str) -> "Dataset":
+        """This dataset with an undecided task settled."""
+        if self.task is not None:
+            return self
+        sample, target = self.sample, replace(self.schema.target, task=task)
+        if task == REGRESSION:
+            target = Target(target.name, task)
+            sample = replace(sample, y=np.array(sample.labels, float)[sample.y], labels=())
+        return self._changed(sample=sample, schema=replace(self.schema, target=target))
+
+    def with_features(self, names: Iterable[str]) -> "Dataset":
+        """This dataset with only the named predictors."""
+        table = self.sample.x.select([self.features.index(find_column(n, self.features)) for n in names])
+        schema = replace(self.schema, features=table.columns)
+        return self._changed(sample=self.sample.with_x(table), schema=schema)
+
+    def frame(self) -> pl.DataFrame:
+        """The predictors and the target as a polars frame, with any identifiers."""
+        values, sample = self.sample.x.values, self.sample
+        decoded = [columns.decode(values[:, j], c) for j, c in enumerate(self.schema.features)]
+        truth = pl.Series(list(sample.labels)).gather(sample.y) if sample.labels else pl.Series(sample.y)
+        kept = {c.name: c for c in [*decoded, *(c.gather(sample.rows) for c in self._set_aside)]}
+        return pl.DataFrame({**kept, self.target: truth})
+
+    @cached_property
+    def row_hashes(self) -> Array:
+        return row_hashes(self.sample.x.values, self.sample.y)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes if any value, role or type does."""
+        sample, meaning = self.sample, repr((self.schema.features, self.schema.target))
+        return digest(self.row_hashes, sample.weights, sample.groups, sample.time, meaning)
+
+    @property
+    def origin(self) -> str:
+        """The fingerprint of the whole table that these rows came from."""
+        return self._origin or self.fingerprint
+
+    def _changed(self, **fields: Any) -> "Dataset":
+        origin, other = self.origin, copy.copy(self)
+        for cached in ("row_hashes", "fingerprint"):
+            other.__dict__.pop(cached, None)
+        other.__dict__.update(fields, _origin=origin)
+        return other
+
+
+def text_columns(given: dict[str, Any], wanted: list[str], dropped: list[str], declared: list[str]) -> Any:
+    """Which of a file's columns need no parsing: the unused ones, categories and groups."""
+    named = {role: str(value) for role, value in given.items() if roles.is_name(value)}
+    text = {comparable(name) for name in [*dropped, *declared, named.pop("groups", "")]}
+    used = {comparable(name) for name in [*wanted, *named.values()]}
+    return lambda name: comparable(name) in text or (bool(wanted) and comparable(name) not in used)
+
+
+def _predictor_names(
+    frame: pl.DataFrame,
+    given: dict[str, Any],
+    series: dict[str, pl.Series],
+    wanted: list[str],
+    dropped: list[str],
+) -> list[str]:
+    # A role passed as values, such as `frame["y"]`, may still be a column of the table.
+    taken = {
+        name
+        for role, column in series.items()
+        if (name := match_column(column.name, frame.columns)) is not None
+        and (roles.is_name(given[role]) or frame[name].equals(column, check_dtypes=False))
+    }
+    names = [find_column(name, frame.columns) for name in wanted]
+    if series["target"].name in taken.intersection(names):
+        raise FoldwiseError(f'The target "{series["target"].name}" cannot predict itself. Take it out of features=.')
+    left_out = {find_column(name, frame.columns) for name in dropped}
+    left_out |= taken - ({series["time"].name} if wanted and "time" in series else set())
+    return [name for name in dict.fromkeys(names or frame.columns) if name not in left_out]
+
+
+def summarise(schema: Schema, sample: Sample) -> str:
+    """The rows, predictors and target in a sentence."""
+    target, count = schema.target, len(schema.features)
+    text = f'{len(sample):,} rows, {count:,} predictor{"s" * (count != 1)}, target "{target.name}"'
+    if target.task == CLASSIFICATION:
+        text += f" ({listing(target.labels, 6)}"
+        text += ")" if target.positive is None else f'; positive is "{target.positive}")'
+    named = {"grouped by": schema.groups, "ordered by": schema.time, "weighted by": schema.weights}
+    return text + "".join(f', {verb} "{name}"' for verb, name in named.items() if name)

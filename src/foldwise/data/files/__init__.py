@@ -1,0 +1,1 @@
+"""Read a table from a file, as people and spreadsheets save it."""

@@ -1,0 +1,138 @@
+"""The edge between users' tables and polars, in both directions. pandas stays optional."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.data.text import comparable
+from foldwise.errors import FoldwiseError, listing, unknown
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.DataFrame:
+    """A path, a pandas, polars or Arrow table, a dict of columns or a 2-D array, as polars."""
+    if isinstance(source, str | os.PathLike):
+        from foldwise.data.files.reading import read
+
+        return read(source, as_text=as_text)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source if isinstance(source, pl.DataFrame) else source.collect()
+    if isinstance(source, Mapping) or (is_pandas(source) and source.ndim == 2):
+        columns = [to_series(values, str(name)) for name, values in source.items()]
+        if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
+            raise FoldwiseError(f"The table has more than one column {listing(twice)}. Rename them.")
+        if len({len(column) for column in columns}) > 1:
+            raise FoldwiseError("The table's columns differ in length. Give each one value a row.")
+        return pl.DataFrame(columns)
+    if hasattr(source, "__arrow_c_stream__") and not is_pandas(source):
+        return pl.DataFrame(source)
+    matrix = np.asarray(source)
+    if matrix.ndim != 2:
+        raise FoldwiseError(
+            "A table is a path, a pandas, polars or Arrow table, or a dense 2-D array; "
+            f"this is a {type(source).__name__} with {matrix.ndim} dimensions."
+        )
+    return pl.DataFrame([to_series(matrix[:, j], f"x{j}") for j in range(matrix.shape[1])])
+
+
+def to_series(values: Any, name: str) -> pl.Series:
+    """One column of any kind, with every spelling of a missing value made null."""
+    if isinstance(values, pl.Series):
+        series = values.alias(name)
+    elif is_pandas(values) and values.ndim == 1:
+        series = _from_pandas(values, name)
+    elif hasattr(values, "categories") and hasattr(values, "codes"):
+        series = _from_pandas(sys.modules["pandas"].Series(values), name)
+    else:
+        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+        if array.ndim != 1:
+            raise FoldwiseError(f'"{name}" must have one value a row, but has shape {array.shape}.')
+        series = _from_array(array, name)
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def _from_array(array: Any, name: str) -> pl.Series:
+    if array.dtype.kind == "M":
+        return pl.Series(name, array.astype("datetime64[us]"))
+    if array.dtype.kind == "m":
+        return pl.Series(name, array.astype("timedelta64[us]"))
+    if array.dtype.kind == "S":
+        return pl.Series(name, array).cast(pl.String)
+    if array.dtype != object:
+        return pl.Series(name, array)
+    cells = array.tolist()
+    kinds = set(map(type, cells))
+    if kinds != {str} and kinds != {int}:
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    series = pl.Series(name, cells, strict=False)
+    return series if series.dtype != pl.Object else pl.Series(name, [str(cell) for cell in cells])
+
+
+def _from_pandas(values: Any, name: str) -> pl.Series:
+    if values.dtype == "category":
+        levels = _from_array(values.cat.categories.to_numpy(), name)
+        codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+        if levels.dtype == pl.String:
+            return levels.cast(pl.Enum(levels)).gather(codes)
+        return levels.gather(codes)
+    if getattr(values.dtype, "tz", None) is not None:
+        values = values.dt.tz_convert(None)
+    if isinstance(values.dtype, np.dtype) and values.dtype != object:
+        return _from_array(values.to_numpy(), name)
+    return _from_array(values.to_numpy(dtype=object, na_value=None), name)
+
+
+def declared_categories(source: Any) -> list[str]:
+    """The columns that pandas marks as categories, whatever their values are."""
+    if not is_pandas(source) or source.ndim != 2:
+        return []
+    return [str(name) for name, dtype in source.dtypes.items() if dtype == "category"]
+
+
+def check_alignment(first: Any, second: Any, what: str) -> None:
+    """Rows are paired by position, so refuse pandas objects whose labels pair them otherwise."""
+    if not (is_pandas(first) and is_pandas(second)) or first.index.equals(second.index):
+        return
+    if len(first) == len(second) and first.index.isin(second.index).all():
+        raise FoldwiseError(
+            f"The index of {what} has the same labels in a different order. Align the two with "
+            ".loc[index], or pass .to_numpy() to pair rows by position."
+        )
+
+
+def match_column(name: object, names: Iterable[str]) -> str | None:
+    """The column with this name, or the only one that differs from it in case or spacing."""
+    known = list(names)
+    if str(name) in known:
+        return str(name)
+    alike = [other for other in known if comparable(other) == comparable(str(name))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(name: object, names: Iterable[str]) -> str:
+    known = list(names)
+    if (found := match_column(name, known)) is None:
+        raise unknown("column", name, known)
+    return found
+
+
+def to_user(columns: Mapping[str, Any] | pl.DataFrame, pandas: bool, index: Any = None) -> Any:
+    """A result table: a pandas frame if the user's data came as one, and polars otherwise."""
+    frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(columns, strict=False)
+    if not pandas:
+        return frame
+    import pandas as pd
+
+    values = {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in frame}
+    return pd.DataFrame(values, index=index)

@@ -1,0 +1,46 @@
+"""Rows as the engine sees them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Predictors, target and roles. `x` is a `Table`, or anything else with a `take` method."""
+
+    x: Any
+    y: Array  # numbers, or each row's place in `labels`
+    labels: tuple[Any, ...]  # empty for a numeric target
+    positive: int  # the place of the positive class, when there are two
+    rows: Array  # positions in the table as the user gave it
+    weights: Array | None = None
+    groups: Array | None = None
+    time: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def classes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def row_weights(self) -> Array:
+        """Weights that average 1, so that their unit cannot matter to a fit."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+
+    def take(self, positions: Array) -> "Sample":
+        weights, groups, time = (
+            None if role is None else role[positions]
+            for role in (self.weights, self.groups, self.time)
+        )
+        x = None if self.x is None else self.x.take(positions)
+        y, rows = self.y[positions], self.rows[positions]
+        return Sample(x, y, self.labels, self.positive, rows, weights, groups, time)
+
+    def with_x(self, x: Any) -> "Sample":
+        return replace(self, x=x)

@@ -1,0 +1,61 @@
+"""The roles and types of a table's columns, and new data read to match them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.data import columns
+from foldwise.data.frames import match_column, to_frame
+from foldwise.data.table import Column, Table
+from foldwise.data.target import Target
+from foldwise.data.text import comparable
+from foldwise.errors import FoldwiseError, listing
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a `Dataset` fixed about its table. `groups`, `time` and `weights` are names."""
+
+    features: tuple[Column, ...]
+    target: Target
+    groups: str | None = None
+    time: str | None = None
+    weights: str | None = None
+    pandas: bool = False
+
+    def frame(self, source: Any) -> pl.DataFrame:
+        """Open new data. In a file, only the columns that must be numbers or dates are parsed."""
+        parsed = {column.name for column in self.features if column.kind != "category"}
+        parsed |= {self.time or "", self.weights or "", "" if self.target.labels else self.target.name}
+        wanted = {comparable(name) for name in parsed}
+        frame = to_frame(source, as_text=lambda name: comparable(name) not in wanted)
+        if isinstance(source, np.ndarray | list):
+            if frame.width != len(self.features):
+                raise FoldwiseError(
+                    f"The array has {frame.width} columns and the model has {len(self.features)} "
+                    "predictors. Give one column for each in order, or a table with names."
+                )
+            frame.columns = [column.name for column in self.features]
+        return frame
+
+    def encode(self, frame: pl.DataFrame) -> Table:
+        """The predictors of new data, matched by name."""
+        present = set(frame.columns)
+        found = [c.name if c.name in present else match_column(c.name, present) for c in self.features]
+        if absent := [c.name for c, name in zip(self.features, found, strict=True) if name is None]:
+            raise FoldwiseError(
+                f"The data lacks the predictor {listing(absent)}. Add it; it may be blank."
+            )
+        values = [columns.encode(frame[str(n)], c) for c, n in zip(self.features, found, strict=True)]
+        return Table(columns.stack(values, frame.height), self.features)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "features": [column.to_json() for column in self.features]}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Schema":
+        target = Target(**{**fields["target"], "labels": tuple(fields["target"]["labels"])})
+        features = tuple(map(Column.from_json, fields["features"]))
+        return cls(**{**fields, "features": features, "target": target})

@@ -1,0 +1,106 @@
+"""Predictors as models see them: one matrix of floats, and what each column means."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from threading import RLock
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from foldwise.arrays import Array
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A predictor. A category is stored as its place in `levels`; a date as days since 1970."""
+
+    name: str
+    kind: Literal["number", "category", "date", "indicator"] = "number"
+    levels: tuple[str, ...] = ()
+    made_from: str | None = None
+
+    @property
+    def source(self) -> str:
+        """The user's column that this one is, or was made from."""
+        return self.name if self.made_from is None else self.made_from
+
+    def to_json(self) -> list[Any]:
+        return [self.name, self.kind, list(self.levels), self.made_from]
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "Column":
+        return cls(fields[0], fields[1], tuple(fields[2]), fields[3])
+
+
+class _Base:
+    """A matrix, and what has been derived from it for all of its views."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.derived: dict[str, Any] = {}
+        self.lock = RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Base, (self.values,)
+
+
+class Table:
+    """Rows of predictors. NaN is missing; a level new to training is coded `len(levels)`.
+
+    `take` copies nothing, so a fold is only a list of positions until `values` is read.
+    """
+
+    def __init__(self, values: Array, columns: Sequence[Column]) -> None:
+        self.columns = tuple(columns)
+        self._base = _Base(np.ascontiguousarray(values, dtype=np.float64))
+        self._rows: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self._base.values if self._rows is None else self._rows)
+
+    @property
+    def values(self) -> Array:
+        """The matrix of these rows. Treat it as read-only."""
+        return self._base.values if self._rows is None else self._base.values.take(self._rows, 0)
+
+    def copy_values(self) -> Array:
+        """The matrix of these rows, free to be changed."""
+        return self._base.values.copy() if self._rows is None else self.values
+
+    @property
+    def positions(self) -> Array:
+        """Where these rows are in the matrix that `derived` works on."""
+        return np.arange(len(self)) if self._rows is None else self._rows
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def categorical(self) -> Array:
+        return np.array([column.kind == "category" for column in self.columns], dtype=bool)
+
+    def take(self, rows: Array) -> "Table":
+        view = object.__new__(Table)
+        view.__dict__.update(self.__dict__)
+        view._rows = rows if self._rows is None else self._rows[rows]
+        return view
+
+    def select(self, columns: Sequence[int] | Array) -> "Table":
+        chosen = np.asarray(columns, dtype=np.intp)
+        values = self._base.values[np.ix_(self.positions, chosen)]
+        return Table(values, [self.columns[j] for j in chosen])
+
+    def derived(self, name: str, build: Callable[[Array], T]) -> T:
+        """Compute something of the whole matrix once, for every view of it.
+
+        This crosses splits, so it is only for codings that cannot change a fit.
+        """
+        with self._base.lock:
+            if name not in self._base.derived:
+                self._base.derived[name] = build(self._base.values)
+            result: T = self._base.derived[name]
+            return result

@@ -1,0 +1,124 @@
+"""What is being predicted: the task, the classes and the positive class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array
+from foldwise.data import columns
+from foldwise.data.text import comparable
+from foldwise.errors import FoldwiseError, listing, unknown
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+MOST_CLASSES = 1000
+# Whole numbers with no more distinct values than this may be either classes or amounts.
+_FEW_VALUES = 20
+_NO_YES = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
+
+
+@dataclass(frozen=True)
+class Target:
+    """`task` is None while whole numbers could be either; `positive` is None if not known."""
+
+    name: str
+    task: str | None
+    labels: tuple[Any, ...] = ()
+    positive: Any = None
+
+    @property
+    def positive_place(self) -> int:
+        """Which of two classes the scores are for. With no positive class, the later one."""
+        return 1 if self.positive is None else self.labels.index(self.positive)
+
+    def encode(self, series: pl.Series) -> Array:
+        """Numbers, or places in `labels`, with NaN for blanks."""
+        if not self.labels:
+            return columns.numbers(columns.interpret(series))
+        codes = columns.level_codes(series, label_names(self.labels))
+        if len(new := np.flatnonzero(codes == len(self.labels))):
+            raise FoldwiseError(
+                f'Row {new[0] + 1} of "{self.name}" is "{series[int(new[0])]}", which is not among '
+                f"the classes {listing(self.labels)}. Correct it, or leave such rows out."
+            )
+        return codes
+
+
+def label_names(labels: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(columns.level_names(pl.Series(list(labels), strict=False)))
+
+
+def describe_target(series: pl.Series, task: str | None, positive: Any) -> Target:
+    """Fix the task and classes from the target's values and what the user said."""
+    if task not in (None, CLASSIFICATION, REGRESSION):
+        raise unknown("task", task, [CLASSIFICATION, REGRESSION])
+    task = task or (CLASSIFICATION if positive is not None else None)
+    if task == REGRESSION or (task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES):
+        series = columns.interpret(series, ', or give task="classification"')
+    values = columns.distinct(series)
+    if len(values) < 2:
+        found = f"is always {listing(values)}" if len(values) else "is blank in every row"
+        raise FoldwiseError(f'The target "{series.name}" {found}. Choose a column that varies.')
+    task = task or _implied_task(values, len(series) - series.null_count())
+    if task == REGRESSION:
+        if positive is not None:
+            raise FoldwiseError("Regression has no positive class. Leave out positive=.")
+        return Target(series.name, task)
+    labels = class_labels(values)
+    return Target(series.name, task, labels, positive_label(labels, positive))
+
+
+def _implied_task(values: pl.Series, rows: int) -> str | None:
+    if columns.is_text(values) or len(values) == 2:
+        return CLASSIFICATION
+    few = len(values) <= min(_FEW_VALUES, rows / 2)
+    return None if few and values.dtype.is_numeric() and (values % 1 == 0).all() else REGRESSION
+
+
+def class_labels(values: pl.Series) -> tuple[Any, ...]:
+    """Distinct values as classes, if they can be."""
+    if len(values) > MOST_CLASSES:
+        raise FoldwiseError(
+            f'The target "{values.name}" has {len(values):,} classes, and the limit is '
+            f"{MOST_CLASSES:,}. Merge classes, or check that this is the right column."
+        )
+    labels = tuple(v if isinstance(v, str | int | float) else str(v) for v in values.to_list())
+    seen: dict[str, Any] = {}
+    for label in labels:
+        if (twin := seen.setdefault(comparable(str(label)), label)) != label:
+            raise FoldwiseError(
+                f'The target "{values.name}" has both "{twin}" and "{label}". Spell them alike if '
+                "they are one class, and name them apart if they are two."
+            )
+    return labels
+
+
+def positive_label(labels: Sequence[Any], given: Any) -> Any:
+    """The class that was named, or the yes of a no/yes pair, or None."""
+    names = [comparable(name) for name in label_names(labels)]
+    if given is None:
+        pair = next((pair for pair in _NO_YES if sorted(pair) == sorted(names)), None)
+        return None if pair is None else labels[names.index(pair[1])]
+    if len(labels) > 2:
+        raise FoldwiseError(
+            f"A positive class needs two classes, and there are {len(labels)}: {listing(labels)}. "
+            "Leave out positive=."
+        )
+    for label, name in zip(labels, names, strict=True):
+        if label == given or name == comparable(str(given)):
+            return label
+    raise unknown("class", given, labels)
+
+
+def yes_no_pair(only: Any, positive: Any) -> tuple[Any, Any]:
+    """Two classes, when rows show only one."""
+    if positive is not None and comparable(str(positive)) != comparable(str(only)) and positive != only:
+        return only, positive
+    if only in (0, 1):
+        return (False, True) if isinstance(only, bool) else (0, 1)
+    for no, yes in _NO_YES:
+        if comparable(str(only)) in (no, yes):
+            return (only, yes) if comparable(str(only)) == no else (no, only)
+    return f"not {only}", only

@@ -1,0 +1,1 @@
+"""Text, HTML and plots, made from tables and arrays."""

@@ -1,0 +1,92 @@
+"""One budget of threads, which covers BLAS and OpenMP too."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from foldwise.components import Component, Run
+from foldwise.errors import whole_number
+
+T = TypeVar("T")
+
+
+@lru_cache(1)
+def usable_cores() -> int:
+    """The cores that this process may use, within a container's quota if it has one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
+    return cores if quota == "max" else min(cores, max(1, -(-int(quota) // int(period))))
+
+
+def worker_count(workers: Any) -> int:
+    return usable_cores() if workers is None or workers == -1 else whole_number("workers", workers, 1, 4096)
+
+
+@lru_cache(1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so look again only after an import."""
+    return ThreadpoolController()
+
+
+class _BlasLimit:
+    """BLAS's limit belongs to the process, so overlapping studies must share one."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+        self.limiters: list[Any] = []
+
+    def enter(self, pools: ThreadpoolController) -> None:
+        with self.lock:
+            self.users += 1
+            self.limiters.append(pools.select(user_api="blas").limit(limits=1))
+
+    def leave(self) -> None:
+        with self.lock:
+            self.users -= 1
+            while self.limiters and not self.users:
+                self.limiters.pop().restore_original_limits()
+
+
+_BLAS = _BlasLimit()
+
+
+@contextmanager
+def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread.
+
+    The cores are spent on tasks, and sums are taken in one order whatever the number of workers.
+    """
+    for library in {name for component in components for name in component.libraries}:
+        importlib.import_module(library)
+    pools = _thread_pools(len(sys.modules))
+    _BLAS.enter(pools)
+    try:
+        with pools.select(user_api="openmp").limit(limits=1):
+            yield
+    finally:
+        _BLAS.leave()
+
+
+def run_alone(work: Callable[[Run], T], components: Iterable[Component], seed: int, workers: Any) -> T:
+    """Do one fit or prediction with all the threads, leaving the main thread free for Ctrl-C."""
+    components = list(components)
+    run = Run(seed, worker_count(workers), stop=np.zeros(1, np.uint8))
+    with single_threaded_libraries(components):
+        if not all(component.releases_gil for component in components):
+            return work(run)
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(work, run).result()
+            finally:
+                run.stop[0] = 1

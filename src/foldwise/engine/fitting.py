@@ -1,0 +1,148 @@
+"""Run one task: prepare, fit, predict, score. Resampling and the final fit both come here."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array, State
+from foldwise.components import Choice, Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
+from foldwise.engine.plan import Task
+from foldwise.engine.recipe import Pipeline, Recipe, finished
+from foldwise.errors import FitError, blaming
+from foldwise.folds.splits import Split
+from foldwise.metrics.metric import Metric
+from foldwise.metrics.predictions import Predictions, Truth
+
+# Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
+Hook = Callable[[Pipeline, Sample, Sample, Run], Any]
+_FAILURES = (FitError, MemoryError, np.linalg.LinAlgError)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the tasks of a study have in common."""
+
+    sample: Sample
+    metrics: tuple[Metric, ...]
+    probabilities: bool = False
+    out_of_bag: bool = False
+    hook: Hook | None = None
+
+    def run(self, seed: int, threads: int, stop: Array) -> Run:
+        needs = {metric.needs for metric in self.metrics}
+        probabilities = self.probabilities or bool(needs & {"probability", "any"})
+        scores = probabilities or "score" in needs
+        return Run(seed, threads, scores, probabilities, self.hook is not None, stop)
+
+
+class Cell(NamedTuple):
+    """One recipe's result on one split."""
+
+    failure: str | None
+    seconds: float = 0.0
+    scores: Any = None  # a row for each set of rows scored, and a column for each metric
+    batch: Any = None  # the predictions of every recipe that shared the fit
+    place: int = 0
+    found: Any = None  # what the hook returned
+
+    @property
+    def predictions(self) -> Predictions:
+        predictions: Predictions = self.batch.candidates(slice(self.place, self.place + 1))
+        return predictions
+
+
+class Prepared(NamedTuple):
+    """A split after some steps."""
+
+    states: tuple[State, ...]
+    train: Sample
+    scored: tuple[Any, ...]
+
+
+@dataclass
+class Fold:
+    """A split's rows. Each run of steps is learned on them once, for all the tasks that need it."""
+
+    train: Sample
+    scored: tuple[Sample, ...]
+    _prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
+    _locks: dict[tuple[str, ...], Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sample: Sample, split: Split) -> "Fold":
+        scored = tuple(sample.take(rows) for rows in (split.held_out, *split.also_scored))
+        return cls(sample.take(split.fit_rows(len(sample))), scored)
+
+    def prepared(self, chain: Sequence[Choice], run: Run) -> Prepared:
+        if not chain:
+            return Prepared((), self.train, tuple(part.x for part in self.scored))
+        key = tuple(step.key for step in chain)
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._prepared:
+                before, step = self.prepared(chain[:-1], run), chain[-1]
+                state, train = step.component.fit(before.train, step.settings, run)
+                if isinstance(train.x, Table) and not train.x.columns:
+                    raise FitError(f"No column is left after the step {step.component.name}.")
+                scored = tuple(step.component.transform(state, x) for x in before.scored)
+                self._prepared[key] = Prepared((*before.states, state), train, scored)
+            return self._prepared[key]
+
+    def fit(self, recipes: Sequence[Recipe], run: Run) -> tuple[Prepared, list[Pipeline]]:
+        """Fit recipes that share a fit."""
+        prepared, family = self.prepared(recipes[0].chain, run), recipes[0].model.component
+        settings = [recipe.model.settings for recipe in recipes]
+        for setting in settings:
+            family.check(prepared.train, setting)
+        states = family.fit(prepared.train, settings, run)
+        classes, positive = self.train.classes, self.train.positive
+        pairs = zip(recipes, states, strict=True)
+        return prepared, [Pipeline(r, prepared.states, state, classes, positive) for r, state in pairs]
+
+
+def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> list[Cell]:
+    """A cell for each of the task's recipes. A shared fit that fails is tried one setting at a time."""
+    run = job.run(task.seed, threads, stop)
+    run.check_stop()
+    try:
+        return _evaluate(job, task.recipes, fold, run)
+    except _FAILURES as error:
+        cause = str(error) or "There is not enough memory for this fit."
+    if len(task.recipes) == 1:
+        return [Cell(cause)]
+    alone = (replace(task, recipes=(recipe,)) for recipe in task.recipes)
+    return [cell for single in alone for cell in run_task(job, single, fold, threads, stop)]
+
+
+def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list[Cell]:
+    started = time.perf_counter()
+    prepared, pipelines = fold.fit(recipes, run)
+    family, states, train = recipes[0].model.component, [p.state for p in pipelines], fold.train
+    if job.out_of_bag:
+        outputs = [family.out_of_bag(states, prepared.train, run)]
+    else:
+        outputs = [family.predict(states, x, run) for x in prepared.scored]
+    batches = [finished(o, recipes[0].chain, prepared.states, train.classes, train.positive) for o in outputs]
+    seconds = (time.perf_counter() - started) / len(recipes)
+    pairs = zip(fold.scored, batches, strict=True)
+    scores = np.stack([score(job.metrics, Truth.of(rows), batch) for rows, batch in pairs], axis=1)
+    found = [job.hook(p, train, fold.scored[0], run) if job.hook else None for p in pipelines]
+    return [Cell(None, seconds, scores[i], batches[0], i, found[i]) for i in range(len(recipes))]
+
+
+def score(metrics: Sequence[Metric], truth: Truth, batch: Predictions) -> Array:
+    """Every metric for all of a batch's candidates at once."""
+    if not all(part is None or np.isfinite(part).all() for part in batch):
+        raise FitError("The model predicted a value that is not a finite number.")
+    scores = np.empty((len(batch.response), len(metrics)))
+    for j, metric in enumerate(metrics):
+        if metric.needs in ("score", "probability") and getattr(batch, metric.needs) is None:
+            raise FitError(f"The model gives no {metric.needs}, which {metric.name} needs. Use accuracy.")
+        with blaming(metric.name):
+            scores[:, j] = metric.values(truth, batch)
+    return scores

@@ -1,0 +1,171 @@
+"""The candidates of a study and their results, as arrays. Searches add to it, and rules read it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.engine.engine import Engine
+from foldwise.engine.fitting import Cell
+from foldwise.engine.recipe import Recipe
+from foldwise.errors import FoldwiseError
+from foldwise.folds.splits import Split
+from foldwise.metrics.predictions import Predictions, Truth
+
+MOST_CELLS = 5_000_000
+_DRAWS_FOR_ERROR = 200
+_WEIGHT_632 = 1 - math.exp(-1)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One model with one setting. `score` is its resampled value of the study's first metric."""
+
+    id: int
+    model: str
+    params: dict[str, Any]
+    recipe: Recipe = field(repr=False, compare=False)
+    score: float = math.nan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A candidate's results so far."""
+
+    scores: Array  # splits by metrics; NaN where there is none
+    values: Array  # one for each metric
+    failure: str | None
+    seconds: float
+
+
+class Trials:
+    """Candidates, all evaluated on the same splits."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.resamples, self.metrics = engine, engine.resamples, engine.job.metrics
+        self.sample, self.truth = engine.job.sample, Truth.of(engine.job.sample)
+        self.candidates: list[Candidate] = []
+        self.dropped: set[int] = set()
+        self._ids: dict[tuple[str, str], int] = {}
+        self._outcomes: dict[tuple[str, int], Outcome] = {}
+
+    def add(self, model: str, params: dict[str, Any], recipe: Recipe) -> Candidate:
+        """Enter a candidate, unless it is already here."""
+        if (model, recipe.key) not in self._ids:
+            check_size(len(self.candidates) + 1, len(self.resamples))
+            self._ids[model, recipe.key] = len(self.candidates)
+            self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
+        return self.candidates[self._ids[model, recipe.key]]
+
+    def evaluate(self, candidates: Iterable[Candidate], splits: Sequence[Split] | None = None) -> None:
+        """Compute what is missing for these candidates: on every split, unless some are given."""
+        apparent = [self.resamples.apparent] if self.resamples.apparent else []
+        wanted = [*(self.resamples if splits is None else splits), *apparent]
+        self.engine.fill([candidate.recipe for candidate in candidates], wanted)
+
+    def cells(self, candidate: Candidate) -> dict[int, Cell]:
+        return self.engine.cells.get(candidate.recipe.key, {})
+
+    def outcome(self, candidate: Candidate) -> Outcome:
+        key = candidate.recipe.key, len(self.cells(candidate))
+        if key not in self._outcomes:
+            self._outcomes[key] = self._summarise(candidate)
+        return self._outcomes[key]
+
+    def status(self, candidate: Candidate) -> str:
+        return "failed" if self.outcome(candidate).failure else "dropped" if candidate.id in self.dropped else "ok"
+
+    def finished(self, model: str | None = None) -> list[Candidate]:
+        """The candidates that can win."""
+        return [c for c in self.candidates if model in (None, c.model) and self.status(c) == "ok"]
+
+    def merit(self, candidate: Candidate, metric: int = 0) -> float:
+        """Its value, signed so that higher is better."""
+        return float(self.metrics[metric].sign * self.outcome(candidate).values[metric])
+
+    def predictions(self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None) -> Predictions:
+        """Held-out predictions, with the splits end to end."""
+        cells = [self.cells(candidate) for candidate in candidates]
+        parts = [
+            Predictions.join([own[split.id].predictions for own in cells], axis=0)
+            for split in (self.resamples if splits is None else splits)
+        ]
+        return Predictions.join(parts, axis=1)
+
+    def standard_error(self, candidate: Candidate, minus: Candidate | None = None, metric: int = 0) -> float:
+        """The standard error of a score, or of its difference from another's.
+
+        It is sd / sqrt(v), however often the v folds are repeated. Where there is no spread over
+        splits to use, it comes from resampling the scored rows.
+        """
+        pair = [candidate] if minus is None else [candidate, minus]
+        if self.resamples.has_spread:
+            values = np.array([self.outcome(c).scores[:, metric] for c in pair])
+        else:
+            values = self.redrawn(pair, metric, _DRAWS_FOR_ERROR)[0]
+        gaps = values[0] - (values[1] if minus else 0)
+        gaps = gaps[~np.isnan(gaps)]
+        spread = float(gaps.std(ddof=1)) if len(gaps) > 1 else math.nan
+        return spread / math.sqrt(self.resamples.independent) if self.resamples.has_spread else spread
+
+    def _summarise(self, candidate: Candidate) -> Outcome:
+        cells, first = self.cells(candidate), self.metrics[0]
+        scores = np.full((len(self.resamples), len(self.metrics)), np.nan)
+        done = [split for split in self.resamples if split.id in cells and not cells[split.id].failure]
+        if done:
+            scores[[split.id for split in done]] = [cells[split.id].scores[0] for split in done]
+        failure = next((f"{cells[i].failure} (split {i})" for i in sorted(cells) if cells[i].failure), None)
+        values = np.full(len(self.metrics), np.nan)
+        if done and not failure:
+            values = self._combined(candidate, done, scores[[split.id for split in done]])
+            if not np.isfinite(values[0]):
+                where = next((f" in split {s.id}" for s in done if np.isnan(scores[s.id, 0])), "")
+                failure = f"{first.name} is undefined{where}: {first.undefined}."
+                values[:] = np.nan
+        return Outcome(scores, values, failure, sum(cell.seconds for cell in cells.values()))
+
+    def _combined(self, candidate: Candidate, done: Sequence[Split], scores: Array) -> Any:
+        """The scheme's own statistic."""
+        method, cells = self.resamples.method, self.cells(candidate)
+        if method == "pooled":
+            truth = self.truth.rows(np.concatenate([split.held_out for split in done]))
+            predictions = self.predictions([candidate], done)
+            return np.array([metric.values(truth, predictions)[0] for metric in self.metrics])
+        held_out = scores.mean(0)
+        if method == "mean":
+            return held_out
+        whole = cells[len(self.resamples)]
+        apparent = whole.scores[0]
+        if method == "optimism":
+            return apparent + np.mean([cells[s.id].scores[2] - cells[s.id].scores[1] for s in done], 0)
+        overfit: Any = 0.0
+        if method == "632+":
+            chance = self._no_information(whole.predictions)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                overfit = np.nan_to_num(np.clip((held_out - apparent) / (chance - apparent), 0, 1))
+            signs = np.array([metric.sign for metric in self.metrics])
+            overfit = np.where(signs * (apparent - chance) > 0, overfit, 0)
+            capped = np.where(overfit == 1, chance, held_out)
+            extra = _WEIGHT_632 * (1 - _WEIGHT_632) * overfit / (1 - (1 - _WEIGHT_632) * overfit)
+            return apparent + _WEIGHT_632 * (held_out - apparent) + extra * (capped - apparent)
+        return apparent + _WEIGHT_632 * (held_out - apparent)
+
+    def _no_information(self, predictions: Predictions) -> Array:
+        """The score with each truth paired with every prediction, or with a million such pairs."""
+        n = len(self.sample)
+        order = np.random.default_rng(0).permutation(n)
+        shifts = np.arange(min(n, max(10**6 // n, 1)))[:, None]
+        truth = self.truth.rows(np.tile(np.arange(n), len(shifts)))
+        paired = predictions.rows(order[(np.arange(n) + shifts) % n].ravel())
+        return np.array([metric.values(truth, paired)[0] for metric in self.metrics])
+
+
+def check_size(candidates: int, splits: int) -> None:
+    if candidates * splits > MOST_CELLS:
+        raise FoldwiseError(
+            f"{candidates:,} candidates on {splits:,} splits is over the limit of {MOST_CELLS:,} "
+            'fits. Use smaller grids, fewer splits, or search="random".'
+        )

@@ -1,0 +1,25 @@
+"""Resampling schemes. Each takes its strata, groups and time from the `Dataset`."""
+
+from foldwise.folds.schemes import (
+    Scheme,
+    bootstrap,
+    given,
+    leave_one_out,
+    monte_carlo,
+    out_of_bag,
+    rolling,
+    validation,
+    vfold,
+)
+
+__all__ = [
+    "Scheme",
+    "bootstrap",
+    "given",
+    "leave_one_out",
+    "monte_carlo",
+    "out_of_bag",
+    "rolling",
+    "validation",
+    "vfold",
+]

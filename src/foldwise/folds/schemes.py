@@ -1,0 +1,278 @@
+"""The ways to draw splits."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.sample import Sample
+from foldwise.data.strata import Units, generator, holdout, start_times, time_cut
+from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.folds.checks import check_splits, refuse_time
+from foldwise.folds.splits import Method, Resamples, Split
+
+MOST_SPLITS = 100_000
+_FOLDS = 2
+_BOOTSTRAPS: dict[str, Method] = {"out_of_bag": "mean", "632": "632", "632+": "632+", "optimism": "optimism"}
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A way to split rows. Nothing is drawn until it meets a sample and a seed."""
+
+    name: str
+    _draw: Callable[[Sample, np.random.Generator], Iterable[Split]]
+    method: Method = "mean"
+    out_of_bag: bool = False
+    # Whether it can be drawn again on other rows, as nested resampling needs.
+    reusable: bool = True
+
+    def __repr__(self) -> str:
+        return f"<folds: {self.name}>"
+
+    def draw(self, sample: Sample, seed: int) -> Resamples:
+        """The splits of a sample."""
+        splits = tuple(self._draw(sample, generator(seed, _FOLDS)))
+        one_row_each = all(len(split.held_out) == 1 for split in splits)
+        method = "pooled" if one_row_each and self.method == "mean" else self.method
+        return Resamples(self.name, len(sample), splits, method, self.out_of_bag)
+
+
+def _by_fold(fold: Array, first_id: int = 0, repeat: int = 0) -> list[Split]:
+    order = np.argsort(fold, kind="stable")
+    parts = np.split(order, np.flatnonzero(fold[order][1:] != fold[order][:-1]) + 1)
+    return [Split(first_id + i, repeat, rows) for i, rows in enumerate(parts)]
+
+
+def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
+    """Cross-validation: each row is held out once in each repeat.
+
+    Classes keep their shares. With `shuffle=False` the folds are blocks in the table's order.
+    """
+    v, repeats = whole_number("v", v, 2, MOST_SPLITS), whole_number("repeats", repeats, 1, 1000)
+    if repeats > 1 and not shuffle:
+        raise FoldwiseError("Unshuffled folds are the same every time. Shuffle, or use repeats=1.")
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        refuse_time(sample, "vfold")
+        units = Units(sample)
+        if len(units) < v:
+            kind = "rows" if sample.groups is None else "groups"
+            raise FoldwiseError(
+                f"Cannot make {v} folds from {len(units)} {kind}. Use at most {len(units)} folds."
+            )
+        for repeat in range(repeats):
+            yield from _by_fold(units.deal(v, rng) if shuffle else _blocks(units, v), repeat * v, repeat)
+
+    name = f"{v}-fold cross-validation" + ("" if shuffle else " in unshuffled blocks")
+    return Scheme(name + (f", repeated {repeats} times" if repeats > 1 else ""), draw)
+
+
+def _blocks(units: Units, v: int) -> Array:
+    """Equal intervals of position, as R's `cut` makes them."""
+    place = np.argsort(np.argsort(np.unique(units.of_row, return_index=True)[1]))
+    return np.maximum(-(-place * v // (len(units) - 1)) - 1, 0)[units.of_row]  # type: ignore[no-any-return]
+
+
+def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) -> Scheme:
+    """Fit on rows drawn with replacement, and score the rows that were not drawn.
+
+    Args:
+        times: How many samples to draw.
+        method: `"out_of_bag"`; `"632"` or `"632+"`, which blend in the score on the training rows
+            (Efron and Tibshirani 1997); or `"optimism"`, which corrects the training score.
+        samples: Lists of row positions to use in place of random draws.
+    """
+    method = str(method).lstrip("0.")
+    if method not in _BOOTSTRAPS:
+        raise unknown("bootstrap method", method, _BOOTSTRAPS)
+    times = whole_number("times", times if samples is None else len(samples), 2, MOST_SPLITS)
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        refuse_time(sample, "The bootstrap")
+        units, everything = Units(sample), np.arange(len(sample))
+        splits = []
+        for i in range(times):
+            fit = _drawn_rows(units, rng) if samples is None else np.asarray(samples[i])
+            also = (fit, everything) if method == "optimism" else ()
+            splits.append(Split(i, i, np.setdiff1d(everything, fit), fit, also))
+        return splits if samples is None else check_splits(splits, sample)
+
+    label = "" if method == "out_of_bag" else f" ({method if method == 'optimism' else '.' + method})"
+    return Scheme(f"{times} bootstrap samples{label}", draw, _BOOTSTRAPS[method], reusable=samples is None)
+
+
+def _drawn_rows(units: Units, rng: np.random.Generator) -> Array:
+    """Draw within strata, until every stratum that can spare a unit has one left out."""
+    drawn = np.zeros(len(units), np.intp)
+    for members in units.shuffled(rng):
+        counts = np.ones(len(members), np.intp)
+        while len(members) > 1 and counts.all():
+            counts = np.bincount(rng.integers(len(members), size=len(members)), minlength=len(members))
+        drawn[members] = counts
+    if drawn.all():
+        raise FoldwiseError("There are too few rows or groups to leave any out. Add more.")
+    return np.repeat(np.arange(len(units.of_row)), drawn[units.of_row])
+
+
+def monte_carlo(times: int = 25, test: float = 0.25) -> Scheme:
+    """Hold out a random share of the rows, several times over."""
+    times = whole_number("times", times, 2, MOST_SPLITS)
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        refuse_time(sample, "monte_carlo")
+        return [Split(i, i, holdout(sample, test, rng)[1]) for i in range(times)]
+
+    return Scheme(f"{times} random splits holding out {test:.0%}", draw)
+
+
+def validation(test: float = 0.25) -> Scheme:
+    """Hold out one share of the rows: the latest, if there is a time."""
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        fit, held_out = holdout(sample, test, rng)
+        return [Split(0, 0, held_out, fit)]
+
+    return Scheme(f"one validation split of {test:.0%}", draw)
+
+
+def leave_one_out() -> Scheme:
+    """Hold out each row in turn, or each group. Metrics are computed once, on all predictions."""
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        refuse_time(sample, "leave_one_out")
+        units = Units(sample)
+        if not 2 <= len(units) <= MOST_SPLITS:
+            raise FoldwiseError(
+                f"Leave-one-out would make {len(units):,} splits, and it takes 2 to "
+                f"{MOST_SPLITS:,}. Use vfold."
+            )
+        return _by_fold(units.of_row)
+
+    return Scheme("leave-one-out", draw, "pooled")
+
+
+def out_of_bag() -> Scheme:
+    """Fit a forest once, and score each row with the trees that did not draw it."""
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        if sample.groups is not None or sample.time is not None:
+            raise FoldwiseError(
+                "A tree's out-of-bag rows share groups and times with its own rows, so their score "
+                "would be too good. Use vfold with groups, or rolling with time."
+            )
+        everything = np.arange(len(sample))
+        return [Split(0, 0, everything, everything)]
+
+    return Scheme("out-of-bag rows", draw, out_of_bag=True)
+
+
+def rolling(v: int = 10, window: int | None = None) -> Scheme:
+    """Score each of `v` periods with a model fitted on what came before it.
+
+    The rows are cut into `v + 1` periods of about equal size, and equal times stay together.
+    `window` limits a fit to that many periods; by default it uses the whole past.
+    """
+    v = whole_number("v", v, 2, MOST_SPLITS)
+    periods = v if window is None else whole_number("window", window, 1, v)
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        if sample.time is None:
+            raise FoldwiseError("Rolling splits need a time. Give the Dataset time=, or use vfold.")
+        starts = start_times(sample)
+        cuts = [-np.inf, *sorted({time_cut(starts, i / (v + 1)) for i in range(1, v + 1)}), np.inf]
+        if len(cuts) - 2 < v:
+            raise FoldwiseError(
+                f"The times allow only {len(cuts) - 2} rolling splits, not {v}. Use fewer."
+            )
+        for i in range(1, v + 1):
+            fit = (sample.time >= cuts[max(i - periods, 0)]) & (sample.time < cuts[i])
+            held_out = (starts >= cuts[i]) & (starts < cuts[i + 1])
+            yield Split(i - 1, 0, np.flatnonzero(held_out), np.flatnonzero(fit))
+
+    return Scheme(f"{v} rolling splits", draw)
+
+
+def given(x: Any) -> Scheme:
+    """Your own splits: each row's fold number, or a list of `(fit, held_out)` positions.
+
+    Several lists of fold numbers are repeats. A scikit-learn splitter is accepted too.
+    """
+    splitter = hasattr(x, "split") and hasattr(x, "get_n_splits")
+    listed = [] if splitter else list(x)
+
+    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
+        if splitter:
+            splits = _from_pairs(_ask_splitter(x, sample, int(rng.integers(2**31))))
+        elif listed and all(_is_pair(item) for item in listed):
+            splits = _from_pairs(listed)
+        else:
+            splits = _from_fold_numbers(np.atleast_2d(np.asarray(listed)), len(sample))
+        return check_splits(splits, sample)
+
+    return Scheme(type(x).__name__ if splitter else "given splits", draw, reusable=splitter)
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and all(np.ndim(p) == 1 for p in item)
+
+
+def _from_fold_numbers(folds: Array, rows: int) -> list[Split]:
+    if folds.ndim != 2 or folds.shape[1] != rows:
+        raise FoldwiseError(
+            f"There are {folds.shape[-1]:,} fold numbers for {rows:,} rows. Give one for each row "
+            "of the Dataset, which leaves out rows with a blank target."
+        )
+    splits: list[Split] = []
+    for repeat, fold in enumerate(folds):
+        splits += _by_fold(fold, len(splits), repeat)
+    return splits
+
+
+def _from_pairs(pairs: Iterable[Any]) -> list[Split]:
+    """A new repeat begins wherever a row is held out again."""
+    splits, repeat = [], 0
+    seen: set[int] = set()
+    for i, (fit, held_out) in zip(count(), pairs):
+        rows = np.asarray(held_out)
+        if not seen.isdisjoint(rows.tolist()):
+            repeat, seen = repeat + 1, set()
+        seen.update(rows.tolist())
+        splits.append(Split(i, repeat, rows, np.asarray(fit)))
+    return splits
+
+
+def _ask_splitter(splitter: Any, sample: Sample, seed: int) -> list[tuple[Array, Array]]:
+    import copy
+    import warnings
+
+    if getattr(splitter, "random_state", 0) is None:
+        splitter = copy.copy(splitter)
+        splitter.random_state = seed
+    # Splitters take the order of the rows for the order of time.
+    order = np.arange(len(sample)) if sample.time is None else np.argsort(sample.time, kind="stable")
+    groups = None if sample.groups is None else sample.groups[order]
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(splitter.split(np.empty((len(sample), 1)), sample.y[order], groups))
+    except ValueError as error:
+        raise FoldwiseError(f"{type(splitter).__name__} cannot split these rows: {error}") from None
+    return [(order[fit], order[held_out]) for fit, held_out in pairs]
+
+
+def as_scheme(folds: Any, timed: bool) -> Scheme:
+    """A scheme from what a user passed as `folds`."""
+    if isinstance(folds, Scheme):
+        return folds
+    if isinstance(folds, int | np.integer):
+        return rolling(int(folds)) if timed else vfold(int(folds))
+    if isinstance(folds, str) or not (isinstance(folds, Iterable) or hasattr(folds, "get_n_splits")):
+        raise FoldwiseError(
+            f"Cannot split rows by {folds!r}. Give a number of folds, a scheme such as "
+            "fw.folds.vfold(10), or a scikit-learn splitter."
+        )
+    return given(folds)

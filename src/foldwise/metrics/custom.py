@@ -1,0 +1,126 @@
+"""Metrics of the user's own, and finding a metric by name."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.errors import FoldwiseError, unknown
+from foldwise.metrics.metric import METRICS, Function, Metric
+from foldwise.metrics.predictions import Predictions, Truth, all_classes
+
+_KINDS = ("number", "label", "score", "probability")
+
+
+def custom(
+    function: Callable[..., float],
+    *,
+    needs: str | None = None,
+    better: str | None = None,
+    name: str | None = None,
+) -> Metric:
+    """Make a metric of `function(truth, prediction)`, which may also take `weights=`.
+
+    Args:
+        function: Returns one number. Labels reach it as they are in the table. Scores and
+            probabilities are one array for the positive class, or a dict keyed by label.
+        needs: The kind of prediction: `"number"`, `"label"`, `"score"` or `"probability"`.
+        better: `"higher"` or `"lower"`.
+        name: What to call it in tables. By default, the function's name.
+    """
+    name = name or getattr(function, "__name__", "custom").strip("<>")
+    if better not in ("higher", "lower") or needs not in _KINDS:
+        raise FoldwiseError(
+            f'The metric "{name}" must declare its direction and what it scores: '
+            'fw.metrics.custom(function, better="higher" or "lower", '
+            'needs="number", "label", "score" or "probability").'
+        )
+
+    def score(truth: Truth, predictions: Predictions) -> float:
+        given = {} if truth.weights is None else {"weights": truth.weights}
+        return function(_labelled(truth, truth.y), _as_given(truth, predictions, needs), **given)
+
+    weighted = "weights" in inspect.signature(function).parameters
+    return Metric(
+        name,
+        _one_at_a_time(score),
+        needs,  # type: ignore[arg-type]
+        better,  # type: ignore[arg-type]
+        uses_positive=needs in ("score", "probability"),
+        uses_weights=weighted,
+    )
+
+
+def _labelled(truth: Truth, values: Array) -> Array:
+    return np.array(truth.labels)[values] if truth.labels else values
+
+
+def _as_given(truth: Truth, predictions: Predictions, needs: str) -> Any:
+    if needs in ("number", "label"):
+        return _labelled(truth, predictions.response[0])
+    values = getattr(predictions, needs)[0]
+    return values if values.ndim == 1 else dict(zip(truth.labels, values.T, strict=True))
+
+
+def _one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
+    def guarded(truth: Truth, predictions: Predictions) -> float:
+        try:
+            return score(truth, predictions)
+        except (ValueError, ZeroDivisionError):
+            # A draw may lack a class, or every row.
+            return np.nan
+
+    def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Array:
+        each = [predictions.candidates([i]) for i in range(len(predictions.response))]
+        if draws is None:
+            return np.array([score(truth, one) for one in each])
+        drawn = (np.repeat(np.arange(len(counts)), counts.astype(np.intp)) for counts in draws.T)
+        return np.array(
+            [[guarded(truth.rows(r), one.rows(r)) if len(r) else np.nan for one in each] for r in drawn]
+        ).T
+
+    return function
+
+
+def _from_scorer(scorer: Any) -> Metric:
+    """A scorer wants an estimator, so it is given one that replays the stored predictions."""
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+    class Replay(BaseEstimator):  # type: ignore[misc]
+        def predict(self, answers: Any) -> Any:
+            return answers["predict"]
+
+    class Regressor(RegressorMixin, Replay):  # type: ignore[misc]
+        pass
+
+    class Classifier(ClassifierMixin, Replay):  # type: ignore[misc]
+        def predict_proba(self, answers: Any) -> Any:
+            return answers["predict_proba"]
+
+    def score(truth: Truth, predictions: Predictions) -> float:
+        answers = {"predict": _labelled(truth, predictions.response[0])}
+        replay = Classifier() if truth.labels else Regressor()
+        if predictions.probability is not None:
+            order = np.argsort(np.array(truth.labels))
+            replay.classes_ = np.array(truth.labels)[order]
+            answers["predict_proba"] = all_classes(predictions.probability[0], truth.positive)[:, order]
+        given = {} if truth.weights is None else {"sample_weight": truth.weights}
+        return float(scorer(replay, answers, _labelled(truth, truth.y), **given))
+
+    name = scorer._score_func.__name__
+    return Metric(name if scorer._sign > 0 else f"neg_{name}", _one_at_a_time(score), "any", "higher")
+
+
+def as_metric(metric: Any) -> Metric:
+    """A metric from a name, a `Metric` or a scikit-learn scorer."""
+    if isinstance(metric, Metric):
+        return metric
+    if hasattr(metric, "_score_func"):
+        return _from_scorer(metric)
+    if callable(metric):
+        return custom(metric)
+    if str(metric).lower() not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    return METRICS[str(metric).lower()]

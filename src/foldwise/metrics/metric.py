@@ -1,0 +1,78 @@
+"""What a metric is, and the register of the built-in ones."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.target import CLASSIFICATION, REGRESSION
+from foldwise.errors import FoldwiseWarning
+from foldwise.metrics.arguments import Needs, coded, require_positive
+from foldwise.metrics.predictions import Predictions, Truth
+
+# (truth, predictions, draws) to a value for each candidate, and for each draw if there are any.
+Function = Callable[[Truth, Predictions, Array | None], Array]
+
+METRICS: dict[str, "Metric"] = {}
+
+
+@dataclass(frozen=True, repr=False)
+class Metric:
+    """A score, with the facts that tuning needs about it."""
+
+    name: str
+    function: Function
+    needs: Needs
+    better: Literal["higher", "lower"]
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    undefined: str = "it is not a number"
+    uses_positive: bool = False
+    uses_weights: bool = True
+    # Whether its value on one row means anything.
+    per_row: bool = False
+
+    def __repr__(self) -> str:
+        return f"<metric {self.name}: {self.better} is better>"
+
+    @property
+    def sign(self) -> int:
+        """Multiply by this, and higher is better."""
+        return 1 if self.better == "higher" else -1
+
+    @property
+    def task(self) -> str | None:
+        return {"number": REGRESSION, "any": None}.get(self.needs, CLASSIFICATION)
+
+    def values(self, truth: Truth, predictions: Predictions, draws: Array | None = None) -> Array:
+        """Score each candidate; with `draws` (rows by draws, of counts), in each draw."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.function(truth, predictions, draws), dtype=float)
+
+    def __call__(
+        self, truth: Any, prediction: Any, *, positive: Any = None, weights: Any = None
+    ) -> float:
+        """Score plain arrays. An undefined score is NaN, with a warning that gives the reason."""
+        known, predictions, named = coded(truth, prediction, self.needs, positive, weights)
+        if self.uses_positive or self.needs in ("score", "probability"):
+            require_positive(self.name, known.labels, named)
+        value = float(self.values(known, predictions)[0])
+        if np.isnan(value):
+            warnings.warn(f"{self.name} is undefined: {self.undefined}.", FoldwiseWarning, 2)
+        return value
+
+
+def register(name: str, doc: str | None, function: Function, **facts: Any) -> Metric:
+    """Add a built-in metric."""
+    METRICS[name] = metric = Metric(name, function, **facts)
+    object.__setattr__(metric, "__doc__", doc)
+    return metric
+
+
+def row_weights(truth: Truth, draws: Array | None) -> Array | None:
+    """The rows' own weights, times their counts in each draw."""
+    if draws is None or truth.weights is None:
+        return truth.weights if draws is None else draws
+    return draws * (truth.weights / truth.weights.max()).astype(draws.dtype)[:, None]  # type: ignore[no-any-return]

@@ -1,0 +1,126 @@
+"""Metrics for scores and class probabilities."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.metrics.metric import Metric, register, row_weights
+from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import mean, ratio, running, tally
+
+Formula = Callable[[Truth, Array, Array | None], Any]
+
+
+def _metric(**facts: Any) -> Callable[[Formula], Metric]:
+    def declare(formula: Formula) -> Metric:
+        def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Any:
+            values = getattr(predictions, facts["needs"])
+            return formula(truth, values, row_weights(truth, draws))
+
+        return register(formula.__name__, formula.__doc__, function, **facts)
+
+    return declare
+
+
+def _undefined(score: Array, weights: Array | None) -> Array:
+    return np.full((len(score), *np.shape(weights)[1:]), np.nan)
+
+
+def _places(ordered: Array, scores: Array, side: Any) -> Array:
+    return np.array([np.searchsorted(a, b, side) for a, b in zip(ordered, scores, strict=True)])
+
+
+def sorted_wins(positives: Array, negatives: Array) -> Array:
+    """For each of the sorted positives, twice the sorted negatives below it, plus the ties."""
+    below = negatives.searchsorted(positives)
+    if len(positives) < 1000:
+        return below + negatives.searchsorted(positives, "right")
+    tied = np.flatnonzero(negatives.take(below, mode="clip") == positives)
+    wins = 2 * below
+    wins[tied] = below[tied] + np.searchsorted(negatives, positives[tied], "right")
+    return wins
+
+
+def area(score: Array, first: Array, second: Array, weights: Array | None) -> Any:
+    """The chance that a row of the mask `first` outscores one of `second`. A tie counts half."""
+    sizes = np.count_nonzero(first), np.count_nonzero(second)
+    if not all(sizes):
+        return _undefined(score, weights)
+    if sizes[0] > sizes[1]:
+        # The work grows with the rows that are ranked, so rank the smaller class.
+        return 1 - area(score, second, first, weights)
+    high, low = score.compress(first, 1), score.compress(second, 1)
+    if weights is None:
+        high.sort()
+        low.sort()
+        wins = [sorted_wins(a, b).sum() for a, b in zip(high, low, strict=True)]
+        return np.array(wins) / (2 * sizes[0] * sizes[1])
+    order = np.argsort(high)
+    high = np.take_along_axis(high, order, 1)
+    places = np.concatenate([_places(high, low, "left"), _places(high, low, "right")], axis=1)
+    beaten = running(tally(places, sizes[0] + 1, weights[second], repeats=2))[:, :-1]
+    wins = np.einsum("ij...,ij...->i...", beaten, weights[first][order])
+    return ratio(wins, 2 * weights[first].sum(0) * weights[second].sum(0))
+
+
+def _precision_area(score: Array, positive: Array, weights: Array | None) -> Any:
+    if not positive.any():
+        return _undefined(score, weights)
+    weights = np.ones(len(positive)) if weights is None else weights
+    cutoffs = np.sort(-score[:, positive])
+    # Each row falls in the bin of the highest positive score that it reaches.
+    places, size = _places(cutoffs, -score, "left"), cutoffs.shape[1] + 1
+    found = tally(places[:, positive], size, weights[positive])
+    precision = np.nan_to_num(running(found.copy()) / running(tally(places, size, weights)))
+    return ratio((found * precision).sum(1), weights[positive].sum(0))
+
+
+@_metric(needs="score", better="higher", bounds=(0, 1), undefined="a class has no rows")
+def auc(truth: Truth, score: Array, weights: Array | None) -> Any:
+    """Area under the ROC curve; for more classes, the mean over pairs (Hand and Till 2001).
+
+    A higher score means positive. The direction is never guessed, so the area can be under 0.5.
+    """
+    if truth.classes == 2:
+        positive = truth.y == truth.positive
+        return area(score, positive, ~positive, weights)
+    masks = [truth.y == label for label in range(truth.classes)]
+    areas = (
+        area(score[..., a], masks[a], masks[b], weights)
+        for a in range(truth.classes)
+        for b in range(truth.classes)
+        if a != b
+    )
+    return sum(areas) / (truth.classes * (truth.classes - 1))
+
+
+@_metric(needs="score", better="higher", bounds=(0, 1), undefined="no row is positive", uses_positive=True)
+def average_precision(truth: Truth, score: Array, weights: Array | None) -> Any:
+    """Precision averaged over the positive rows; for more classes, the mean over classes."""
+    if truth.classes == 2:
+        return _precision_area(score, truth.y == truth.positive, weights)
+    areas = (_precision_area(score[..., k], truth.y == k, weights) for k in range(truth.classes))
+    return sum(areas) / truth.classes
+
+
+def _of_true_class(truth: Truth, probability: Array) -> Array:
+    if truth.classes == 2:
+        return np.where(truth.y == truth.positive, probability, 1 - probability)
+    return probability[:, np.arange(len(truth.y)), truth.y]
+
+
+@_metric(needs="probability", better="lower", bounds=(0, np.inf), per_row=True)
+def log_loss(truth: Truth, probability: Array, weights: Array | None) -> Any:
+    """Mean negative log probability of the true class, kept 2.2e-16 away from 0 and 1."""
+    tiny = np.finfo(float).eps
+    return mean(-np.log(np.clip(_of_true_class(truth, probability), tiny, 1 - tiny)), weights)
+
+
+@_metric(needs="probability", better="lower", bounds=(0, 2), per_row=True)
+def brier(truth: Truth, probability: Array, weights: Array | None) -> Any:
+    """Mean squared error of the probabilities; for more classes, summed over them (R halves it)."""
+    right = _of_true_class(truth, probability)
+    wrong = 0 if truth.classes == 2 else (probability**2).sum(-1) - right**2
+    return mean((1 - right) ** 2 + wrong, weights)

@@ -1,0 +1,94 @@
+"""What a family of models is. The engine knows models only through this."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Component, Run
+from foldwise.data.sample import Sample
+from foldwise.metrics.predictions import Predictions
+
+FAMILIES: dict[str, "Family"] = {}
+F = TypeVar("F", bound="Family")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model says, as arrays of settings by rows by classes (one "class" for numbers).
+
+    Most models give only `values`: numbers, or probabilities. One that ranks and labels by
+    something else gives `score` and `label` too, and `values` only if the run wants probabilities.
+    """
+
+    values: Array | None
+    score: Array | None = None
+    label: Array | None = None
+
+    def predictions(self, classes: int, positive: int) -> Predictions:
+        if self.label is None:
+            assert self.values is not None
+            return Predictions.of_shares(self.values, positive) if classes else Predictions(self.values[..., 0])
+        if classes > 2 or self.score is None:
+            return Predictions(self.label, self.score, self.values)
+        probability = None if self.values is None else self.values[..., positive].copy()
+        return Predictions(self.label, self.score[..., positive].copy(), probability)
+
+
+class Family(Component):
+    """Models that differ only in their parameters."""
+
+    # Parameters whose values one fit can serve together.
+    shared: frozenset[str] = frozenset()
+
+    def default_space(self, sample: Sample) -> dict[str, Any]:
+        """The values to try on these rows when the user gives only the model's name."""
+        return {}
+
+    def accept(self, sample: Sample) -> None:
+        """Refuse, before any fit, data that no setting could use."""
+
+    def check(self, sample: Sample, settings: Settings) -> None:
+        """Raise `FitError` if this setting cannot be fitted to these rows."""
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        """A state for each setting. They differ only in `shared` parameters, and may share arrays."""
+        raise NotImplementedError
+
+    def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs:
+        """Predict with states that came from one call of `fit`."""
+        raise NotImplementedError
+
+    def work(self, rows: int, columns: int) -> float:
+        """Roughly, the operations in a fit at the default settings."""
+        return float(rows * columns)
+
+    def cost(self, settings: Settings, rows: int, columns: int) -> float:
+        """The declared cost of a setting. It orders models by expense, and is never a timing."""
+        ratios = (
+            (settings[p.name] / p.default) ** p.cost for p in self.parameters if p.cost and p.default
+        )
+        return float(self.work(rows, columns) * math.prod(ratios))
+
+    def leave_one_out(self, sample: Sample, settings: Settings) -> tuple[Outputs, Array] | None:
+        """If there is a closed form: each row's prediction without it, and where that is exact."""
+        return None
+
+    def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs | None:
+        """If the model has such parts: each training row predicted by those that did not see it."""
+        return None
+
+    def describe(self, state: State, sample_columns: Sequence[Any], labels: Sequence[Any]) -> Any:
+        """What the model has learned, as a table (a dict of columns), lines of text, or None."""
+        return None
+
+
+def registered(family: F) -> F:
+    FAMILIES[family.name] = family
+    return family
+
+
+def doubling(centre: float, low: int, high: int, reach: int = 1) -> list[int]:
+    """Whole numbers around a centre, each twice the last, kept within limits."""
+    return sorted({min(max(round(centre * 2.0**i), low), high) for i in range(-reach, reach + 1)})

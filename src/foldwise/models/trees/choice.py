@@ -1,0 +1,126 @@
+"""Choose a node's split among its columns."""
+
+from typing import Any
+
+from numba import uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import inline
+from foldwise.models.trees.layout import (
+    LEFT,
+    MOST_LEVELS_TO_ENUMERATE,
+    RIGHT,
+    ROW_BITS,
+    Bins,
+    Ranks,
+    Rules,
+    Work,
+)
+from foldwise.models.trees.splits import (
+    NO_GAIN,
+    best_cut,
+    cut_ordered_levels,
+    enumerate_levels,
+    order_levels,
+    own_sum,
+    put_missing_left,
+    score_cuts,
+)
+from foldwise.models.trees.tally import midpoint, moments, tally
+
+# A later split must beat an earlier one by more than rounding.
+CLEARLY_MORE = 1 + 1e-12
+
+
+@inline
+def random_below(state: Array, limit: int) -> int:
+    """SplitMix64 (Steele, Lea and Flood 2014), scaled to 0 .. limit - 1."""
+    state[0] += uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ (state[0] >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return ((bits >> uint64(32)) * uint64(limit)) >> uint64(32)  # type: ignore[no-any-return]
+
+
+@inline
+def choose_split(
+    ranks: Ranks,
+    rules: Rules,
+    items: Array,
+    classes: int,
+    node: Any,
+    surrogates: Array | None,
+    bins: Bins,
+    work: Work,
+) -> tuple[float, int]:
+    """Give the node its best split among `mtry` columns, or more until one of them varies.
+
+    Returns the gain, and the last rank that goes left (for categories, the count of levels).
+    """
+    # A forest takes a split that gains nothing, since the next may gain; CART does not.
+    best, last_left, varies, columns = -1e-300, 0, False, work.columns
+    if surrogates is not None:
+        best = 1e-12 * (bins.mass[0] >> ROW_BITS)
+    width, min_leaf = moments(classes), rules.min_leaf
+    for tried in range(uint64(len(columns))):
+        if tried >= rules.mtry and varies:
+            break
+        if surrogates is None:
+            other = tried + random_below(work.random, len(columns) - int(tried))
+            columns[tried], columns[other] = columns[other], columns[tried]
+        column = columns[tried]
+        count = tally(ranks, column, items, classes, bins)
+        missing = bins.used[uint64(count - 1)] == ranks.count[column]
+        if surrogates is not None:
+            count, missing = count - missing, False
+        if count < 2:
+            continue
+        varies = True
+        if ranks.categorical[column]:
+            if surrogates is not None and width > 1 and count <= MOST_LEVELS_TO_ENUMERATE:
+                gain = enumerate_levels(bins, count, width, min_leaf)
+            else:
+                gain = _split_levels(bins, count, width, min_leaf, best)
+            if gain > best * CLEARLY_MORE:
+                best, last_left, node.column = gain, count, column
+                _keep_levels(node, count, missing, bins, work)
+            continue
+        for side in range(RIGHT, LEFT - 1 if missing else LEFT, -1):
+            totals, listed = bins.running, count
+            if side == LEFT:
+                put_missing_left(bins, count, width)
+                totals, listed = bins.arranged, count - 1
+            gain = score_cuts(totals, listed, width, min_leaf, bins.gains)
+            if gain > best * CLEARLY_MORE:
+                cut = uint64(best_cut(bins.gains, listed))
+                best, last_left, node.column = gain, bins.used[cut], column
+                node.threshold = midpoint(ranks, column, last_left, bins.used[cut + uint64(1)])
+                node.missing = side if missing else _heavier(totals[0, cut], totals[0, count - 1])
+    return best, last_left
+
+
+@inline
+def _heavier(left_mass: int, total_mass: int) -> int:
+    return LEFT if left_mass >= total_mass - left_mass else RIGHT
+
+
+@inline
+def _split_levels(bins: Bins, count: int, width: int, min_leaf: int, bar: float) -> float:
+    """The best gain over the orderings. If it is above `bar`, `bins.sides` has its split."""
+    best = NO_GAIN
+    for by in range(1, width + 1):
+        order_levels(bins, count, width, by)
+        gain = score_cuts(bins.arranged, count, width, min_leaf, bins.gains)
+        if gain > max(best, bar):
+            best = gain
+            cut_ordered_levels(bins, count, best_cut(bins.gains, count))
+    return best
+
+
+@inline
+def _keep_levels(node: Any, count: int, missing: bool, bins: Bins, work: Work) -> None:
+    left = 0
+    for j in range(count):
+        work.levels[j] = bins.sides[j]
+        left += own_sum(bins.running, 0, j) if bins.sides[j] & 1 == LEFT else 0
+    heavier = _heavier(left, bins.running[0, count - 1])
+    node.missing = bins.sides[count - 1] & 1 if missing else heavier

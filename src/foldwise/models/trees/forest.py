@@ -1,0 +1,147 @@
+"""Random forests and bagged trees: the largest serves every smaller number of trees."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Parameter, Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
+from foldwise.errors import FitError
+from foldwise.models.family import Family, Outputs, doubling, registered
+from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules
+
+_BLOCK_ROWS = 2048
+
+
+class Forest(Family):
+    """Trees grown on bootstrap samples, each split choosing among `mtry` random columns.
+
+    Args:
+        mtry: Columns tried at a split. By default their square root, or a third for regression.
+        trees: How many trees.
+        min_leaf: The fewest distinct rows in a leaf. By default 1, or 5 for regression.
+        max_depth: The most splits from the root to a leaf. By default there is no limit.
+    """
+
+    name = "forest"
+    parameters = (
+        Parameter("mtry", None, "whole", low=1, log=True, simpler="lower", limit=lambda _, columns: columns),
+        Parameter("trees", 500, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
+        Parameter("min_leaf", None, "whole", low=1, log=True, simpler="higher", limit=lambda rows, _: rows // 2),
+        MAX_DEPTH,
+    )
+    shared = frozenset({"trees"})
+    libraries = ("foldwise.models.trees.growing",)
+
+    def usual_mtry(self, columns: int, classes: int) -> int:
+        return max(math.isqrt(columns) if classes else columns // 3, 1)
+
+    def default_space(self, sample: Sample) -> dict[str, Any]:
+        columns = len(sample.x.columns)
+        return {
+            "mtry": doubling(self.usual_mtry(columns, sample.classes), 1, columns),
+            "trees": 500 if len(sample) <= 1000 else 200 if len(sample) <= 50_000 else 100,
+            "min_leaf": 1 if sample.classes or len(sample) <= 20_000 else 5,
+        }
+
+    def work(self, rows: int, columns: int) -> float:
+        return 500 * rows * math.log2(rows + 1) * (self.usual_mtry(columns, 2) + 3)
+
+    def cost(self, settings: Settings, rows: int, columns: int) -> float:
+        usual = self.usual_mtry(columns, 2)
+        depth = min(settings["max_depth"] or NO_LIMIT, math.log2(rows / (settings["min_leaf"] or 1) + 1))
+        share = ((settings["mtry"] or usual) + 3) / (usual + 3) * depth / math.log2(rows + 1)
+        return super().cost(settings, rows, columns) * float(share)
+
+    def check(self, sample: Sample, settings: Settings) -> None:
+        if (settings["mtry"] or 0) > len(sample.x.columns):
+            raise FitError(
+                f"mtry is {settings['mtry']}, but there are only {len(sample.x.columns)} columns. "
+                "Use a smaller mtry."
+            )
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        from foldwise.models.trees.growing import grow_trees, ranked_rows
+
+        first, (ranks, rows) = settings[0], ranked_rows(sample)
+        min_leaf = first["min_leaf"] or (1 if sample.classes else 5)
+        mtry = first["mtry"] or self.usual_mtry(len(sample.x.columns), sample.classes)
+        rules = Rules(mtry, 2 * min_leaf, min_leaf, first["max_depth"] or NO_LIMIT, 0.0)
+        seeds = _tree_seeds(run.seed, max(setting["trees"] for setting in settings))
+        shares = np.array_split(seeds, min(run.threads, len(seeds)))
+        grown = run.map(lambda share: grow_trees(ranks, rows, rules, share, run.stop), shares)
+        batches = [batch for part in grown for batch in part]
+        return [{"batches": batches, "trees": s["trees"], "classes": sample.classes} for s in settings]
+
+    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+        values = x.values
+
+        def block(start: int) -> Array:
+            rows = values[start : start + _BLOCK_ROWS]
+            votes, done, means = np.zeros((len(rows), max(states[0]["classes"], 1))), 0, {}
+            for trees in sorted({state["trees"] for state in states}):
+                _vote(states[0], done, trees, rows, votes)
+                means[trees], done = votes / trees, trees
+            return np.array([means[state["trees"]] for state in states])
+
+        return Outputs(np.concatenate(run.map(block, range(0, len(values), _BLOCK_ROWS)), axis=1))
+
+    def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs:
+        from foldwise.models.trees.grower import draw_bootstrap
+
+        values, counts, means = sample.x.values, np.empty(len(sample)), {}
+        votes, voters = np.zeros((len(sample), max(sample.classes, 1))), np.zeros((len(sample), 1))
+        sizes = {state["trees"] for state in states}
+        for tree, seed in enumerate(_tree_seeds(run.seed, max(sizes))):
+            run.check_stop()
+            draw_bootstrap(np.array([seed]), counts)
+            unseen = np.flatnonzero(counts == 0)
+            theirs = votes[unseen]
+            _vote(states[0], tree, tree + 1, values[unseen], theirs)
+            votes[unseen], voters[unseen] = theirs, voters[unseen] + 1
+            if tree + 1 in sizes:
+                if not voters.all():
+                    raise FitError(f"Each of the {tree + 1} trees drew some row. Use more trees.")
+                means[tree + 1] = votes / voters
+        return Outputs(np.array([means[state["trees"]] for state in states]))
+
+
+class Bagging(Forest):
+    """Trees grown on bootstrap samples. It is a forest whose splits try every column by default."""
+
+    name = "bagging"
+
+    def usual_mtry(self, columns: int, classes: int) -> int:
+        return columns
+
+    def default_space(self, sample: Sample) -> dict[str, Any]:
+        return {"trees": 100, "min_leaf": [leaf for leaf in (1, 4, 16) if leaf <= len(sample) // 4] or 1}
+
+
+def _tree_seeds(seed: int, trees: int) -> Array:
+    """A longer list begins with the shorter, so a forest is the start of every larger one."""
+    return np.random.SeedSequence(seed).generate_state(trees, np.uint64)
+
+
+def _spans(state: State, start: int, stop: int) -> Iterator[tuple[State, Array]]:
+    for batch in state["batches"]:
+        if len(roots := batch["roots"][max(start, 0) : max(stop, 0)]):
+            yield batch, roots
+        start, stop = start - len(batch["roots"]), stop - len(batch["roots"])
+
+
+def _vote(state: State, start: int, stop: int, rows: Array, votes: Array) -> None:
+    from foldwise.models.trees.routing import add_votes
+
+    at, moving = np.empty((2, len(rows)), np.uint32)
+    for batch, roots in _spans(state, start, stop):
+        parts = batch["nodes"], batch["levels"], batch["outputs"], batch["surrogates"]
+        add_votes(*parts, roots, rows, at, moving, votes)
+
+
+forest = registered(Forest())
+bagging = registered(Bagging())

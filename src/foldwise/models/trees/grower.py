@@ -1,0 +1,180 @@
+"""The one tree grower, for forests and for single CART trees.
+
+A forest passes `surrogates=None`, and Numba then leaves CART's branches out of its kernel. In a
+forest, missing values go to whichever side gains more; in CART they go by surrogate splits.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import callee, inline, kernel
+from foldwise.models.trees.layout import (
+    LEAF,
+    NUMBERS,
+    ROW_BITS,
+    SURROGATES,
+    UNDECIDED,
+    WEIGHT_BITS,
+    Bins,
+    Ranks,
+    Rows,
+    Rules,
+    Trees,
+    Work,
+)
+from foldwise.models.trees.choice import choose_split, random_below
+from foldwise.models.trees.nodes import make_leaf, weigh_classes, weigh_numbers, weigh_two_classes
+from foldwise.models.trees.surrogates import apply_surrogates, find_surrogates
+from foldwise.models.trees.tally import gather
+
+
+@kernel("the tree grower")
+def grow(
+    ranks: Ranks,
+    rows: Rows,
+    rules: Rules,
+    seeds: Array,
+    trees: Trees,
+    surrogates: Array | None,
+    bins: Bins,
+    work: Work,
+    stop: Array,
+) -> int:
+    """Grow a tree for each seed, until `trees` is full or `stop` is set. Returns how many."""
+    for tree in range(len(seeds)):
+        work.random[0] = seeds[tree]
+        for i in range(len(rows.source)):
+            work.weight[i] = 1.0
+        if surrogates is None:
+            draw_bootstrap(work.random, work.weight)
+        before = trees.sizes[0], trees.sizes[1], trees.sizes[2]
+        trees.roots[tree] = trees.sizes[0]
+        if not _grow_tree(ranks, rows, rules, trees, surrogates, bins, work, stop):
+            trees.sizes[0], trees.sizes[1], trees.sizes[2] = before
+            return tree
+    return len(seeds)
+
+
+@kernel("the tree grower")
+def draw_bootstrap(state: Array, counts: Array) -> None:
+    """Fill `counts` with how often each row is drawn."""
+    for i in range(len(counts)):
+        counts[i] = 0.0
+    for _ in range(len(counts)):
+        counts[random_below(state, len(counts))] += 1.0
+
+
+@callee
+def _plant(rows: Rows, work: Work) -> tuple[int, float]:
+    """List the rows that have weight. Returns how many, and the mass of one unit of weight."""
+    total = 0.0
+    for i in range(len(rows.source)):
+        work.weight[i] *= rows.weight[i]
+        total += work.weight[i]
+    # A power of two keeps whole weights exact.
+    unit = 2.0 ** (WEIGHT_BITS - np.ceil(np.log2(total)))
+    count = 0
+    for i in range(uint64(len(rows.source))):
+        work.mass[i] = max(int(work.weight[i] * unit), 1) << ROW_BITS | 1
+        work.items[0, uint64(count)] = i << uint64(32) | uint64(rows.source[i])
+        count += work.weight[i] > 0
+    for column in range(len(work.columns)):
+        work.columns[column] = column
+    return count, unit
+
+
+@inline
+def _grow_tree(
+    ranks: Ranks,
+    rows: Rows,
+    rules: Rules,
+    trees: Trees,
+    surrogates: Array | None,
+    bins: Bins,
+    work: Work,
+    stop: Array,
+) -> bool:
+    count, unit = _plant(rows, work)
+    _queue(work.pending[0], trees.sizes[0], 0, count, 0)
+    trees.sizes[0] += 1
+    waiting, min_risk = 1, rules.min_risk * unit
+    while waiting:
+        waiting -= 1
+        task = work.pending[waiting]
+        index, start, end, depth = task.node, task.start, task.stop, task.depth
+        if stop[0] or not _has_room(trees, end - start, rows.classes):
+            return False
+        node, items = trees.nodes[index], work.items[depth & 1, start:end]
+        if rows.classes == NUMBERS:
+            classes, risk, scale = weigh_numbers(rows, items, bins, work)
+        elif rows.classes <= 2:
+            classes, risk, scale = weigh_two_classes(rows, items, bins, work)
+        else:
+            classes, risk, scale = weigh_classes(rows, items, bins, work)
+        node.column, node.gain = LEAF, 0.0
+        if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
+            gain, cut = choose_split(ranks, rules, items, classes, node, surrogates, bins, work)
+        if node.column == LEAF:
+            make_leaf(node, rows, items, trees, work)
+            continue
+        node.gain = gain * scale / unit
+        _assign_sides(ranks, items, node, cut, trees, bins, work)
+        if surrogates is not None:
+            find_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
+            apply_surrogates(ranks, items, surrogates[index], trees.levels, bins, work.side)
+        middle = start + _partition(items, work.side, node.missing, work.items[~depth & 1, start:end])
+        node.child = trees.sizes[0]
+        trees.sizes[0] += 2
+        _queue(work.pending[waiting], node.child + 1, middle, end, depth + 1)
+        _queue(work.pending[waiting + 1], node.child, start, middle, depth + 1)
+        waiting += 2
+    return True
+
+
+@inline
+def _queue(task: Any, node: int, start: int, stop: int, depth: int) -> None:
+    task.node, task.start, task.stop, task.depth = node, start, stop, depth
+
+
+@inline
+def _has_room(trees: Trees, rows: int, classes: int) -> bool:
+    """Whether any node of this size fits, along with the root of the next tree."""
+    return bool(
+        trees.sizes[0] + 3 <= len(trees.nodes)
+        and trees.sizes[1] + rows * (SURROGATES + 1) <= len(trees.levels)
+        and trees.sizes[2] + classes + 1 <= len(trees.outputs)
+    )
+
+
+@inline
+def _assign_sides(
+    ranks: Ranks, items: Array, node: Any, cut: int, trees: Trees, bins: Bins, work: Work
+) -> None:
+    """Fill `work.side`, and store the levels of a split on categories."""
+    column, missing = node.column, ranks.count[node.column]
+    gather(ranks, column, items, bins.codes)
+    node.first = node.last = trees.sizes[1]
+    if ranks.categorical[column]:
+        for entry in work.levels[:cut]:
+            work.level_side[entry >> 1], trees.levels[node.last] = entry & 1, entry
+            node.last += entry >> 1 != missing
+        trees.sizes[1], work.level_side[missing] = node.last, UNDECIDED
+        for i in range(uint64(len(items))):
+            work.side[i] = work.level_side[bins.codes[i]]
+    else:
+        for i in range(uint64(len(items))):
+            work.side[i] = UNDECIDED if bins.codes[i] == missing else bins.codes[i] > cut
+
+
+@inline
+def _partition(items: Array, side: Array, undecided: int, into: Array) -> int:
+    """Copy the left rows to the front of `into` and the rest to its back, without branching."""
+    front, back = 0, len(items) - 1
+    for i in range(uint64(len(items))):
+        right = int(undecided if side[i] == UNDECIDED else side[i])
+        into[uint64(back if right else front)] = items[i]
+        front, back = front + 1 - right, back - right
+    return front

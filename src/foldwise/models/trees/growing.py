@@ -1,0 +1,61 @@
+"""Run the grower: size its arrays, and join what it returns."""
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.sample import Sample
+from foldwise.errors import FitError
+from foldwise.models.trees.grower import grow
+from foldwise.models.trees.ranking import rank_columns
+from foldwise.models.trees.layout import LEAF, NODE, OUTPUT, ROW_MASK, SURROGATES, Ranks, Rows, Rules, Trees, scratch
+
+NO_SURROGATES = np.zeros((0, SURROGATES), NODE)
+
+
+def ranked_rows(sample: Sample) -> tuple[Ranks, Rows]:
+    """A sample as the grower reads it."""
+    if len(sample) > ROW_MASK:
+        raise FitError(f"Trees take at most {ROW_MASK:,} rows. Use a sample of the table.")
+    ranks = sample.x.derived("ranks", lambda values: rank_columns(values, sample.x.categorical))
+    positions = np.array(sample.x.positions, np.int64)
+    return ranks, Rows(positions, sample.y.astype(float), sample.row_weights, sample.classes)
+
+
+def grow_trees(
+    ranks: Ranks, rows: Rows, rules: Rules, seeds: Array, stop: Array, cart: bool = False
+) -> list[dict[str, Array]]:
+    """Grow a tree for each seed. They come back in order, in one or more batches."""
+    bins, work = scratch(ranks, rows)
+    n = len(rows.source)
+    room = min(2 * n // rules.min_leaf * len(seeds), max(1 << 19, n)) + 8 + rows.classes
+    level_room = (SURROGATES + 1) * n + (4 * room if ranks.categorical.any() else 0)
+    batches = []
+    while len(seeds):
+        trees = Trees(
+            np.zeros(room, NODE),
+            np.empty(level_room, np.uint32),
+            np.zeros(room, OUTPUT),
+            np.empty(len(seeds), np.int64),
+            np.zeros(3, np.int64),
+        )
+        surrogates = np.zeros((room, SURROGATES), NODE) if cart else None
+        if surrogates is not None:
+            surrogates["column"] = LEAF
+        grown = grow(ranks, rows, rules, seeds, trees, surrogates, bins, work, stop)
+        if stop[0]:
+            raise KeyboardInterrupt
+        if not grown:
+            room, level_room = 2 * room, 2 * level_room
+            continue
+        nodes, levels, outputs = trees.sizes
+        batches.append(
+            {
+                "nodes": trees.nodes[:nodes],
+                "levels": trees.levels[:levels],
+                "outputs": trees.outputs[:outputs],
+                "surrogates": NO_SURROGATES if surrogates is None else surrogates[:nodes],
+                "roots": trees.roots[:grown],
+            }
+        )
+        seeds = seeds[grown:]
+    return batches

@@ -1,0 +1,159 @@
+"""The arrays that the tree kernels read and write."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Parameter
+
+LEFT, RIGHT, UNDECIDED = 0, 1, 2
+LEAF = -1
+NO_LIMIT = 1 << 30
+MAX_DEPTH = Parameter("max_depth", None, "whole", low=1, high=NO_LIMIT, simpler="lower")
+SURROGATES = 5
+NUMBERS = 0  # as a count of classes, a numeric target
+# With more than two classes, no ordering of a column's levels is sure to hold its best split.
+MOST_LEVELS_TO_ENUMERATE = 12
+
+# Sums are integers: they are exact in any order, and add faster than floats. A row's *mass* holds
+# its weight above ROW_BITS and a 1 below, so that one addition sums both weight and rows.
+ROW_BITS = 26
+ROW_MASK = (1 << ROW_BITS) - 1
+WEIGHT_BITS = 35
+
+# A split sends a row to node `child` or `child + 1`. A split on categories lists its levels in
+# `levels[first:last]` as 2 * level + side. A leaf lists its answer in `outputs[first:last]`.
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("column", "i4"),
+        ("child", "i4"),
+        ("first", "i4"),
+        ("last", "i4"),
+        ("gain", "f4"),
+        ("missing", "u1"),  # the side for a missing value or an unseen level
+        ("flipped", "u1"),  # set on a surrogate whose low values go right
+    ],
+    align=True,
+)
+# A class and its share of a leaf; for a numeric target, 0 and the mean.
+OUTPUT = np.dtype([("value", "f8"), ("label", "i4")], align=True)
+PENDING = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8")])
+
+
+class Ranks(NamedTuple):
+    """A table coded as ranks, one row per column. Only the narrowest array that fits is filled."""
+
+    narrow: Array
+    medium: Array
+    wide: Array
+    count: Array  # distinct values in each column, which is also the code of a missing one
+    categorical: Array
+    values: Array  # every column's distinct values in order, end to end
+    offset: Array  # where each column starts in `values`
+
+
+class Rows(NamedTuple):
+    """The rows to learn from."""
+
+    source: Array  # each one's position in `Ranks`
+    target: Array
+    weight: Array
+    classes: int
+
+
+class Rules(NamedTuple):
+    """When and how to split."""
+
+    mtry: int
+    min_split: int
+    min_leaf: int
+    max_depth: int
+    min_risk: float
+
+
+class Trees(NamedTuple):
+    """Grown trees, end to end. `sizes` counts the nodes, levels and outputs in use."""
+
+    nodes: Array
+    levels: Array
+    outputs: Array
+    roots: Array
+    sizes: Array
+
+
+class Bins(NamedTuple):
+    """One node's rows, ready to be tallied by rank, and the tally of one column."""
+
+    mass: Array
+    moment: Array  # weight times centred target, for a numeric target
+    channel: Array  # the row's class, numbered among those in the node
+    codes: Array
+    sums: Array  # a bin for each rank: a mass for each class, or the mass and the moment
+    marks: Array  # a bit for each rank that occurs
+    blocks: Array  # a bit for each word of `marks` in use
+    used: Array  # the ranks that occur, in order
+    running: Array  # running totals along `used`: the mass in row 0, and moments below it
+    arranged: Array  # the same, for another arrangement of the ranks
+    gains: Array
+    keys: Array
+    order: Array
+    sides: Array  # the best split of a column's levels, as 2 * level + side
+
+
+class Work(NamedTuple):
+    """Scratch space for growing one tree at a time."""
+
+    items: Array  # position << 32 | source, in two rows that alternate with depth
+    weight: Array
+    mass: Array
+    target: Array
+    class_weight: Array
+    class_mass: Array
+    class_channel: Array
+    levels: Array  # the best split on categories so far
+    columns: Array
+    level_side: Array
+    side: Array
+    pending: Array
+    random: Array
+
+
+def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
+    """Allocate what one thread needs to grow trees on these rows."""
+    n, width = len(rows.source), 2 if rows.classes <= 2 else rows.classes + 1
+    codes = int(ranks.count.max()) + 1
+    listed = max(min(codes, n) + 1, 1 << MOST_LEVELS_TO_ENUMERATE)
+    bins = Bins(
+        mass=np.empty(n, np.int64),
+        moment=np.empty(n, np.int64),
+        channel=np.empty(n, np.uint32),
+        codes=np.empty(n, np.uint32),
+        sums=np.zeros(codes * width, np.int64),
+        marks=np.zeros(codes // 64 + 1, np.uint64),
+        blocks=np.zeros(codes // 4096 + 1, np.uint64),
+        used=np.empty(listed, np.uint32),
+        running=np.empty((width, listed), np.int64),
+        arranged=np.empty((width, listed), np.int64),
+        gains=np.empty(listed),
+        keys=np.empty(listed),
+        order=np.empty(listed, np.uint32),
+        sides=np.empty(listed, np.uint32),
+    )
+    work = Work(
+        items=np.empty((2, n), np.uint64),
+        weight=np.empty(n),
+        mass=np.empty(n, np.int64),
+        target=np.empty(n),
+        class_weight=np.zeros(rows.classes + 1),
+        class_mass=np.zeros(rows.classes + 1, np.int64),
+        class_channel=np.zeros(rows.classes + 1, np.uint32),
+        levels=np.empty(codes, np.uint32),
+        columns=np.empty(len(ranks.count), np.uint32),
+        level_side=np.empty(codes, np.uint8),
+        side=np.empty(n, np.uint8),
+        pending=np.empty(n + 1, PENDING),
+        random=np.zeros(1, np.uint64),
+    )
+    return bins, work

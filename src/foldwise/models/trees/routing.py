@@ -1,0 +1,89 @@
+"""Send rows down grown trees."""
+
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import inline, kernel
+from foldwise.models.trees.layout import LEAF, SURROGATES, UNDECIDED
+
+
+@inline
+def side_of(split: Any, value: float, levels: Array) -> int:
+    """The side that a split gives a value: undecided if it is missing, or an unlisted level."""
+    if np.isnan(value):
+        return UNDECIDED
+    if split.first == split.last:
+        return int(value >= split.threshold) ^ int(split.flipped)
+    low, size, wanted = int(split.first), int(split.last - split.first), int(value)
+    while size > 1:
+        half = size >> 1
+        low += half if levels[uint64(low + half)] >> 1 <= wanted else 0
+        size -= half
+    entry = levels[uint64(low)]
+    return int(entry & 1) if entry >> 1 == wanted else UNDECIDED
+
+
+@inline
+def _fallback(split: Any, stand_ins: Array, node: int, row: Array, levels: Array) -> int:
+    for rank in range(SURROGATES if len(stand_ins) else 0):
+        surrogate = stand_ins[node, rank]
+        if surrogate.column == LEAF:
+            break
+        side = side_of(surrogate, row[surrogate.column], levels)
+        if side != UNDECIDED:
+            return side
+    return int(split.missing)
+
+
+@inline
+def _descend(
+    nodes: Array, levels: Array, surrogates: Array, root: int, x: Array, at: Array, moving: Array
+) -> None:
+    """Move all rows one level at a time, so that their waits for memory overlap."""
+    for i in range(len(x)):
+        at[i], moving[i] = root, i
+    count = 0 if nodes[root].column == LEAF else len(x)
+    while count:
+        kept = 0
+        for j in range(uint64(count)):
+            i = moving[j]
+            split = nodes[at[i]]
+            side = side_of(split, x[i, uint64(split.column)], levels)
+            if side == UNDECIDED:
+                side = _fallback(split, surrogates, at[i], x[i], levels)
+            at[i] = split.child + side
+            moving[uint64(kept)] = i
+            kept += nodes[at[i]].column != LEAF
+        count = kept
+
+
+@kernel("tree prediction")
+def find_leaves(
+    nodes: Array, levels: Array, surrogates: Array, x: Array, at: Array, moving: Array
+) -> None:
+    """Fill `at` with the leaf that each row reaches in a single tree."""
+    _descend(nodes, levels, surrogates, 0, x, at, moving)
+
+
+@kernel("tree prediction")
+def add_votes(
+    nodes: Array,
+    levels: Array,
+    outputs: Array,
+    surrogates: Array,
+    roots: Array,
+    x: Array,
+    at: Array,
+    moving: Array,
+    votes: Array,
+) -> None:
+    """Add the answers of the trees at `roots` to each row's votes."""
+    for root in roots:
+        _descend(nodes, levels, surrogates, root, x, at, moving)
+        for i in range(uint64(len(x))):
+            leaf = nodes[at[i]]
+            for entry in range(uint64(leaf.first), uint64(leaf.last)):
+                votes[i, uint64(outputs[entry].label)] += outputs[entry].value

@@ -1,0 +1,123 @@
+"""Find the best split of one column from its running totals.
+
+The gain of a split is the fall in squared error; on class indicators that is the fall in Gini
+impurity. A *cut* is the place of the last running total that goes left.
+"""
+
+import numpy as np
+from numba import int64, uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import callee, inline
+from foldwise.models.trees.layout import LEFT, RIGHT, ROW_BITS, ROW_MASK, Bins
+
+NO_GAIN = -1.0
+
+
+@inline
+def score_cuts(running: Array, count: int, moments: int, min_leaf: int, gains: Array) -> float:
+    """Fill `gains` for every cut of `count` totals, the last being the whole. Returns the best."""
+    last = uint64(count - 1)
+    total_mass = running[0, last]
+    for row in range(uint64(2), uint64(moments + 1)):
+        for j in range(last):
+            gains[j] = _imbalance(running, row, j, last) + (gains[j] if row > 2 else 0.0)
+    # Floats that are not negative order as their bits do, and an integer maximum vectorises.
+    best = np.float64(NO_GAIN).view(np.int64)
+    for j in range(last):
+        left, right = running[0, j], total_mass - running[0, j]
+        squares = _imbalance(running, uint64(1), j, last) + (gains[j] if moments > 1 else 0.0)
+        gain = squares / (float(left >> ROW_BITS) * float(right >> ROW_BITS))
+        gains[j] = gain = gain if min(left & ROW_MASK, right & ROW_MASK) >= min_leaf else NO_GAIN
+        best = max(best, np.float64(gain).view(np.int64))
+    return float(np.int64(best).view(np.float64) / (total_mass >> ROW_BITS))
+
+
+@inline
+def _imbalance(running: Array, row: int, j: int, last: int) -> float:
+    """The square of how far the left moment is from its fair share, times the node's weight."""
+    left, whole = float(running[0, j] >> ROW_BITS), float(running[0, last] >> ROW_BITS)
+    excess = float(running[row, j]) * whole - float(running[row, last]) * left
+    return excess * excess
+
+
+@inline
+def best_cut(gains: Array, count: int) -> int:
+    """The first cut with the highest gain."""
+    best, cut = NO_GAIN, 0
+    for j in range(count - 1):
+        cut = j if gains[uint64(j)] > best else cut
+        best = max(best, gains[uint64(j)])
+    return cut
+
+
+@inline
+def own_sum(running: Array, row: int, j: int) -> int:
+    """What the j-th listed rank adds to a running total."""
+    before = running[uint64(row), uint64(j - 1)] if j else 0
+    return int(running[uint64(row), uint64(j)] - before)
+
+
+@inline
+def put_missing_left(bins: Bins, count: int, moments: int) -> None:
+    """Arrange the totals with the last rank, that of missing values, joined to the first."""
+    for row in range(moments + 1):
+        missing = own_sum(bins.running, row, count - 1)
+        for j in range(count - 1):
+            bins.arranged[uint64(row), uint64(j)] = bins.running[uint64(row), uint64(j)] + missing
+
+
+@inline
+def order_levels(bins: Bins, count: int, moments: int, by: int) -> None:
+    """Arrange the totals with the levels ordered by mean target, or by one class's share."""
+    for j in range(count):
+        weight = own_sum(bins.running, 0, j) >> ROW_BITS
+        bins.keys[uint64(j)], bins.order[uint64(j)] = own_sum(bins.running, by, j) / weight, j
+    _sort_by_keys(bins.keys, bins.order, count)
+    for row in range(moments + 1):
+        total = 0
+        for j in range(uint64(count)):
+            total += own_sum(bins.running, row, int64(bins.order[j]))
+            bins.arranged[uint64(row), j] = total
+
+
+@inline
+def cut_ordered_levels(bins: Bins, count: int, cut: int) -> None:
+    """Fill `bins.sides` from a cut of the ordered levels."""
+    for j in range(count):
+        place = bins.order[uint64(j)]
+        bins.sides[place] = 2 * bins.used[place] + (LEFT if j <= cut else RIGHT)
+
+
+@callee
+def enumerate_levels(bins: Bins, count: int, moments: int, min_leaf: int) -> float:
+    """Try every subset of the levels. Fills `bins.sides` with the best, and returns its gain."""
+    half = 1 << (count - 1)
+    for row in range(moments + 1):
+        sums = bins.arranged[row]
+        sums[0] = 0
+        for level in range(count - 1):
+            for subset in range(1 << level):
+                sums[subset | 1 << level] = sums[subset] + own_sum(bins.running, row, level)
+        sums[half] = bins.running[row, count - 1]
+    gain = score_cuts(bins.arranged, half + 1, moments, min_leaf, bins.gains)
+    subset = best_cut(bins.gains, half + 1)
+    for level in range(count):
+        bins.sides[level] = 2 * bins.used[level] + (LEFT if subset >> level & 1 else RIGHT)
+    return gain
+
+
+@inline
+def _sort_by_keys(keys: Array, values: Array, count: int) -> None:
+    """Shell sort, in place: nearly every list here is a handful of levels."""
+    gap = 1
+    while gap < count // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(gap, count):
+            key, value, j = keys[uint64(i)], values[uint64(i)], i
+            while j >= gap and keys[uint64(j - gap)] > key:
+                keys[uint64(j)], values[uint64(j)] = keys[uint64(j - gap)], values[uint64(j - gap)]
+                j -= gap
+            keys[uint64(j)], values[uint64(j)] = key, value
+        gap //= 3

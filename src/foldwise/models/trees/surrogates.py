@@ -1,0 +1,138 @@
+"""Surrogate splits: other columns' best imitations of a split, for rows that lack its value."""
+
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import callee, inline
+from foldwise.models.trees.layout import (
+    LEAF,
+    LEFT,
+    RIGHT,
+    ROW_BITS,
+    ROW_MASK,
+    SURROGATES,
+    UNDECIDED,
+    Bins,
+    Ranks,
+    Trees,
+    Work,
+)
+from foldwise.models.trees.routing import side_of
+from foldwise.models.trees.splits import own_sum
+from foldwise.models.trees.tally import gather, midpoint, tally
+
+MIN_ROWS = 2
+
+
+@callee
+def find_surrogates(
+    ranks: Ranks, items: Array, split: Any, best: Array, trees: Trees, bins: Bins, work: Work
+) -> None:
+    """Fill `best` with the splits that agree most with `work.side`, and beat the majority.
+
+    A surrogate's `gain` is its adjusted agreement: the share of the minority that it wins back.
+    """
+    total, right = _weigh_sides(items, bins, work)
+    majority = max(right, total - right)
+    for column in range(len(ranks.count)):
+        if column == split.column:
+            continue
+        count = tally(ranks, column, items, 2, bins)
+        count -= count > 0 and bins.used[count - 1] == ranks.count[column]
+        if ranks.categorical[column]:
+            agreed, cut, flipped = _agreement_of_levels(bins, count), 0, False
+        else:
+            agreed, cut, flipped = _agreement_of_numbers(bins, count)
+        place = _make_room(best, (agreed - majority) / (total - majority))
+        if place < SURROGATES:
+            found = best[place]
+            found.column, found.flipped = column, flipped
+            found.first = found.last = trees.sizes[1]
+            if ranks.categorical[column]:
+                _list_levels(found, split.missing, trees, bins, count)
+            else:
+                found.threshold = midpoint(ranks, column, bins.used[cut - 1], bins.used[cut])
+
+
+@callee
+def apply_surrogates(ranks: Ranks, items: Array, best: Array, levels: Array, bins: Bins, side: Array) -> None:
+    """Give each undecided row the side of the first surrogate that has its value."""
+    for surrogate in best:
+        column = surrogate.column
+        if column == LEAF:
+            break
+        gather(ranks, column, items, bins.codes)
+        for i in range(len(items)):
+            if side[i] == UNDECIDED and bins.codes[i] < ranks.count[column]:
+                value = ranks.values[ranks.offset[column] + bins.codes[i]]
+                side[i] = side_of(surrogate, value, levels)
+
+
+@inline
+def _weigh_sides(items: Array, bins: Bins, work: Work) -> tuple[int, int]:
+    """Make the side the target. Rows that have no side weigh nothing."""
+    total = right = 0
+    for i in range(uint64(len(items))):
+        mass = 0 if work.side[i] == UNDECIDED else work.mass[items[i] >> uint64(32)]
+        bins.mass[i], bins.channel[i] = mass, work.side[i] == RIGHT
+        total += mass >> ROW_BITS
+        right += (mass >> ROW_BITS) * bins.channel[i]
+    return total, right
+
+
+@inline
+def _sides(bins: Bins, j: int) -> tuple[int, int, int]:
+    """The weight that the j-th listed rank sends left and right, and its rows."""
+    mass, right = own_sum(bins.running, 0, j), own_sum(bins.running, 1, j)
+    return (mass >> ROW_BITS) - right, right, mass & ROW_MASK
+
+
+@inline
+def _agreement_of_numbers(bins: Bins, count: int) -> tuple[int, int, bool]:
+    weight = agreed = rows = 0
+    for j in range(count):
+        left, right, size = _sides(bins, j)
+        weight, agreed, rows = weight + left + right, agreed + right, rows + size
+    best, best_cut, flipped, below = 0, 0, False, 0
+    for j in range(count - 1):
+        left, right, size = _sides(bins, j)
+        agreed, below = agreed + left - right, below + size
+        if max(agreed, weight - agreed) > best and MIN_ROWS <= below <= rows - MIN_ROWS:
+            best, best_cut, flipped = max(agreed, weight - agreed), j + 1, weight - agreed > agreed
+    return best, best_cut, flipped
+
+
+@inline
+def _agreement_of_levels(bins: Bins, count: int) -> int:
+    agreed = 0
+    for j in range(count):
+        left, right, _ = _sides(bins, j)
+        agreed += max(left, right)
+    return agreed
+
+
+@inline
+def _list_levels(found: Any, majority: int, trees: Trees, bins: Bins, count: int) -> None:
+    for j in range(count):
+        left, right, rows = _sides(bins, j)
+        if rows:
+            side = majority if left == right else LEFT if left > right else RIGHT
+            trees.levels[found.last] = 2 * bins.used[j] + side
+            found.last += 1
+    trees.sizes[1] = found.last
+
+
+@inline
+def _make_room(best: Array, adjusted: float) -> int:
+    """Open a place for a surrogate in the ranked list. Past its end means that it has none."""
+    gain, place = np.float32(adjusted), SURROGATES
+    while gain > 0 and place and (best[place - 1].column == LEAF or best[place - 1].gain < gain):
+        place -= 1
+        if place + 1 < SURROGATES:
+            best[place + 1] = best[place]
+    if place < SURROGATES:
+        best[place].gain = gain
+    return place

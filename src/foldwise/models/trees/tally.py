@@ -1,0 +1,158 @@
+"""Sum a node's rows by their rank in one column. This sorts them without comparing any.
+
+Indices are unsigned in the hot loops, which spares Numba its check for negative ones.
+"""
+
+import numpy as np
+from numba import uint32, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from foldwise.arrays import Array
+from foldwise.compiling import inline
+from foldwise.models.trees.layout import NUMBERS, ROW_BITS, Bins, Ranks
+
+
+@inline
+def gather(ranks: Ranks, column: int, items: Array, codes: Array) -> None:
+    """Copy the codes that `items` have in a column."""
+    if ranks.narrow.size:
+        _gather(ranks.narrow[column], items, codes)
+    elif ranks.medium.size:
+        _gather(ranks.medium[column], items, codes)
+    else:
+        _gather(ranks.wide[column], items, codes)
+
+
+@inline
+def _gather(column: Array, items: Array, codes: Array) -> None:
+    for i in range(uint64(len(items))):
+        codes[i] = column[uint32(items[i])]
+
+
+@inline
+def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> int:
+    """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
+    possible = ranks.count[column] + 1
+    crowded = classes <= 2 and possible <= 2 * len(items)
+    if crowded and classes == 2 and ranks.narrow.size:
+        # Byte codes stay in the cache, so reading them in place beats gathering them first.
+        codes = ranks.narrow[column]
+        for i in range(uint64(len(items))):
+            bins.sums[codes[uint32(items[i])] * uint64(2) + bins.channel[i]] += bins.mass[i]
+    else:
+        gather(ranks, column, items, bins.codes)
+        _add(bins, len(items), classes)
+    if crowded:
+        return _sweep_pairs(bins, possible, classes)
+    count = _list_ranks(bins, len(items), possible)
+    if classes <= 2:
+        _drain_pairs(bins, count, classes)
+    else:
+        _drain_classes(bins, count, classes)
+    return count
+
+
+@inline
+def moments(classes: int) -> int:
+    """How many rows of moments follow the mass. Two classes need only one."""
+    return 1 if classes <= 2 else classes
+
+
+@inline
+def _add(bins: Bins, rows: int, classes: int) -> None:
+    if classes == NUMBERS:
+        for i in range(uint64(rows)):
+            at, mass, moment = bins.codes[i] * uint64(2), bins.mass[i], bins.moment[i]
+            bins.sums[at] += mass
+            bins.sums[at + uint64(1)] += moment
+    else:
+        for i in range(uint64(rows)):
+            bins.sums[bins.codes[i] * uint64(classes) + bins.channel[i]] += bins.mass[i]
+
+
+@inline
+def _take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
+    """Empty a bin of two sums. Returns its mass and its moment."""
+    at = rank * uint64(2)
+    first, second = sums[at], sums[at + uint64(1)]
+    sums[at] = sums[at + uint64(1)] = 0
+    return (first, second) if classes == NUMBERS else (first + second, second >> ROW_BITS)
+
+
+@inline
+def _sweep_pairs(bins: Bins, possible: int, classes: int) -> int:
+    """A large node fills most bins, so visit them all."""
+    count = total_mass = total_moment = 0
+    for rank in range(uint64(possible)):
+        mass, moment = _take_pair(bins.sums, rank, classes)
+        total_mass, total_moment = total_mass + mass, total_moment + moment
+        bins.used[uint64(count)] = rank
+        bins.running[0, uint64(count)], bins.running[1, uint64(count)] = total_mass, total_moment
+        count += mass != 0
+    return count
+
+
+@inline
+def _list_ranks(bins: Bins, rows: int, possible: int) -> int:
+    """A small node leaves most bins empty, so find the rest through two levels of bits."""
+    one, six, low = uint64(1), uint64(6), uint64(63)
+    if possible <= 4096:
+        words = uint64(0)
+        for i in range(uint64(rows)):
+            bins.marks[bins.codes[i] >> six] |= one << (bins.codes[i] & low)
+            words |= one << (bins.codes[i] >> six)
+        return _list_marked(bins, uint64(0), words, 0)
+    for i in range(uint64(rows)):
+        word = bins.codes[i] >> six
+        bins.marks[word] |= one << (bins.codes[i] & low)
+        bins.blocks[word >> six] |= one << (word & low)
+    count = 0
+    for block in range(uint64((possible + 4095) >> 12)):
+        count = _list_marked(bins, block << six, bins.blocks[block], count)
+        bins.blocks[block] = 0
+    return count
+
+
+@inline
+def _list_marked(bins: Bins, first_word: int, words: int, count: int) -> int:
+    while words:
+        word = first_word + trailing_zeros(words)
+        words &= words - uint64(1)
+        bits = bins.marks[word]
+        bins.marks[word] = 0
+        while bits:
+            bins.used[uint64(count)] = (word << uint64(6)) + trailing_zeros(bits)
+            bits &= bits - uint64(1)
+            count += 1
+    return count
+
+
+@inline
+def _drain_pairs(bins: Bins, count: int, classes: int) -> None:
+    total_mass = total_moment = 0
+    for j in range(uint64(count)):
+        mass, moment = _take_pair(bins.sums, bins.used[j], classes)
+        total_mass, total_moment = total_mass + mass, total_moment + moment
+        bins.running[0, j], bins.running[1, j] = total_mass, total_moment
+
+
+@inline
+def _drain_classes(bins: Bins, count: int, classes: int) -> None:
+    for channel in range(uint64(classes)):
+        mass = 0
+        for j in range(uint64(count)):
+            at = bins.used[j] * uint64(classes) + channel
+            mass += bins.sums[at]
+            bins.sums[at] = 0
+            bins.running[0, j] = mass + (bins.running[0, j] if channel else 0)
+            bins.running[channel + uint64(1), j] = mass >> ROW_BITS
+
+
+@inline
+def midpoint(ranks: Ranks, column: int, below: int, above: int) -> float:
+    """A threshold that is above the value of one rank and no more than that of another."""
+    if above == ranks.count[column]:
+        return np.inf
+    low, high = ranks.values[ranks.offset[column] + below], ranks.values[ranks.offset[column] + above]
+    middle = low / 2 + high / 2
+    return float(middle if middle > low else high)

@@ -1,0 +1,112 @@
+"""Racing: score candidates a few splits at a time, and drop those that cannot usefully win."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.strata import generator
+from foldwise.engine.trials import Candidate, Trials
+from foldwise.errors import FoldwiseError, whole_number
+from foldwise.folds.splits import Split
+from foldwise.search.rules import simplest_first
+from foldwise.search.space import Space
+from foldwise.search.strategies import Random, Search
+
+_ORDER = 4
+# With few splits a candidate's own spread is a poor guide, so it borrows this many from the rest.
+_BORROWED_SPLITS = 4
+# A gain of less than this many standard errors is not worth finding.
+_NEGLIGIBLE = 0.25
+
+
+@dataclass(frozen=True)
+class Race(Search):
+    min_splits: int = 2
+    alpha: float = 0.05
+
+    name = "racing"
+
+    @property
+    def on_grid(self) -> bool:  # type: ignore[override]
+        return self.candidates is None
+
+    def propose(self, space: Space, trials: Trials, budget: int) -> Iterator[list[Candidate]]:
+        return (Search() if self.on_grid else Random()).propose(space, trials, budget)
+
+    def evaluate(self, trials: Trials, candidates: Sequence[Candidate]) -> None:
+        """Each model races on its own, so that its best is left to compare with the others'."""
+        stages, models = _stages(trials), dict.fromkeys(c.model for c in candidates)
+        # Newcomers, as from widening, race against those that have already finished.
+        field = [c for c in trials.candidates if c.model in models and c.id not in trials.dropped]
+        merits: dict[int, list[float]] = {candidate.id: [] for candidate in field}
+        for done, stage in enumerate(stages, 1):
+            trials.evaluate(field, stage)
+            field = [candidate for candidate in field if trials.status(candidate) == "ok"]
+            for candidate in field:
+                merits[candidate.id].append(_merit(trials, candidate, stage))
+            for model in models if self.min_splits <= done < len(stages) else ():
+                rivals = simplest_first(trials, [c for c in field if c.model == model])
+                beaten = self._beaten(np.array([merits[c.id] for c in rivals]), len(stages), trials)
+                unfinished = (c for c in rivals if len(trials.cells(c)) < len(trials.resamples))
+                trials.dropped |= {c.id for c in unfinished} & {rivals[i].id for i in beaten}
+            field = [candidate for candidate in field if candidate.id not in trials.dropped]
+        # If every survivor of a model failed late, those that it beat get their turn.
+        for model in models:
+            again = [c for c in trials.candidates if c.model == model and c.id in trials.dropped]
+            if again and not trials.finished(model):
+                trials.dropped -= {candidate.id for candidate in again}
+                self.evaluate(trials, again)
+
+    def _beaten(self, merits: Array, stages: int, trials: Trials) -> Any:
+        """Those that are unlikely to end more than a trifle ahead of the leader."""
+        from scipy.special import stdtrit
+
+        if len(merits) < 2 or np.isnan(merits).any():
+            return []
+        done, leader = merits.shape[1], int(merits.mean(1).argmax())
+        gaps = merits - merits[leader]
+        own = gaps.var(1, ddof=1)
+        borrowed = min(_BORROWED_SPLITS, len(merits) - 2)
+        typical = np.delete(own, leader)[np.argsort(-np.delete(gaps.mean(1), leader))[: max(len(own) // 3, 4)]].mean()
+        freedom = done - 1 + borrowed
+        variance = ((done - 1) * own + borrowed * typical) / freedom
+        # The goal is the mean over all the stages, and those done are already certain.
+        reach = gaps.mean(1) + stdtrit(freedom, 1 - self.alpha) * np.sqrt(variance * (1 / done - 1 / stages))
+        noise = merits[leader].std(ddof=1) / math.sqrt(min(trials.resamples.independent, stages))
+        return [i for i in np.flatnonzero(reach <= _NEGLIGIBLE * noise) if i != leader]
+
+
+def _stages(trials: Trials) -> list[list[Split]]:
+    """One split at a time; but leave-one-out's are too small to judge, and go in ten lots."""
+    splits, pooled = trials.resamples.splits, trials.resamples.method == "pooled"
+    order = np.arange(len(splits))
+    if pooled or trials.sample.time is not None:
+        # Neither the first rows of a file nor the shortest histories stand for the rest.
+        order = generator(trials.engine.seed, _ORDER).permutation(order)
+    lots = np.array_split(order, min(len(splits), 10 if pooled else 50))
+    return [[splits[i] for i in lot] for lot in lots]
+
+
+def _merit(trials: Trials, candidate: Candidate, stage: list[Split]) -> float:
+    metric = trials.metrics[0]
+    if trials.resamples.method == "pooled":
+        truth = trials.truth.rows(np.concatenate([split.held_out for split in stage]))
+        return float(metric.sign * metric.values(truth, trials.predictions([candidate], stage))[0])
+    return float(metric.sign * trials.outcome(candidate).scores[[s.id for s in stage], 0].mean())
+
+
+def race(candidates: int | None = None, min_splits: int = 2, alpha: float = 0.05) -> Search:
+    """Drop hopeless candidates as the splits come in. It works with any scheme of several splits.
+
+    Args:
+        candidates: Race this many space-filling candidates. By default, race the grid.
+        min_splits: How many splits every candidate gets.
+        alpha: The level of the one-sided test that drops a candidate.
+    """
+    if not 0 < alpha < 0.5:
+        raise FoldwiseError(f"alpha must be between 0 and 0.5, not {alpha!r}.")
+    return Race(candidates, None, whole_number("min_splits", min_splits, 2, 10_000), alpha)

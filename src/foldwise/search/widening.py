@@ -1,0 +1,148 @@
+"""When the best value is on the edge of its range, extend the range in the same spacing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.components import content_key
+from foldwise.engine.trials import Candidate, Trials
+from foldwise.search.rules import best
+from foldwise.search.space import Axis, Space
+from foldwise.search.strategies import Search
+
+MOST_ROUNDS = 12
+Verdict = Literal["inside", "flat", "limit", "edge", "rounds"]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """How one parameter's range ended up around its best value."""
+
+    model: str
+    parameter: str
+    verdict: Verdict
+    best: float
+    first: tuple[float, float]
+    last: tuple[float, float]
+
+    @property
+    def widened(self) -> bool:
+        return self.first != self.last
+
+    def __str__(self) -> str:
+        name, (low, high) = f"{self.parameter} of {self.model}", self.last
+        if self.verdict == "edge":
+            return (
+                f"The best {name}, {self.best:.4g}, is on the edge of its range ({low:.4g} to "
+                f"{high:.4g}), so a better one may lie beyond. Use widen=True (--widen) to look."
+            )
+        start = f"Kept {name} at {low:.4g} to {high:.4g}"
+        if self.widened:
+            start = f"Widened {name} from {self.first[0]:.4g} to {self.first[1]:.4g}, to {low:.4g} to {high:.4g}"
+        ending = {
+            "inside": "is inside the range",
+            "flat": "is on the edge, but the curve there is flat within its noise",
+            "limit": "is at the hard limit",
+            "rounds": f"is still on the edge after {MOST_ROUNDS} extensions",
+        }[self.verdict]
+        return f"{start}: the best, {self.best:.4g}, {ending}."
+
+
+def widen(spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool | None) -> list[Edge]:
+    """Extend the grids that may be extended, and say how every numeric grid ended."""
+    first = {(s.label, name): axis.numbers for s in spaces for name, axis in s.axes.items()}
+    for round_ in range(MOST_ROUNDS + 1):
+        edges, added = [], []
+        for space in (space for space in spaces if trials.finished(space.label)):
+            winner, extended = best(trials, space.label), False
+            for name, axis in list(space.axes.items()):
+                original = first[space.label, name]
+                if len(original) < 2 or name not in winner.params:
+                    continue
+                verdict, values = _judge(trials, winner, name, axis, len(original))
+                if verdict != "inside" and verdict != "limit" and not (axis.default if wanted is None else wanted):
+                    verdict = "edge"
+                elif verdict == "rounds" and round_ < MOST_ROUNDS:
+                    space.extend(name, values)
+                    extended = True
+                ends = (original[0], original[-1]), (axis.numbers[0], axis.numbers[-1])
+                edges.append(Edge(space.label, name, verdict, winner.params[name], *ends))
+            if extended:
+                known = len(trials.candidates)
+                added += [c for c in space.enter_grid(trials) if c.id >= known]
+        if not added:
+            break
+        search.evaluate(trials, added)
+    return edges
+
+
+def _judge(trials: Trials, winner: Candidate, name: str, axis: Axis, original: int) -> tuple[Verdict, list[Any]]:
+    """The verdict if no more rounds were allowed, and the values to try next."""
+    line = _line(trials, winner, name)
+    usable = [value for value in axis.numbers if value in line and trials.status(line[value]) != "failed"]
+    value = winner.params[name]
+    if usable[0] < value < usable[-1]:
+        return "inside", []
+    outward = axis.numbers if value == usable[-1] else axis.numbers[::-1]
+    if outward[-1] != value or len(usable) < 2:
+        return "limit", []
+    geometric = _is_geometric(outward, axis.parameter.log)
+    # A step by a factor goes far. Where each costs a new fit, take few.
+    reach = min(original, 5) if not geometric else 2 if axis.shared or original > 3 else 1
+    values = _continue(outward, geometric, reach, axis, trials)
+    if not values:
+        return "limit", []
+    inner = line[(usable if outward[0] < value else usable[::-1])[-min(reach + 1, len(usable))]]
+    return "flat" if _within_noise(trials, winner, inner) else "rounds", values
+
+
+def _line(trials: Trials, winner: Candidate, name: str) -> dict[Any, Candidate]:
+    """The candidates that differ from the winner in this parameter alone."""
+
+    def rest(candidate: Candidate) -> list[str]:
+        return [content_key(value) for key, value in candidate.params.items() if key != name]
+
+    same, own = rest(winner), (c for c in trials.candidates if c.model == winner.model)
+    return {c.params[name]: c for c in own if name in c.params and rest(c) == same}
+
+
+def _is_geometric(values: list[Any], by_default: bool) -> bool:
+    *before, inner, edge = values[-3:]
+    if inner * edge <= 0:
+        return False
+    if not before or before[0] * inner <= 0:
+        return by_default or max(edge / inner, inner / edge) >= 4
+    uneven_steps = abs((edge - inner) / (inner - before[0]) - 1)
+    uneven_ratios = abs(math.log(edge / inner) / math.log(inner / before[0]) - 1)
+    return bool(uneven_ratios < uneven_steps)
+
+
+def _continue(values: list[Any], geometric: bool, count: int, axis: Axis, trials: Trials) -> list[Any]:
+    """The next values in the same spacing. One that passes a hard limit becomes the limit."""
+    (inner, edge), parameter = values[-2:], axis.parameter
+    low, high, open_low = parameter.low, parameter.high, parameter.above_low
+    if parameter.kind == "any" and min(values) >= 0:
+        low, open_low = (1 if axis.whole and min(values) else 0), not axis.whole
+    if parameter.limit is not None:
+        fewest = min(len(split.fit_rows(len(trials.sample))) for split in trials.resamples.splits[:100])
+        high = min(high, parameter.limit(fewest, len(trials.sample.x.columns)))
+    found = []
+    for i in range(1, count + 1):
+        value = edge * (edge / inner) ** i if geometric else edge + (edge - inner) * i
+        value = min(max(float(f"{value:.12g}") if abs(value) > 1e-12 * abs(edge) else 0.0, low), high)
+        value = round(value) if axis.whole else float(value)
+        if (value - edge) * (edge - inner) > 0 and value not in found and not (open_low and value == low):
+            found.append(value)
+    return found
+
+
+def _within_noise(trials: Trials, winner: Candidate, inner: Candidate) -> bool:
+    """Whether the gain over the last stretch is under one standard error of that gain."""
+    gain = trials.merit(winner) - trials.merit(inner)
+    if trials.status(inner) == "dropped":
+        gaps = trials.outcome(winner).scores[:, 0] - trials.outcome(inner).scores[:, 0]
+        return bool(np.nanmax(np.abs(gaps), initial=0) == 0)
+    return gain <= max(trials.standard_error(winner, inner), 1e-9 * abs(trials.merit(winner)))

@@ -1,0 +1,1 @@
+"""Preparation, learned inside each fold."""

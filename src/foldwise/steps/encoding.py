@@ -1,0 +1,126 @@
+"""Turn any table into complete numbers. Models that need this ask for it themselves."""
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Parameter, Run, switch
+from foldwise.data.sample import Sample
+from foldwise.data.table import Column, Table
+from foldwise.steps.step import Step, registered
+
+# Rarer levels than these get no indicator, so that the matrix cannot outgrow the table.
+MOST_INDICATORS = 200
+
+
+def centre_and_scale(numbers: Array, scale: bool) -> tuple[Array, Array, Array]:
+    """Each column's mean, 1 / its sd (0 if it is constant), and whether it has blanks.
+
+    With `scale`, `numbers` is standardised in place. Blanks are left as they are.
+    """
+    means = np.ones(len(numbers)) @ numbers / len(numbers)
+    blank, counts = np.isnan(means), np.full(len(means), len(numbers))
+    if blank.any():
+        counts[blank] = (~np.isnan(numbers[:, blank])).sum(0)
+        means[blank] = np.nansum(numbers[:, blank], 0) / np.maximum(counts[blank], 1)
+    if not scale:
+        return means, np.ones(len(means)), blank
+    numbers -= means
+    squares = np.einsum("ij,ij->j", numbers, numbers)
+    squares[blank] = np.nansum(numbers[:, blank] ** 2, 0)
+    spread = np.sqrt(squares / np.maximum(counts - 1, 1))
+    factors = np.divide(1, spread, out=np.zeros(len(means)), where=spread > 1e-12 * np.abs(means))
+    numbers *= factors
+    return means, factors, blank
+
+
+class Encode(Step):
+    """Give each category indicators; fill blanks with the mean and flag them; scale numbers.
+
+    A category with two levels gets one indicator. An unknown level, or a blank where training had
+    none, gets each indicator's share in training.
+    """
+
+    name = "encode"
+    parameters = (
+        Parameter("drop_first", False, "choice", choices=(False, True)),
+        switch("scale", False),
+        switch("fill", True),
+    )
+
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+        x: Table = sample.x
+        values = x.copy_values()
+        numbers = values[:, ~x.categorical] if x.categorical.any() else values
+        means, factors, blank = centre_and_scale(numbers, settings["scale"])
+        state = {
+            **settings,
+            "means": means,
+            "factors": factors,
+            "flagged": np.flatnonzero(blank & settings["fill"]),
+            "categories": [
+                _learn_levels(values[:, j], x.columns[j], settings["drop_first"])
+                for j in np.flatnonzero(x.categorical)
+            ],
+        }
+        return state, sample.with_x(_assemble(state, x, values, numbers, bool(blank.any())))
+
+    def transform(self, state: State, x: Table) -> Table:
+        values = x.copy_values()
+        numbers = values[:, ~x.categorical] if x.categorical.any() else values
+        if state["scale"]:
+            numbers -= state["means"]
+            numbers *= state["factors"]
+        return _assemble(state, x, values, numbers, blanks=True)
+
+
+def _codes(values: Array, column: Column) -> Array:
+    """Places in the levels, then one for an unknown level, then one for a blank."""
+    return np.where(np.isnan(values), len(column.levels) + 1, values).astype(np.intp)
+
+
+def _learn_levels(values: Array, column: Column, drop_first: bool) -> State:
+    counts = np.bincount(_codes(values, column), minlength=len(column.levels) + 2)
+    seen = np.flatnonzero(counts)
+    coded = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:MOST_INDICATORS]])
+    if len(seen) <= MOST_INDICATORS and (drop_first or len(seen) == 2):
+        coded = coded[1:]
+    return {"coded": coded, "shares": counts[coded] / len(values), "seen": counts > 0}
+
+
+def _assemble(state: State, x: Table, values: Array, numbers: Array, blanks: bool) -> Table:
+    """Put the columns back in the table's order, with the flags for blanks last."""
+    flags = np.isnan(numbers[:, state["flagged"]])
+    if blanks and state["fill"]:
+        np.copyto(numbers, 0.0 if state["scale"] else state["means"], where=np.isnan(numbers))
+    if numbers is values and not flags.shape[1]:
+        return Table(numbers, x.columns)
+    widths = np.ones(len(x.columns), np.intp)
+    widths[x.categorical] = [len(levels["coded"]) for levels in state["categories"]]
+    starts, width = np.cumsum(widths) - widths, widths.sum()
+    matrix = np.zeros((len(values), width + flags.shape[1]))
+    matrix[:, starts[~x.categorical]], matrix[:, width:] = numbers, flags
+    columns, categories = [], iter(state["categories"])
+    for j, column in enumerate(x.columns):
+        if column.kind != "category":
+            columns.append(column)
+            continue
+        levels, names = next(categories), (*column.levels, "(unknown)", "(blank)")
+        _indicate(matrix[:, starts[j] : starts[j] + widths[j]], _codes(values[:, j], column), levels)
+        columns += [_indicator(column, f"={names[level]}") for level in levels["coded"]]
+    flagged = np.flatnonzero(~x.categorical)[state["flagged"]]
+    return Table(matrix, columns + [_indicator(x.columns[j], " (blank)") for j in flagged])
+
+
+def _indicator(column: Column, suffix: str) -> Column:
+    return Column(column.name + suffix, "indicator", made_from=column.source)
+
+
+def _indicate(block: Array, codes: Array, levels: State) -> None:
+    place = np.full(len(levels["seen"]), -1)
+    place[levels["coded"]] = np.arange(len(levels["coded"]))
+    rows = np.flatnonzero(place[codes] >= 0)
+    block[rows, place[codes[rows]]] = 1.0
+    block[~levels["seen"][codes]] = levels["shares"]
+
+
+encode = registered(Encode())

@@ -1,0 +1,1 @@
+"""Tuning, its result, and the fitted model."""

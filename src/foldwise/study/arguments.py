@@ -1,0 +1,137 @@
+"""Check what a user passed to `tune` or `fit`, and fill in what they left out, before any fit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from foldwise import models as builtin
+from foldwise.components import Component, Spec
+from foldwise.data.dataset import Dataset
+from foldwise.data.target import CLASSIFICATION
+from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.metrics.arguments import require_positive
+from foldwise.metrics.custom import as_metric
+from foldwise.metrics.metric import Metric
+from foldwise.models.family import FAMILIES, Family
+from foldwise.search import Search, bayes, grid, race, random
+from foldwise.search.space import Space
+from foldwise.steps.step import STEPS, Step
+from foldwise.steps.wrapped import wrap as wrap_step
+
+_SEARCHES: dict[str, Any] = {"grid": grid, "random": random, "bayes": bayes, "bayesian": bayes, "race": race, "racing": race}
+
+
+class Entry(NamedTuple):
+    """A model as the user gave it. A bare name asks for its default space."""
+
+    label: str
+    spec: Spec
+    by_name: bool
+
+    @property
+    def family(self) -> Family:
+        assert isinstance(self.spec.component, Family)
+        return self.spec.component
+
+
+def training_data(data: Any, action: str) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise FoldwiseError(f'Cannot {action} on a {type(data).__name__}. Make it a fw.Dataset(table, target="...").')
+    if data.is_test:
+        raise FoldwiseError(
+            f"Cannot {action} on a test set: it could then no longer give an honest score. Use the "
+            "training part, the first of `train, test = data.split()`."
+        )
+    return data
+
+
+def as_entry(model: Any, label: str | None = None) -> Entry:
+    by_name = isinstance(model, str | Component)
+    if isinstance(model, str):
+        if model not in FAMILIES:
+            raise unknown("model", model, FAMILIES)
+        model = FAMILIES[model]
+    spec = model() if by_name else model if isinstance(model, Spec) else builtin.wrap(model)
+    if not isinstance(spec.component, Family):
+        raise FoldwiseError(f"{spec.component.name} is a step, not a model. Pass it in steps=.")
+    return Entry(spec.component.name if label is None else label, spec, by_name)
+
+
+def as_entries(models: Any) -> list[Entry]:
+    """Models with distinct labels. A second of one kind is `<name>_2`."""
+    if isinstance(models, Mapping):
+        entries = [as_entry(model, str(label)) for label, model in models.items()]
+    else:
+        entries, seen = [], Counter[str]()
+        for entry in map(as_entry, models if isinstance(models, list | tuple) else [models]):
+            seen[entry.label] += 1
+            repeated = seen[entry.label] > 1
+            entries.append(entry._replace(label=f"{entry.label}_{seen[entry.label]}") if repeated else entry)
+    if not entries:
+        raise FoldwiseError('There are no models. Give at least one, or "auto" for the default set.')
+    return entries
+
+
+def as_steps(steps: Any) -> list[Spec]:
+    specs = []
+    for step in [] if steps is None else steps if isinstance(steps, list | tuple) else [steps]:
+        if isinstance(step, str) and step not in STEPS:
+            raise unknown("step", step, STEPS)
+        given = STEPS[step] if isinstance(step, str) else step
+        spec = given() if isinstance(given, Component) else given
+        if isinstance(spec, Spec) and hasattr(spec.component, "estimator"):
+            spec = wrap_step(spec.component.estimator, **spec.values)
+        specs.append(spec if isinstance(spec, Spec) else wrap_step(spec))
+        if not isinstance(specs[-1].component, Step):
+            raise FoldwiseError(f"{specs[-1].component.name} is a model, not a step. Take it out of steps=.")
+    return specs
+
+
+def as_metrics(metric: Any) -> list[Metric]:
+    given = [] if metric is None else metric if isinstance(metric, list | tuple) else [metric]
+    return list({(one := as_metric(item)).name: one for item in given}.values())
+
+
+def as_search(search: Any, spaces: Sequence[Space]) -> Search:
+    if search is None:
+        return random() if any(space.has_spans for space in spaces) else grid()
+    if isinstance(search, Search):
+        return search
+    if search not in _SEARCHES:
+        raise unknown("search", search, ["grid", "random", "bayes", "race"])
+    chosen: Search = _SEARCHES[search]()
+    return chosen
+
+
+def settle_task(data: Dataset, components: Sequence[Component], metrics: Sequence[Metric]) -> Dataset:
+    """Take an undecided task from the models and metrics, and refuse any that does not fit it."""
+    needs = [(c.name, c.tasks[0]) for c in components if len(c.tasks) == 1]
+    needs += [(metric.name, metric.task) for metric in metrics if metric.task]
+    if data.task is None and not needs:
+        raise FoldwiseError(
+            f'The target "{data.target}" has the values {listing(data.schema.target.labels)}, which '
+            'could be classes or amounts. Give the Dataset task="classification" or '
+            'task="regression" (--task).'
+        )
+    data = data.with_task(needs[0][1]) if needs else data
+    for name, task in needs:
+        if task != data.task:
+            raise FoldwiseError(
+                f'{name} is for {task}, and predicting "{data.target}" is {data.task}. Choose '
+                "another, or give the Dataset task=."
+            )
+    return data
+
+
+def check_metrics(metrics: Sequence[Metric], data: Dataset) -> None:
+    for metric in metrics:
+        if metric.uses_positive:
+            require_positive(metric.name, data.classes, data.positive is not None)
+        if data.sample.weights is not None and not metric.uses_weights:
+            raise FoldwiseError(f"The metric {metric.name} cannot use weights. Give its function a weights argument.")
+
+
+def default_metric(data: Dataset, can_rank: bool) -> Metric:
+    if data.task != CLASSIFICATION:
+        return as_metric("rmse")
+    return as_metric("auc" if len(data.classes) == 2 and can_rank else "accuracy")

@@ -1,0 +1,105 @@
+"""Draw a study's splits, and refuse those on which its metric or models cannot work."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.data.sample import Sample
+from foldwise.data.strata import Units, start_times
+from foldwise.errors import FoldwiseError, listing
+from foldwise.folds.schemes import Scheme, as_scheme, rolling, vfold
+from foldwise.folds.splits import Resamples, Split
+from foldwise.metrics.metric import METRICS, Metric
+from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.models.family import Family
+from foldwise.search.space import Space
+
+
+def default_folds(sample: Sample) -> int:
+    """Ten, or fewer where each fold is large enough to give a steady score."""
+    units = len(Units(sample)) if sample.time is None else len(np.unique(start_times(sample))) - 1
+    return max(min(10 if len(sample) <= 20_000 else 5 if len(sample) <= 200_000 else 3, units), 2)
+
+
+def default_scheme(sample: Sample, metric: Metric, seed: int) -> tuple[Scheme, list[str]]:
+    """The default folds, made fewer if the metric would be undefined in one of them."""
+    make, usual = (vfold if sample.time is None else rolling), default_folds(sample)
+    for v in range(usual, 1, -1):
+        if not _problem(make(v).draw(sample, seed), sample, metric):
+            why = f"Used {v} folds, not {usual}, so that {metric.name} is defined in each."
+            return make(v), [why] * (v < usual)
+    return make(usual), []
+
+
+def draw(folds: Any, sample: Sample, metric: Metric, seed: int) -> tuple[Resamples, list[str]]:
+    """The splits, and notes on them."""
+    timed = sample.time is not None
+    scheme, notes = default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])
+    resamples = scheme.draw(sample, seed)
+    if problem := _problem(resamples, sample, metric):
+        raise FoldwiseError(problem)
+    counts = np.bincount(sample.y, minlength=sample.classes) if sample.classes else []
+    if resamples.has_spread and not timed:
+        first = [split for split in resamples if split.repeat == 0]
+        for label, count in zip(sample.labels, counts, strict=True):
+            if 0 < count < len(first):
+                notes.append(f'The class "{label}" has {count} rows, so it is in only {count} of the {len(first)} folds.')
+    return resamples, notes
+
+
+def _is_defined(metric: Metric, truth: Truth) -> bool:
+    """Whether even perfect predictions would have a score."""
+    if truth.classes:
+        perfect = Predictions.of_shares(np.eye(truth.classes)[truth.y][None], truth.positive)
+    else:
+        perfect = Predictions(truth.y[None])
+    return not np.isnan(metric.values(truth, perfect)[0])
+
+
+def _suspect(split: Split, sample: Sample) -> bool:
+    y = sample.y[split.held_out]
+    return not np.bincount(y, minlength=sample.classes).all() if sample.classes else not y.all() or y.min() == y.max()
+
+
+def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None:
+    if resamples.method == "pooled" and metric.needs == "score":
+        return (
+            f"{metric.name} cannot be used with leave-one-out: a row alone has no rank, and pooled "
+            "across splits even the baseline scores 0. Use accuracy, log_loss or brier, or vfold."
+        )
+    if METRICS.get(metric.name) is not metric:
+        return None
+    whole = [Split(0, 0, resamples.scored_rows)]
+    for split in whole if resamples.method == "pooled" else resamples:
+        if _suspect(split, sample) and not _is_defined(metric, Truth.of(sample).rows(split.held_out)):
+            return _explain(split, sample, metric)
+    return None
+
+
+def _explain(split: Split, sample: Sample, metric: Metric) -> str:
+    start = f"{metric.name} is undefined in fold {split.id}"
+    if not sample.classes:
+        return f"{start}: {metric.undefined}. Choose another metric, such as rmse or mae."
+    absent = np.flatnonzero(np.bincount(sample.y[split.held_out], minlength=sample.classes) == 0)
+    rarest = min(absent, key=lambda label: np.count_nonzero(sample.y == label))
+    members = sample.y == rarest
+    most = len(np.unique(sample.groups[members])) if sample.groups is not None else members.sum()
+    where = f" in {most} groups" if sample.groups is not None else ""
+    fewer = f"Use at most {most} folds" if most > 1 else "Add rows of it"
+    return (
+        f"{start}, which has no row of the class {listing([sample.labels[rarest]])}. That class has "
+        f"{members.sum()} rows{where}. {fewer}, merge rare classes, or use accuracy."
+    )
+
+
+def check_out_of_bag(spaces: Sequence[Space]) -> None:
+    for space in spaces:
+        if getattr(type(space.model.component), "out_of_bag", None) is Family.out_of_bag:
+            raise FoldwiseError(f"{space.label} has no out-of-bag rows; only forest and bagging do. Use vfold.")
+        for step in space.steps:
+            if getattr(step.component, "sees_target", False):
+                raise FoldwiseError(
+                    f"The step {step.component.name} sees the target of the out-of-bag rows, so "
+                    "their score would be too good. Use vfold."
+                )
