@@ -18,6 +18,7 @@ from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import Entry
+from foldwise.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,4 @@ def tune(
     metrics = metrics or [arguments.default_metric(data, True)]
     procedure = Procedure(entries, specs, metrics, folds, search, widen, seed, workers)
     with progress_bar(progress) as report:
-        return procedure.run(data.sample, report)
+        return Study(procedure.run(data.sample, report))

@@ -46,10 +46,11 @@ def grow(
     """Grow a tree for each seed, until `trees` is full or `stop` is set. Returns how many."""
     for tree in range(len(seeds)):
         work.random[0] = seeds[tree]
-        for i in range(len(rows.source)):
-            work.weight[i] = 1.0
         if surrogates is None:
             draw_bootstrap(work.random, work.weight)
+        else:
+            for i in range(len(rows.source)):
+                work.weight[i] = 1.0
         before = trees.sizes[0], trees.sizes[1], trees.sizes[2]
         trees.roots[tree] = trees.sizes[0]
         if not _grow_tree(ranks, rows, rules, trees, surrogates, bins, work, stop):
@@ -174,7 +175,9 @@ def _partition(items: Array, side: Array, undecided: int, into: Array) -> int:
     """Copy the left rows to the front of `into` and the rest to its back, without branching."""
     front, back = 0, len(items) - 1
     for i in range(uint64(len(items))):
-        right = int(undecided if side[i] == UNDECIDED else side[i])
-        into[uint64(back if right else front)] = items[i]
+        side[i] = undecided if side[i] == UNDECIDED else side[i]
+    for i in range(uint64(len(items))):
+        right = int(side[i])
+        into[uint64(front)] = into[uint64(back)] = items[i]
         front, back = front + 1 - right, back - right
     return front

@@ -124,7 +124,7 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     """Allocate what one thread needs to grow trees on these rows."""
     n, width = len(rows.source), 2 if rows.classes <= 2 else rows.classes + 1
     codes = int(ranks.count.max()) + 1
-    listed = max(min(codes, n) + 1, 1 << MOST_LEVELS_TO_ENUMERATE)
+    listed = max(min(codes, n), 1 << MOST_LEVELS_TO_ENUMERATE) + 4
     bins = Bins(
         mass=np.empty(n, np.int64),
         moment=np.empty(n, np.int64),

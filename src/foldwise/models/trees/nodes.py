@@ -48,7 +48,7 @@ def weigh_two_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple
     for i in range(uint64(len(items))):
         label, mass = int(rows.target[_position(items[i])]), work.mass[_position(items[i])]
         bins.channel[i], bins.mass[i] = label, mass
-        total, second = total + mass, second + label * mass
+        total, second = total + mass, second + (-label & mass)
     return 2, float(min(second, total - second) >> ROW_BITS), 2.0
 
 

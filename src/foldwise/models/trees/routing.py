@@ -47,7 +47,6 @@ def _descend(
         at[i], moving[i] = root, i
     count = 0 if nodes[root].column == LEAF else len(x)
     while count:
-        kept = 0
         for j in range(uint64(count)):
             i = moving[j]
             split = nodes[at[i]]
@@ -55,7 +54,9 @@ def _descend(
             if side == UNDECIDED:
                 side = _fallback(split, surrogates, at[i], x[i], levels)
             at[i] = split.child + side
-            moving[uint64(kept)] = i
+        kept = 0
+        for j in range(uint64(count)):
+            moving[uint64(kept)] = i = moving[j]
             kept += nodes[at[i]].column != LEAF
         count = kept
 

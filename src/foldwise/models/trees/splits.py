@@ -24,11 +24,13 @@ def score_cuts(running: Array, count: int, moments: int, min_leaf: int, gains: A
             gains[j] = _imbalance(running, row, j, last) + (gains[j] if row > 2 else 0.0)
     # Floats that are not negative order as their bits do, and an integer maximum vectorises.
     best = np.float64(NO_GAIN).view(np.int64)
-    for j in range(last):
+    # Running on to a multiple of four spares the loop its slow tail.
+    for j in range((last + uint64(3)) & ~uint64(3)):
         left, right = running[0, j], total_mass - running[0, j]
         squares = _imbalance(running, uint64(1), j, last) + (gains[j] if moments > 1 else 0.0)
         gain = squares / (float(left >> ROW_BITS) * float(right >> ROW_BITS))
-        gains[j] = gain = gain if min(left & ROW_MASK, right & ROW_MASK) >= min_leaf else NO_GAIN
+        allowed = (min(left & ROW_MASK, right & ROW_MASK) >= min_leaf) & (j < last)
+        gains[j] = gain = gain if allowed else NO_GAIN
         best = max(best, np.float64(gain).view(np.int64))
     return float(np.int64(best).view(np.float64) / (total_mass >> ROW_BITS))
 

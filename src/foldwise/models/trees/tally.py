@@ -33,7 +33,7 @@ def _gather(column: Array, items: Array, codes: Array) -> None:
 def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> int:
     """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
     possible = ranks.count[column] + 1
-    crowded = classes <= 2 and possible <= 2 * len(items)
+    crowded = classes <= 2 and possible <= 3 * len(items)
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
         codes = ranks.narrow[column]

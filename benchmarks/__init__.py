@@ -1,0 +1,1 @@
+"""foldwise beside its peers. Run `python -m benchmarks --help` in a clone."""

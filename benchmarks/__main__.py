@@ -1,0 +1,98 @@
+"""Run each workload beside its peers, check that the answers agree, and print the ratios."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from benchmarks import forests, neighbours  # noqa: F401  (each registers its workloads)
+from benchmarks.contestants import Unavailable
+from benchmarks.workload import WORKLOADS, Timed
+
+
+def compete(name, contestant, cores):
+    """In a process of its own: the median of up to five runs, or one run if it is long."""
+    try:
+        job = WORKLOADS[name].contestants[contestant](cores)
+    except Unavailable as reason:
+        return {"skipped": str(reason)}
+    times, began = [], time.perf_counter()
+    while len(times) < 5 and time.perf_counter() - began < 6:
+        started = time.perf_counter()
+        result = job()
+        times.append(result.seconds if isinstance(result, Timed) else time.perf_counter() - started)
+    answers = result.answers if isinstance(result, Timed) else result
+    return {"seconds": statistics.median(times), "answers": np.ravel(answers).tolist()}
+
+
+def measure(name, contestant, cores):
+    """Run a contestant on its cores, and watch the memory of it and its workers."""
+    import psutil
+
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "benchmarks", name, "--cores", str(cores), "--only", contestant],
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+    )
+    watched, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = [watched, *watched.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.1)
+    if process.returncode:
+        return {"skipped": "it failed"}
+    return {**json.loads(process.stdout.read().splitlines()[-1]), "megabytes": peak / 1e6}
+
+
+def report(workload, cores):
+    """Print a row for each peer. Returns whether all agreed with foldwise."""
+    ours, agreed = measure(workload.name, "foldwise", cores), True
+    if "skipped" in ours:
+        sys.exit(f"foldwise could not run {workload.name}: {ours['skipped']}")
+    for peer in list(workload.contestants)[1:]:
+        theirs, start = measure(workload.name, peer, cores), f"| {workload.name} | {cores} | {peer}"
+        if "skipped" in theirs:
+            print(f"{start} | skipped: {theirs['skipped']} |", flush=True)
+            continue
+        gap = np.abs(np.subtract(ours["answers"], theirs["answers"])).max() / np.abs(ours["answers"]).max()
+        close = bool(gap <= workload.tolerance_of(peer))
+        ratio, target, agreed = theirs["seconds"] / ours["seconds"], workload.targets.get(peer, 1), agreed and close
+        print(
+            f"{start} | {ours['seconds']:.3g} | {theirs['seconds']:.4g} | {ratio:.1f}x "
+            f"| {target}x{'' if ratio >= target else ' MISSED'} | {gap:.1g}{'' if close else ' DIFFERENT'} "
+            f"| {ours['megabytes']:.0f} / {theirs['megabytes']:.0f} |",
+            flush=True,
+        )
+    return agreed
+
+
+def main():
+    listing = "\n".join(f"  {name:20} {workload.title}" for name, workload in WORKLOADS.items())
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description=__doc__, epilog=f"workloads:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", help="workloads to run (default: all, over an hour)")
+    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--only", help="time this contestant alone, and print JSON")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    if options.only:
+        return print(json.dumps(compete(options.names[0], options.only, options.cores[0])))
+    print("| Workload | Cores | Peer | Ours, s | Peer, s | Ratio | Target | Answers differ by | Peak MB, ours / peer |")
+    print("|---|---|---|---|---|---|---|---|---|")
+    agreed = [report(WORKLOADS[name], cores) for name in options.names or WORKLOADS for cores in options.cores]
+    return 0 if all(agreed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,37 @@
+"""What a benchmark row is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+WORKLOADS = {}
+
+
+@dataclass
+class Workload:
+    """One job, and how each contestant does it.
+
+    A contestant is a function of the number of cores. It loads its data, and returns the function
+    to time, which returns the answers. The first contestant is foldwise.
+    """
+
+    name: str
+    title: str
+    contestants: dict[str, Callable]
+    # How far a peer's answers may be from ours, as a share of the largest.
+    tolerance: float | dict[str, float]
+    # The least ratio that we hold ourselves to, by peer.
+    targets: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self):
+        WORKLOADS[self.name] = self
+
+    def tolerance_of(self, peer):
+        return self.tolerance[peer] if isinstance(self.tolerance, dict) else self.tolerance
+
+
+@dataclass
+class Timed:
+    """A result that was timed elsewhere, such as in R, so that start-up is left out."""
+
+    seconds: float
+    answers: list

@@ -1,0 +1,88 @@
+"""A study's results as columns."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.data.target import label_names
+from foldwise.engine.trials import Candidate, Trials
+from foldwise.metrics.predictions import Predictions, all_classes
+
+
+def shown(value: Any) -> str:
+    return value if isinstance(value, str) else " ".join(repr(value).split())
+
+
+def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+    """A column for each parameter. One with values of mixed types becomes text."""
+    columns = {}
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate.params):
+        kinds = {type(c.params[name]) for c in candidates if name in c.params}
+        plain = kinds <= {int, float} or kinds in ({str}, {bool})
+        values = (c.params.get(name) if plain or name not in c.params else shown(c.params[name]) for c in candidates)
+        columns[name] = [float(v) if v is not None and kinds == {int, float} else v for v in values]
+    return columns
+
+
+def _names(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+    ids, models = [c.id for c in candidates], [c.model for c in candidates]
+    return {"candidate": ids, "model": models, **parameter_columns(candidates)}
+
+
+def summary(trials: Trials) -> dict[str, list[Any]]:
+    """A row for each candidate."""
+    candidates = trials.candidates
+    outcomes, columns = [trials.outcome(c) for c in candidates], _names(candidates)
+    scores = np.array([outcome.scores for outcome in outcomes])
+    usable = np.array([not outcome.failure for outcome in outcomes])
+    for j, metric in enumerate(trials.metrics):
+        values = np.array([outcome.values[j] for outcome in outcomes])
+        spread = np.where(usable & ~np.isnan(values), _spread(scores[:, :, j]), np.nan)
+        if trials.resamples.has_spread:
+            done = np.maximum((~np.isnan(scores[:, :, j])).sum(1), 1)
+            errors = (spread / np.sqrt(np.minimum(done, trials.resamples.independent))).tolist()
+        else:
+            spread[:] = np.nan
+            errors = [trials.standard_error(c, metric=j) if trials.status(c) == "ok" else math.nan for c in candidates]
+        columns |= {metric.name: values.tolist(), f"{metric.name}_sd": spread.tolist(), f"{metric.name}_se": errors}
+    columns["status"] = [trials.status(candidate) for candidate in candidates]
+    columns["seconds"] = [outcome.seconds for outcome in outcomes]
+    if not usable.all():
+        columns["cause"] = [outcome.failure for outcome in outcomes]
+    return columns
+
+
+def _spread(scores: Any) -> Any:
+    """Each row's standard deviation over the splits that it has."""
+    done = (~np.isnan(scores)).sum(1)
+    centred = scores - (np.nansum(scores, 1) / np.maximum(done, 1))[:, None]
+    return np.where(done > 1, np.sqrt(np.nansum(centred**2, 1) / np.maximum(done - 1, 1)), np.nan)
+
+
+def scores(trials: Trials) -> pl.DataFrame:
+    """A row for each candidate and split that was tried."""
+    splits, candidates = len(trials.resamples), trials.candidates
+    tried = [np.array(sorted(i for i in trials.cells(c) if i < splits), np.int64) for c in candidates]
+    values = np.concatenate([trials.outcome(c).scores[i] for c, i in zip(candidates, tried, strict=True)])
+    names = pl.DataFrame(_names(candidates), strict=False)
+    return names[np.repeat(np.arange(len(candidates)), [len(ids) for ids in tried])].with_columns(
+        pl.Series("split", np.concatenate(tried)),
+        *(pl.Series(metric.name, values[:, j]) for j, metric in enumerate(trials.metrics)),
+    )
+
+
+def labelled(values: Any, labels: Sequence[Any]) -> pl.Series:
+    """Numbers as they are, and places as their labels."""
+    return pl.Series(list(labels)).gather(values) if labels else pl.Series(values)
+
+
+def prediction_columns(predictions: Predictions, labels: Sequence[Any], positive: int) -> dict[str, Any]:
+    """`predicted` and `p_<label>` for one candidate."""
+    columns = {"predicted": labelled(predictions.response[0], labels)}
+    if predictions.probability is not None:
+        shares = all_classes(predictions.probability[0], positive)
+        columns |= {f"p_{name}": pl.Series(shares[:, k]) for k, name in enumerate(label_names(labels))}
+    return columns
