@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 
-from benchmarks import forests, neighbours  # noqa: F401  (each registers its workloads)
+from benchmarks import evaluation, forests, models, neighbours, searches  # noqa: F401  (each registers its workloads)
 from benchmarks.contestants import Unavailable
 from benchmarks.workload import WORKLOADS, Timed
 
@@ -63,9 +63,18 @@ def report(workload, cores):
         if "skipped" in theirs:
             print(f"{start} | skipped: {theirs['skipped']} |", flush=True)
             continue
-        gap = np.abs(np.subtract(ours["answers"], theirs["answers"])).max() / np.abs(ours["answers"]).max()
-        close = bool(gap <= workload.tolerance_of(peer))
-        ratio, target, agreed = theirs["seconds"] / ours["seconds"], workload.targets.get(peer, 1), agreed and close
+        tolerance, gap = workload.tolerance_of(peer), 0.0
+        if tolerance is not None:
+            gap = (
+                np.abs(np.subtract(ours["answers"], theirs["answers"])).max()
+                / np.abs(ours["answers"]).max()
+            )
+        close = bool(gap <= (tolerance or 0))
+        ratio, target, agreed = (
+            theirs["seconds"] / ours["seconds"],
+            workload.targets.get(peer, 1),
+            agreed and close,
+        )
         print(
             f"{start} | {ours['seconds']:.3g} | {theirs['seconds']:.4g} | {ratio:.1f}x "
             f"| {target}x{'' if ratio >= target else ' MISSED'} | {gap:.1g}{'' if close else ' DIFFERENT'} "
@@ -78,7 +87,10 @@ def report(workload, cores):
 def main():
     listing = "\n".join(f"  {name:20} {workload.title}" for name, workload in WORKLOADS.items())
     parser = argparse.ArgumentParser(
-        "python -m benchmarks", description=__doc__, epilog=f"workloads:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+        "python -m benchmarks",
+        description=__doc__,
+        epilog=f"workloads:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", help="workloads to run (default: all, over an hour)")
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
@@ -88,9 +100,15 @@ def main():
         parser.error(f"no such workload: {', '.join(unknown)}")
     if options.only:
         return print(json.dumps(compete(options.names[0], options.only, options.cores[0])))
-    print("| Workload | Cores | Peer | Ours, s | Peer, s | Ratio | Target | Answers differ by | Peak MB, ours / peer |")
+    print(
+        "| Workload | Cores | Peer | Ours, s | Peer, s | Ratio | Target | Answers differ by | Peak MB, ours / peer |"
+    )
     print("|---|---|---|---|---|---|---|---|---|")
-    agreed = [report(WORKLOADS[name], cores) for name in options.names or WORKLOADS for cores in options.cores]
+    agreed = [
+        report(WORKLOADS[name], cores)
+        for name in options.names or WORKLOADS
+        for cores in options.cores
+    ]
     return 0 if all(agreed) else 1
 
 

@@ -52,7 +52,9 @@ def grid_search(load, build):
             estimator.set_params(n_jobs=cores if alone else 1)
         scoring = "accuracy" if problem.classes else "neg_root_mean_squared_error"
         jobs = 1 if alone else cores
-        search = GridSearchCV(estimator, grid, cv=problem.splits, scoring=scoring, refit=False, n_jobs=jobs)
+        search = GridSearchCV(
+            estimator, grid, cv=problem.splits, scoring=scoring, refit=False, n_jobs=jobs
+        )
         return np.abs(search.fit(problem.x, problem.y).cv_results_["mean_test_score"]).tolist()
 
     return _warmed(load, job)
@@ -74,13 +76,21 @@ def in_r(load, script, **settings):
 
         def job():
             with tempfile.TemporaryDirectory() as folder:
-                np.column_stack([problem.y, problem.x]).astype(float).T.tofile(Path(folder, "table"))
-                splits = [{"fit": (a + 1).tolist(), "held": (b + 1).tolist()} for a, b in problem.splits]
+                np.column_stack([problem.y, problem.x]).astype(float).T.tofile(
+                    Path(folder, "table")
+                )
+                splits = [
+                    {"fit": (a + 1).tolist(), "held": (b + 1).tolist()} for a, b in problem.splits
+                ]
                 facts = {"rows": len(problem.y), "classes": problem.classes, "cores": cores}
-                Path(folder, "job.json").write_text(json.dumps({**facts, "splits": splits, **settings}))
+                Path(folder, "job.json").write_text(
+                    json.dumps({**facts, "splits": splits, **settings})
+                )
                 scripts = Path(__file__).parent / "r"
                 command = [rscript, scripts / "run.R", folder, scripts / f"{script}.R"]
-                output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+                output = subprocess.run(
+                    command, check=True, stdout=subprocess.PIPE, text=True
+                ).stdout
             return Timed(**json.loads(output.splitlines()[-1]))
 
         return job

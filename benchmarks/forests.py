@@ -15,7 +15,10 @@ def _forest(module, classes, mtry, trees, leaf):
     except ImportError:
         raise Unavailable(f"{module} is not installed") from None
     kind = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
-    return kind(min_samples_leaf=leaf, random_state=0), {"max_features": mtry, "n_estimators": trees}
+    return kind(min_samples_leaf=leaf, random_state=0), {
+        "max_features": mtry,
+        "n_estimators": trees,
+    }
 
 
 def workload(name, title, load, targets, mtry, trees, leaf=1, classes=True, tolerance=0.02):
@@ -30,8 +33,46 @@ def workload(name, title, load, targets, mtry, trees, leaf=1, classes=True, tole
 
 CONTINUOUS = {"scikit-learn": 6, "intelex": 1, "ranger": 1}
 
-workload("forest-ames", "forest, ames' 33 numeric columns, 100 trees, leaf 5, 5 folds", problems.ames, CONTINUOUS, [11], [100], leaf=5, classes=False, tolerance=0.04)
-workload("forest-vehicle", "forest, vehicle, 500 trees, 5 folds", problems.vehicle, CONTINUOUS, [4], [500])
-workload("forest-large", "forest, 100,000 x 50, 50 trees, one split", partial(problems.continuous, 100_000), CONTINUOUS, [7], [50])
-workload("forest-mtry", "forest, Fashion, mtry 1 to 10, 200 trees, 10 folds", problems.fashion, {"scikit-learn": 10, "intelex": 4, "ranger": 10}, list(range(1, 11)), [200])
-workload("forest-grid", "forest, Fashion, mtry {8, 10, 12} x trees {500, 1000}, 10 folds", problems.fashion, {"scikit-learn": 15}, [8, 10, 12], [500, 1000])
+workload(
+    "forest-ames",
+    "forest, ames' 33 numeric columns, 100 trees, leaf 5, 5 folds",
+    problems.ames,
+    CONTINUOUS,
+    [11],
+    [100],
+    leaf=5,
+    classes=False,
+    tolerance=0.04,
+)
+workload(
+    "forest-vehicle",
+    "forest, vehicle, 500 trees, 5 folds",
+    problems.vehicle,
+    CONTINUOUS,
+    [4],
+    [500],
+)
+workload(
+    "forest-large",
+    "forest, 100,000 x 50, 50 trees, one split",
+    partial(problems.continuous, 100_000),
+    CONTINUOUS,
+    [7],
+    [50],
+)
+workload(
+    "forest-mtry",
+    "forest, Fashion, mtry 1 to 10, 200 trees, 10 folds",
+    problems.fashion,
+    {"scikit-learn": 10, "intelex": 4, "ranger": 10},
+    list(range(1, 11)),
+    [200],
+)
+workload(
+    "forest-grid",
+    "forest, Fashion, mtry {8, 10, 12} x trees {500, 1000}, 10 folds",
+    problems.fashion,
+    {"scikit-learn": 15},
+    [8, 10, 12],
+    [500, 1000],
+)

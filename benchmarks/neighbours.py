@@ -14,7 +14,9 @@ def _neighbours(scale):
     from sklearn.pipeline import Pipeline
     from sklearn.preprocessing import StandardScaler
 
-    steps = [("scale", StandardScaler())] * scale + [("knn", KNeighborsClassifier(algorithm="brute"))]
+    steps = [("scale", StandardScaler())] * scale + [
+        ("knn", KNeighborsClassifier(algorithm="brute"))
+    ]
     return Pipeline(steps), {"knn__n_neighbors": KS}
 
 
@@ -38,7 +40,9 @@ Workload(
     "wrapped",
     "a wrapped decision tree, churn, 25 leaf sizes, 10 x 3 folds",
     {
-        "foldwise": foldwise(partial(problems.churn, 3), lambda m: m.wrap(_tree()[0], **_tree()[1])),
+        "foldwise": foldwise(
+            partial(problems.churn, 3), lambda m: m.wrap(_tree()[0], **_tree()[1])
+        ),
         "scikit-learn": grid_search(partial(problems.churn, 3), _tree),
     },
     1e-12,

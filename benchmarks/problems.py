@@ -1,14 +1,11 @@
 """The benchmark's tables, each as a numeric matrix with fixed folds that every contestant gets."""
 
-import gzip
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-DATA = Path(__file__).parent.parent / "tests" / "data"
-FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+DATA = Path(__file__).parent.parent / "data"
 
 
 @dataclass
@@ -64,18 +61,11 @@ def vehicle(v=5):
     return with_folds(*table("vehicle", "Class"), v)
 
 
-def shirts():
-    """Fashion MNIST's 12,000 training images of T-shirts (0) and shirts (6)."""
-    images = gzip.decompress((FASHION / "train-images-idx3-ubyte.gz").read_bytes())
-    labels = gzip.decompress((FASHION / "train-labels-idx1-ubyte.gz").read_bytes())
-    x, y = np.frombuffer(images, np.uint8, offset=16), np.frombuffer(labels, np.uint8, offset=8)
-    wanted = (y == 0) | (y == 6)
-    return x.reshape(-1, 784)[wanted], (y[wanted] == 6).astype(int)
-
-
 def fashion():
+    from examples.fashion_mnist import shirts
+
     x, y = shirts()
-    return with_folds(x[:9600].astype(np.float32), y[:9600], 10)
+    return with_folds(x[:9600].astype(np.float32), (y[:9600] == 6).astype(int), 10)
 
 
 def continuous(rows, columns=50):

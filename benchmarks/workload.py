@@ -17,8 +17,8 @@ class Workload:
     name: str
     title: str
     contestants: dict[str, Callable]
-    # How far a peer's answers may be from ours, as a share of the largest.
-    tolerance: float | dict[str, float]
+    # How far a peer's answers may be from ours, as a share of the largest. None if the jobs differ.
+    tolerance: float | dict[str, float] | None
     # The least ratio that we hold ourselves to, by peer.
     targets: dict[str, float] = field(default_factory=dict)
 

@@ -10,14 +10,49 @@ if TYPE_CHECKING:
     from foldwise.components import span
     from foldwise.data.dataset import Dataset
     from foldwise.data.files.reading import read
-    from foldwise.study.tuning import tune
+    from foldwise.engine.trials import Candidate
+    from foldwise.evaluation.confusion import confusion
+    from foldwise.evaluation.roc import roc
+    from foldwise.inference.intervals import Estimate
+    from foldwise.study.fitted import FittedModel
+    from foldwise.study.study import Study
+    from foldwise.study.testing import evaluate
+    from foldwise.study.tuning import fit, tune
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "FoldwiseError", "FoldwiseWarning", "folds", "metrics", "models", "read", "search", "span", "steps", "tune"]
+__all__ = [
+    "Candidate",
+    "Dataset",
+    "Estimate",
+    "FittedModel",
+    "FoldwiseError",
+    "FoldwiseWarning",
+    "Study",
+    "confusion",
+    "evaluate",
+    "fit",
+    "folds",
+    "metrics",
+    "models",
+    "read",
+    "roc",
+    "search",
+    "span",
+    "steps",
+    "tune",
+]
 
 # Names load on first use, so that `foldwise --help` imports neither NumPy nor polars.
 _HOMES = {
     "Dataset": "data.dataset",
+    "Candidate": "engine.trials",
+    "Estimate": "inference.intervals",
+    "FittedModel": "study.fitted",
+    "Study": "study.study",
+    "confusion": "evaluation.confusion",
+    "evaluate": "study.testing",
+    "fit": "study.tuning",
+    "roc": "evaluation.roc",
     "read": "data.files.reading",
     "span": "components",
     "tune": "study.tuning",

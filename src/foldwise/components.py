@@ -30,7 +30,9 @@ class Span:
         """The value this far along, from 0 to 1."""
         low, high = (math.log(self.low), math.log(self.high)) if self.log else (self.low, self.high)
         value = low + share * (high - low)
-        value = min(max(float(f"{math.exp(value) if self.log else value:.12g}"), self.low), self.high)
+        value = min(
+            max(float(f"{math.exp(value) if self.log else value:.12g}"), self.low), self.high
+        )
         return round(value) if whole else value
 
 
@@ -77,7 +79,9 @@ class Parameter:
         low = f"above {self.low:g}" if self.above_low else f"at least {self.low:g}"
         high = f" and at most {self.high:g}" if self.high < math.inf else ""
         hint = " A list is a grid, and a tuple is one value." if isinstance(value, tuple) else ""
-        raise FoldwiseError(f"{self.name} of {owner} must be {kind}, {low}{high}, not {value!r}.{hint}")
+        raise FoldwiseError(
+            f"{self.name} of {owner} must be {kind}, {low}{high}, not {value!r}.{hint}"
+        )
 
     def allows(self, value: float) -> bool:
         within = self.low <= value <= self.high and not (self.above_low and value == self.low)
@@ -144,7 +148,9 @@ class Component:
     @property
     def __signature__(self) -> inspect.Signature:
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return inspect.Signature([inspect.Parameter(p.name, kind, default=p.default) for p in self.parameters])
+        return inspect.Signature(
+            [inspect.Parameter(p.name, kind, default=p.default) for p in self.parameters]
+        )
 
     @property
     def identity(self) -> str:
@@ -180,7 +186,9 @@ class Component:
             return value
         if isinstance(value, list | range) or (hasattr(value, "tolist") and np.ndim(value)):
             if not len(value):
-                raise FoldwiseError(f"The grid for {name} of {self.name} is empty. Give it a value.")
+                raise FoldwiseError(
+                    f"The grid for {name} of {self.name} is empty. Give it a value."
+                )
             checked = [parameter.checked(item, self.name) for item in value]
             return list({content_key(item): item for item in checked}.values())
         return parameter.checked(value, self.name)

@@ -35,7 +35,9 @@ def describe(series: pl.Series, categorical: bool) -> Column:
     """The kind of predictor that a column is, with its levels."""
     if categorical or is_text(series):
         return Column(series.name, "category", tuple(level_names(distinct(series))))
-    return Column(series.name, "date" if isinstance(series.dtype, pl.Date | pl.Datetime) else "number")
+    return Column(
+        series.name, "date" if isinstance(series.dtype, pl.Date | pl.Datetime) else "number"
+    )
 
 
 def distinct(series: pl.Series) -> pl.Series:
@@ -70,8 +72,12 @@ def level_codes(series: pl.Series, levels: tuple[str, ...]) -> Array:
     loose: dict[str | float, int] = {}
     if not exact.keys() >= set(names):
         alike = Counter(map(_loosely, levels))
-        loose = {_loosely(level): place for level, place in exact.items() if alike[_loosely(level)] == 1}
-    places = [exact[name] if name in exact else loose.get(_loosely(name), len(levels)) for name in names]
+        loose = {
+            _loosely(level): place for level, place in exact.items() if alike[_loosely(level)] == 1
+        }
+    places = [
+        exact[name] if name in exact else loose.get(_loosely(name), len(levels)) for name in names
+    ]
     if not places:
         return np.full(len(series), np.nan)
     if is_text(series):
@@ -118,7 +124,11 @@ def encode(series: pl.Series, column: Column) -> Array:
         return level_codes(series, column.levels)
     series = interpret(series.cast(pl.String) if is_text(series) else series)
     dated = isinstance(series.dtype, pl.Date | pl.Datetime)
-    if dated != (column.kind == "date") and not is_text(series) and series.null_count() < len(series):
+    if (
+        dated != (column.kind == "date")
+        and not is_text(series)
+        and series.null_count() < len(series)
+    ):
         raise FoldwiseError(
             f'Column "{series.name}" held {column.kind}s in training, but here it holds values '
             f'like "{series.drop_nulls()[0]}". Give it {column.kind}s.'
@@ -130,7 +140,9 @@ def decode(values: Array, column: Column) -> pl.Series:
     """The inverse of `encode`. A level that training lacked comes back as missing."""
     series = pl.Series(column.name, values, nan_to_null=True)
     if column.kind == "category":
-        return pl.Series(column.name, [*column.levels, None], pl.String).gather(series.cast(pl.Int64))
+        return pl.Series(column.name, [*column.levels, None], pl.String).gather(
+            series.cast(pl.Int64)
+        )
     if column.kind == "date":
         return (series * _MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
     return series
@@ -141,5 +153,7 @@ def stack(columns: list[Array], rows: int) -> Array:
     matrix = np.empty((rows, len(columns)))
     step = max(2048, (1 << 17) // max(len(columns), 1))
     for start in range(0, rows if columns else 0, step):
-        matrix[start : start + step] = np.array([column[start : start + step] for column in columns]).T
+        matrix[start : start + step] = np.array(
+            [column[start : start + step] for column in columns]
+        ).T
     return matrix

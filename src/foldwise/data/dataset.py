@@ -60,7 +60,9 @@ class Dataset:
         weights: Any = None,
     ) -> None:
         given = {"target": target, "groups": groups, "time": time, "weights": weights}
-        given = {role: value for role, value in given.items() if value is not None or role == "target"}
+        given = {
+            role: value for role, value in given.items() if value is not None or role == "target"
+        }
         wanted, dropped, declared = map(roles.as_names, (features, drop, categorical))
         plain = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
         if plain and not (wanted or dropped or declared or any(map(roles.is_name, given.values()))):
@@ -68,7 +70,9 @@ class Dataset:
         else:
             frame = to_frame(source, text_columns(given, wanted, dropped, declared))
             rows = frame.height
-        series = {role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()}
+        series = {
+            role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()
+        }
         self._set_aside = pl.DataFrame()
         if frame is None:
             predictors = roles.array_predictors(source)
@@ -81,11 +85,15 @@ class Dataset:
             task = task or (CLASSIFICATION if series["target"].name in categories else None)
         left_out = [f'Left out "{name}": {reason}.' for name, reason in predictors.excluded.items()]
         if not predictors.table.columns:
-            raise FoldwiseError(" ".join(["The table has no predictors.", *left_out, "Add a column."]))
+            raise FoldwiseError(
+                " ".join(["The table has no predictors.", *left_out, "Add a column."])
+            )
         described = describe_target(series["target"], task, positive)
         self.sample, notes = roles.build_sample(predictors.table, described, series)
         role_names = {role: column.name for role, column in series.items() if role != "target"}
-        self.schema = Schema(predictors.table.columns, described, pandas=is_pandas(source), **role_names)
+        self.schema = Schema(
+            predictors.table.columns, described, pandas=is_pandas(source), **role_names
+        )
         self.notes, self.is_test = left_out + notes, False
         self._origin: str | None = None
 
@@ -150,7 +158,9 @@ class Dataset:
         fit, held = holdout(self.sample, test, generator(seed, _SPLIT))
         notes = list(self.notes)
         if unused := len(self) - len(fit) - len(held):
-            notes.append(f"Left out {unused:,} late rows of groups that began before the test period.")
+            notes.append(
+                f"Left out {unused:,} late rows of groups that began before the test period."
+            )
         return (
             self._changed(sample=self.sample.take(fit), notes=notes),
             self._changed(sample=self.sample.take(held), notes=notes, is_test=True),
@@ -168,7 +178,9 @@ class Dataset:
 
     def with_features(self, names: Iterable[str]) -> "Dataset":
         """This dataset with only the named predictors."""
-        table = self.sample.x.select([self.features.index(find_column(n, self.features)) for n in names])
+        table = self.sample.x.select(
+            [self.features.index(find_column(n, self.features)) for n in names]
+        )
         schema = replace(self.schema, features=table.columns)
         return self._changed(sample=self.sample.with_x(table), schema=schema)
 
@@ -176,7 +188,11 @@ class Dataset:
         """The predictors and the target as a polars frame, with any identifiers."""
         values, sample = self.sample.x.values, self.sample
         decoded = [columns.decode(values[:, j], c) for j, c in enumerate(self.schema.features)]
-        truth = pl.Series(list(sample.labels)).gather(sample.y) if sample.labels else pl.Series(sample.y)
+        truth = (
+            pl.Series(list(sample.labels)).gather(sample.y)
+            if sample.labels
+            else pl.Series(sample.y)
+        )
         kept = {c.name: c for c in [*decoded, *(c.gather(sample.rows) for c in self._set_aside)]}
         return pl.DataFrame({**kept, self.target: truth})
 
@@ -203,7 +219,9 @@ class Dataset:
         return other
 
 
-def text_columns(given: dict[str, Any], wanted: list[str], dropped: list[str], declared: list[str]) -> Any:
+def text_columns(
+    given: dict[str, Any], wanted: list[str], dropped: list[str], declared: list[str]
+) -> Any:
     """Which of a file's columns need no parsing: the unused ones, categories and groups."""
     named = {role: str(value) for role, value in given.items() if roles.is_name(value)}
     text = {comparable(name) for name in [*dropped, *declared, named.pop("groups", "")]}
@@ -227,7 +245,9 @@ def _predictor_names(
     }
     names = [find_column(name, frame.columns) for name in wanted]
     if series["target"].name in taken.intersection(names):
-        raise FoldwiseError(f'The target "{series["target"].name}" cannot predict itself. Take it out of features=.')
+        raise FoldwiseError(
+            f'The target "{series["target"].name}" cannot predict itself. Take it out of features=.'
+        )
     left_out = {find_column(name, frame.columns) for name in dropped}
     left_out |= taken - ({series["time"].name} if wanted and "time" in series else set())
     return [name for name in dict.fromkeys(names or frame.columns) if name not in left_out]

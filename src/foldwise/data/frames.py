@@ -29,7 +29,9 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     if isinstance(source, Mapping) or (is_pandas(source) and source.ndim == 2):
         columns = [to_series(values, str(name)) for name, values in source.items()]
         if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
-            raise FoldwiseError(f"The table has more than one column {listing(twice)}. Rename them.")
+            raise FoldwiseError(
+                f"The table has more than one column {listing(twice)}. Rename them."
+            )
         if len({len(column) for column in columns}) > 1:
             raise FoldwiseError("The table's columns differ in length. Give each one value a row.")
         return pl.DataFrame(columns)

@@ -32,6 +32,8 @@ def digest(*parts: Array | str | None) -> str:
     """A short fingerprint of arrays and text."""
     state = hashlib.sha256()
     for part in parts:
-        data = np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
+        data = (
+            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
+        )
         state.update(hashlib.sha256(data).digest())
     return state.hexdigest()[:32]

@@ -35,7 +35,9 @@ def is_name(value: object) -> bool:
     return isinstance(value, str | int)
 
 
-def role_column(value: Any, role: str, source: Any, frame: pl.DataFrame | None, rows: int) -> pl.Series:
+def role_column(
+    value: Any, role: str, source: Any, frame: pl.DataFrame | None, rows: int
+) -> pl.Series:
     """The column that plays a role, given by name or as values."""
     if is_name(value):
         if frame is None:
@@ -65,7 +67,11 @@ def code_predictors(frame: pl.DataFrame, names: list[str], categorical: set[str]
             excluded[name] = "row names"
         elif not present:
             excluded[name] = "blank in every row"
-        elif not declared and columns.is_text(series) and series.drop_nulls().n_unique() == present > len(series) / 2:
+        elif (
+            not declared
+            and columns.is_text(series)
+            and series.drop_nulls().n_unique() == present > len(series) / 2
+        ):
             excluded[name] = IDENTIFIER
         else:
             kept.append(columns.describe(series, declared))
@@ -77,7 +83,9 @@ def array_predictors(matrix: Array) -> Predictors:
     """A numeric array needs no typing, so it skips the frame."""
     names = [f"x{j}" for j in range(matrix.shape[1])]
     columns.refuse_infinity(matrix, names)
-    return Predictors(Table(np.array(matrix, np.float64, order="C"), [Column(n) for n in names]), {})
+    return Predictors(
+        Table(np.array(matrix, np.float64, order="C"), [Column(n) for n in names]), {}
+    )
 
 
 def build_sample(
@@ -103,7 +111,9 @@ def build_sample(
 
 def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
     if role == "groups":
-        values = (series.cast(pl.String) if columns.is_text(series) else series).rank("dense").cast(pl.Float64).to_numpy() - 1
+        values = (series.cast(pl.String) if columns.is_text(series) else series).rank("dense").cast(
+            pl.Float64
+        ).to_numpy() - 1
     else:
         values = columns.numbers(columns.interpret(series))
     wrong = usable & (np.isnan(values) | ((values < 0) & (role == "weights")))

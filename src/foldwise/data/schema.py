@@ -28,7 +28,11 @@ class Schema:
     def frame(self, source: Any) -> pl.DataFrame:
         """Open new data. In a file, only the columns that must be numbers or dates are parsed."""
         parsed = {column.name for column in self.features if column.kind != "category"}
-        parsed |= {self.time or "", self.weights or "", "" if self.target.labels else self.target.name}
+        parsed |= {
+            self.time or "",
+            self.weights or "",
+            "" if self.target.labels else self.target.name,
+        }
         wanted = {comparable(name) for name in parsed}
         frame = to_frame(source, as_text=lambda name: comparable(name) not in wanted)
         if isinstance(source, np.ndarray | list):
@@ -43,12 +47,16 @@ class Schema:
     def encode(self, frame: pl.DataFrame) -> Table:
         """The predictors of new data, matched by name."""
         present = set(frame.columns)
-        found = [c.name if c.name in present else match_column(c.name, present) for c in self.features]
+        found = [
+            c.name if c.name in present else match_column(c.name, present) for c in self.features
+        ]
         if absent := [c.name for c, name in zip(self.features, found, strict=True) if name is None]:
             raise FoldwiseError(
                 f"The data lacks the predictor {listing(absent)}. Add it; it may be blank."
             )
-        values = [columns.encode(frame[str(n)], c) for c, n in zip(self.features, found, strict=True)]
+        values = [
+            columns.encode(frame[str(n)], c) for c, n in zip(self.features, found, strict=True)
+        ]
         return Table(columns.stack(values, frame.height), self.features)
 
     def to_json(self) -> dict[str, Any]:

@@ -21,7 +21,11 @@ class Units:
 
     def __init__(self, sample: Sample) -> None:
         n = len(sample)
-        self.of_row = np.arange(n) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+        self.of_row = (
+            np.arange(n)
+            if sample.groups is None
+            else np.unique(sample.groups, return_inverse=True)[1]
+        )
         self.size = np.bincount(self.of_row)
         self.stratum = np.zeros(len(self.size), np.intp)
         if sample.classes:

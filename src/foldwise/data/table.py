@@ -1,7 +1,7 @@
 """Predictors as models see them: one matrix of floats, and what each column means."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import RLock
 from typing import Any, Literal, TypeVar
@@ -26,6 +26,10 @@ class Column:
     def source(self) -> str:
         """The user's column that this one is, or was made from."""
         return self.name if self.made_from is None else self.made_from
+
+    def places(self, values: Array) -> Array:
+        """A category's values as whole numbers: its levels, then one for unknown, then one for blank."""
+        return np.where(np.isnan(values), len(self.levels) + 1, values).astype(np.intp)
 
     def to_json(self) -> list[Any]:
         return [self.name, self.kind, list(self.levels), self.made_from]
@@ -78,6 +82,11 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def as_numbers(self) -> list[Column]:
+        """The columns once their values have been transformed: dates are dates no longer."""
+        return [replace(c, kind="number") if c.kind == "date" else c for c in self.columns]
 
     @cached_property
     def categorical(self) -> Array:

@@ -16,7 +16,15 @@ CLASSIFICATION, REGRESSION = "classification", "regression"
 MOST_CLASSES = 1000
 # Whole numbers with no more distinct values than this may be either classes or amounts.
 _FEW_VALUES = 20
-_NO_YES = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
+_NO_YES = [
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("negative", "positive"),
+    ("neg", "pos"),
+]
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,9 @@ def describe_target(series: pl.Series, task: str | None, positive: Any) -> Targe
     if task not in (None, CLASSIFICATION, REGRESSION):
         raise unknown("task", task, [CLASSIFICATION, REGRESSION])
     task = task or (CLASSIFICATION if positive is not None else None)
-    if task == REGRESSION or (task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES):
+    if task == REGRESSION or (
+        task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES
+    ):
         series = columns.interpret(series, ', or give task="classification"')
     values = columns.distinct(series)
     if len(values) < 2:
@@ -114,7 +124,11 @@ def positive_label(labels: Sequence[Any], given: Any) -> Any:
 
 def yes_no_pair(only: Any, positive: Any) -> tuple[Any, Any]:
     """Two classes, when rows show only one."""
-    if positive is not None and comparable(str(positive)) != comparable(str(only)) and positive != only:
+    if (
+        positive is not None
+        and comparable(str(positive)) != comparable(str(only))
+        and positive != only
+    ):
         return only, positive
     if only in (0, 1):
         return (False, True) if isinstance(only, bool) else (0, 1)

@@ -55,7 +55,9 @@ def _as_numbers(text: pl.Series, decimal: str) -> pl.Series:
         .str.replace(rf"^([-+]?){_CURRENCY}\s*", "${1}")
         .str.replace(rf"\s*({_CURRENCY}|%)$", "")
     )
-    whole = rf"(\d*|[1-9]\d{{0,2}}(({group}|{_SPACES})\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+    whole = (
+        rf"(\d*|[1-9]\d{{0,2}}(({group}|{_SPACES})\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+    )
     valid = bare.str.contains(rf"(?i)^[-+]?({whole}({mark}\d*)?(e[-+]?\d+)?|inf|infinity)$")
     digits = bare.str.replace_all(f"{group}|{_SPACES}", "").str.replace(",", ".", literal=True)
     digits = digits.set(~valid.fill_null(True), None)
@@ -132,16 +134,23 @@ def parse(column: pl.Series, conventions: Conventions) -> pl.Series:
     if text.null_count() == len(text):
         return column
     if numbers := _number_readings(text):
-        problem = 'has a decimal mark or a thousands mark. Say which with decimal="." or "," (--decimal)'
+        problem = (
+            'has a decimal mark or a thousands mark. Say which with decimal="." or "," (--decimal)'
+        )
         return _settle(text, numbers, conventions.decimal, problem)
     if dates := _date_readings(text):
         problem = "has the day or the month first. Say which with day_first=True or False"
-        return _settle(text, dates, conventions.day_first, f"{problem} (--day-first, --month-first)")
+        return _settle(
+            text, dates, conventions.day_first, f"{problem} (--day-first, --month-first)"
+        )
     return column
 
 
 def _settle(
-    text: pl.Series, readings: dict[str, pl.Series] | dict[bool, pl.Series], known: object, problem: str
+    text: pl.Series,
+    readings: dict[str, pl.Series] | dict[bool, pl.Series],
+    known: object,
+    problem: str,
 ) -> pl.Series:
     for convention, read in readings.items():
         if convention == known:

@@ -71,14 +71,26 @@ def _cells(values: Sequence[Any]) -> tuple[list[str], bool]:
     present = [value for value in values if value is not None]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in present)
     sizes = [abs(v) for v in present if isinstance(v, float) and math.isfinite(v) and v]
-    if not numeric or not sizes or max(sizes) >= 1e12 or min(sizes) < max(sizes) / 300 or max(sizes) < 1e-3:
+    if (
+        not numeric
+        or not sizes
+        or max(sizes) >= 1e12
+        or min(sizes) < max(sizes) / 300
+        or max(sizes) < 1e-3
+    ):
         return [number(value) for value in values], numeric
     decimals = min(max(3 - math.floor(math.log10(max(sizes))), 0), 4)
-    return [f"{v:,.{decimals}f}" if isinstance(v, float) and math.isfinite(v) else number(v) for v in values], True
+    return [
+        f"{v:,.{decimals}f}" if isinstance(v, float) and math.isfinite(v) else number(v)
+        for v in values
+    ], True
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )
 
 
 def _grid_text(grid: Grid, width: int) -> str:
@@ -89,7 +101,9 @@ def _grid_text(grid: Grid, width: int) -> str:
         texts = [printable(text) for text in (name.strip(), *cells)]
         widest = max(map(_width, texts))
         gaps = [" " * (widest - _width(text)) for text in texts]
-        columns.append([gap + text if numeric else text + gap for gap, text in zip(gaps, texts, strict=True)])
+        columns.append(
+            [gap + text if numeric else text + gap for gap, text in zip(gaps, texts, strict=True)]
+        )
     pages = [[columns[0]]]
     for column in columns[1:]:
         if len(pages[-1]) > 1 and sum(_width(c[0]) + 2 for c in (*pages[-1], column)) > width:
@@ -110,7 +124,11 @@ def as_text(blocks: Sequence[Block]) -> str:
 
     def wrapped(text: str, first: str = "") -> str:
         return textwrap.fill(
-            printable(text), min(columns, 100), initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False
+            printable(text),
+            min(columns, 100),
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_on_hyphens=False,
         )
 
     parts = []
@@ -134,7 +152,11 @@ def _grid_html(grid: Grid) -> str:
     def row(tag: str, cells: Sequence[str], marked: bool = False) -> str:
         pairs = zip(aligns, cells, strict=True)
         inner = "".join(f'<{tag} style="text-align:{a}">{html.escape(c)}</{tag}>' for a, c in pairs)
-        return f'<tr class="marked" style="font-weight:bold">{inner}</tr>' if marked else f"<tr>{inner}</tr>"
+        return (
+            f'<tr class="marked" style="font-weight:bold">{inner}</tr>'
+            if marked
+            else f"<tr>{inner}</tr>"
+        )
 
     body = zip(*(cells for cells, _ in columns), strict=True)
     rows = "".join(row("td", cells, i == grid.marked) for i, cells in enumerate(body))
@@ -154,5 +176,7 @@ def as_html(blocks: Sequence[Block]) -> str:
         elif isinstance(block, Lines):
             parts.append(f"<pre>{html.escape(chr(10).join(block.lines))}</pre>")
         else:
-            parts.append(_grid_html(block) if isinstance(block, Grid) else f"<p>{html.escape(block)}</p>")
+            parts.append(
+                _grid_html(block) if isinstance(block, Grid) else f"<p>{html.escape(block)}</p>"
+            )
     return "\n".join(parts)

@@ -26,7 +26,11 @@ def progress_bar(shown: bool | None) -> Iterator[Callable[[int, int], None] | No
         progress.TimeRemainingColumn(compact=True),
     )
     bar = progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
     )
     task, total = bar.add_task("", total=None), 0
 

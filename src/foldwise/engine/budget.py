@@ -23,14 +23,20 @@ T = TypeVar("T")
 @lru_cache(1)
 def usable_cores() -> int:
     """The cores that this process may use, within a container's quota if it has one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     limit = Path("/sys/fs/cgroup/cpu.max")
     quota, period = limit.read_text().split() if limit.exists() else ("max", "")
     return cores if quota == "max" else min(cores, max(1, -(-int(quota) // int(period))))
 
 
 def worker_count(workers: Any) -> int:
-    return usable_cores() if workers is None or workers == -1 else whole_number("workers", workers, 1, 4096)
+    return (
+        usable_cores()
+        if workers is None or workers == -1
+        else whole_number("workers", workers, 1, 4096)
+    )
 
 
 @lru_cache(1)
@@ -78,7 +84,9 @@ def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[
         _BLAS.leave()
 
 
-def run_alone(work: Callable[[Run], T], components: Iterable[Component], seed: int, workers: Any) -> T:
+def run_alone(
+    work: Callable[[Run], T], components: Iterable[Component], seed: int, workers: Any
+) -> T:
     """Do one fit or prediction with all the threads, leaving the main thread free for Ctrl-C."""
     components = list(components)
     run = Run(seed, worker_count(workers), stop=np.zeros(1, np.uint8))

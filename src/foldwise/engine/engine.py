@@ -21,7 +21,12 @@ class Engine:
     """Evaluates recipes on the splits of one sample, and remembers the results."""
 
     def __init__(
-        self, job: Job, resamples: Resamples, seed: int, workers: Any = None, progress: Progress | None = None
+        self,
+        job: Job,
+        resamples: Resamples,
+        seed: int,
+        workers: Any = None,
+        progress: Progress | None = None,
     ) -> None:
         self.job, self.resamples, self.seed = job, resamples, seed
         self.workers, self.progress = worker_count(workers), progress
@@ -32,7 +37,9 @@ class Engine:
         for recipe in recipes:
             if self.cells.setdefault(recipe.key, {}) == {} and self._left_out_singly:
                 self._fill_by_formula(recipe)
-        tasks = plan(recipes, splits, self.seed, lambda recipe, split: split.id in self.cells[recipe.key])
+        tasks = plan(
+            recipes, splits, self.seed, lambda recipe, split: split.id in self.cells[recipe.key]
+        )
         if tasks:
             self._report(len(tasks), 0)
             run_tasks(self.job, tasks, self.workers, self._receive)
@@ -56,7 +63,11 @@ class Engine:
         """Take what leave-one-out cells the model can give in closed form."""
         sample, job = self.job.sample, self.job
         with single_threaded_libraries(recipe.components):
-            known = None if recipe.steps else recipe.model.component.leave_one_out(sample, recipe.model.settings)
+            known = (
+                None
+                if recipe.steps
+                else recipe.model.component.leave_one_out(sample, recipe.model.settings)
+            )
         if known is None:
             return
         predictions, truth = known[0].predictions(sample.classes, sample.positive), Truth.of(sample)
@@ -70,4 +81,9 @@ class Engine:
 def fit_pipeline(recipe: Recipe, sample: Sample, seed: int, workers: Any = None) -> Pipeline:
     """Fit a recipe on all of a sample, with the code that fits a split."""
     fold = Fold(sample, ())
-    return run_alone(lambda run: fold.fit([recipe], run)[1][0], recipe.components, split_seed(seed, _FINAL_FIT), workers)
+    return run_alone(
+        lambda run: fold.fit([recipe], run)[1][0],
+        recipe.components,
+        split_seed(seed, _FINAL_FIT),
+        workers,
+    )

@@ -102,7 +102,9 @@ class Fold:
         states = family.fit(prepared.train, settings, run)
         classes, positive = self.train.classes, self.train.positive
         pairs = zip(recipes, states, strict=True)
-        return prepared, [Pipeline(r, prepared.states, state, classes, positive) for r, state in pairs]
+        return prepared, [
+            Pipeline(r, prepared.states, state, classes, positive) for r, state in pairs
+        ]
 
 
 def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> list[Cell]:
@@ -127,7 +129,10 @@ def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list
         outputs = [family.out_of_bag(states, prepared.train, run)]
     else:
         outputs = [family.predict(states, x, run) for x in prepared.scored]
-    batches = [finished(o, recipes[0].chain, prepared.states, train.classes, train.positive) for o in outputs]
+    batches = [
+        finished(o, recipes[0].chain, prepared.states, train.classes, train.positive)
+        for o in outputs
+    ]
     seconds = (time.perf_counter() - started) / len(recipes)
     pairs = zip(fold.scored, batches, strict=True)
     scores = np.stack([score(job.metrics, Truth.of(rows), batch) for rows, batch in pairs], axis=1)
@@ -142,7 +147,9 @@ def score(metrics: Sequence[Metric], truth: Truth, batch: Predictions) -> Array:
     scores = np.empty((len(batch.response), len(metrics)))
     for j, metric in enumerate(metrics):
         if metric.needs in ("score", "probability") and getattr(batch, metric.needs) is None:
-            raise FitError(f"The model gives no {metric.needs}, which {metric.name} needs. Use accuracy.")
+            raise FitError(
+                f"The model gives no {metric.needs}, which {metric.name} needs. Use accuracy."
+            )
         with blaming(metric.name):
             scores[:, j] = metric.values(truth, batch)
     return scores

@@ -64,10 +64,16 @@ class Pipeline:
 
 
 def finished(
-    outputs: Outputs, chain: Sequence[Choice], states: Sequence[State], classes: int, positive: int
+    outputs: Outputs | Predictions,
+    chain: Sequence[Choice],
+    states: Sequence[State],
+    classes: int,
+    positive: int,
 ) -> Predictions:
     """A model's outputs as predictions, in the target's own units."""
-    predictions = outputs.predictions(classes, positive)
+    predictions = (
+        outputs.predictions(classes, positive) if isinstance(outputs, Outputs) else outputs
+    )
     response = predictions.response
     for step, state in zip(reversed(chain), reversed(states), strict=True):
         response = step.component.restore(state, response)

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.engine.blends import blend_632, blend_632_plus, no_information
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell
 from foldwise.engine.recipe import Recipe
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Split
+from foldwise.metrics.draws import Draws, draw, units_of
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import ratio
 
 MOST_CELLS = 5_000_000
 _DRAWS_FOR_ERROR = 200
-_WEIGHT_632 = 1 - math.exp(-1)
+_ROWS_AT_ONCE = 8000
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ class Trials:
             self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
         return self.candidates[self._ids[model, recipe.key]]
 
-    def evaluate(self, candidates: Iterable[Candidate], splits: Sequence[Split] | None = None) -> None:
+    def evaluate(
+        self, candidates: Iterable[Candidate], splits: Sequence[Split] | None = None
+    ) -> None:
         """Compute what is missing for these candidates: on every split, unless some are given."""
         apparent = [self.resamples.apparent] if self.resamples.apparent else []
         wanted = [*(self.resamples if splits is None else splits), *apparent]
@@ -76,7 +82,13 @@ class Trials:
         return self._outcomes[key]
 
     def status(self, candidate: Candidate) -> str:
-        return "failed" if self.outcome(candidate).failure else "dropped" if candidate.id in self.dropped else "ok"
+        return (
+            "failed"
+            if self.outcome(candidate).failure
+            else "dropped"
+            if candidate.id in self.dropped
+            else "ok"
+        )
 
     def finished(self, model: str | None = None) -> list[Candidate]:
         """The candidates that can win."""
@@ -86,7 +98,9 @@ class Trials:
         """Its value, signed so that higher is better."""
         return float(self.metrics[metric].sign * self.outcome(candidate).values[metric])
 
-    def predictions(self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None) -> Predictions:
+    def predictions(
+        self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None
+    ) -> Predictions:
         """Held-out predictions, with the splits end to end."""
         cells = [self.cells(candidate) for candidate in candidates]
         parts = [
@@ -95,7 +109,9 @@ class Trials:
         ]
         return Predictions.join(parts, axis=1)
 
-    def standard_error(self, candidate: Candidate, minus: Candidate | None = None, metric: int = 0) -> float:
+    def standard_error(
+        self, candidate: Candidate, minus: Candidate | None = None, metric: int = 0
+    ) -> float:
         """The standard error of a score, or of its difference from another's.
 
         It is sd / sqrt(v), however often the v folds are repeated. Where there is no spread over
@@ -105,26 +121,62 @@ class Trials:
         if self.resamples.has_spread:
             values = np.array([self.outcome(c).scores[:, metric] for c in pair])
         else:
-            values = self.redrawn(pair, metric, _DRAWS_FOR_ERROR)[0]
+            values = self.redrawn(pair, metric, self._draws_for_error)
         gaps = values[0] - (values[1] if minus else 0)
         gaps = gaps[~np.isnan(gaps)]
         spread = float(gaps.std(ddof=1)) if len(gaps) > 1 else math.nan
-        return spread / math.sqrt(self.resamples.independent) if self.resamples.has_spread else spread
+        return (
+            spread / math.sqrt(self.resamples.independent) if self.resamples.has_spread else spread
+        )
+
+    @cached_property
+    def units(self) -> Array:
+        """What the bootstrap of held-out predictions draws whole."""
+        return units_of(len(self.sample), self.sample.groups, self.sample.time)
+
+    @cached_property
+    def _draws_for_error(self) -> Draws:
+        return draw(self.units, _DRAWS_FOR_ERROR, self.engine.seed)
+
+    def redrawn(self, candidates: Sequence[Candidate], metric: int, draws: Draws) -> Array:
+        """The study's statistic for each candidate in each draw of the held-out predictions.
+
+        On a split that a dropped candidate never ran, it gets the mean of those that did finish.
+        """
+        pooled, measure = self.resamples.method == "pooled", self.metrics[metric]
+        finished = np.array([candidate.id not in self.dropped for candidate in candidates])
+        total, count = np.zeros((2, len(candidates), len(draws)))
+        for splits in [self.resamples.splits] if pooled else [(split,) for split in self.resamples]:
+            rows = np.concatenate([split.held_out for split in splits])
+            ran = np.flatnonzero([all(s.id in self.cells(c) for s in splits) for c in candidates])
+            truth, own, values = self.truth.rows(rows), draws[rows].compact(), np.empty_like(total)
+            for part in np.array_split(
+                ran, min(len(ran), 1 + len(ran) * len(rows) // _ROWS_AT_ONCE)
+            ):
+                predictions = self.predictions([candidates[i] for i in part], splits)
+                values[part] = measure.values(truth, predictions, own)
+            if len(ran) < len(candidates):
+                values[np.setdiff1d(np.arange(len(candidates)), ran)] = values[finished].mean(0)
+            total, count = total + np.nan_to_num(values), count + ~np.isnan(values)
+        return ratio(total, count)
 
     def _summarise(self, candidate: Candidate) -> Outcome:
         cells, first = self.cells(candidate), self.metrics[0]
         scores = np.full((len(self.resamples), len(self.metrics)), np.nan)
-        done = [split for split in self.resamples if split.id in cells and not cells[split.id].failure]
+        done = [
+            split for split in self.resamples if split.id in cells and not cells[split.id].failure
+        ]
         if done:
             scores[[split.id for split in done]] = [cells[split.id].scores[0] for split in done]
-        failure = next((f"{cells[i].failure} (split {i})" for i in sorted(cells) if cells[i].failure), None)
+        failure = next(
+            (f"{cells[i].failure} (split {i})" for i in sorted(cells) if cells[i].failure), None
+        )
         values = np.full(len(self.metrics), np.nan)
         if done and not failure:
             values = self._combined(candidate, done, scores[[split.id for split in done]])
             if not np.isfinite(values[0]):
                 where = next((f" in split {s.id}" for s in done if np.isnan(scores[s.id, 0])), "")
                 failure = f"{first.name} is undefined{where}: {first.undefined}."
-                values[:] = np.nan
         return Outcome(scores, values, failure, sum(cell.seconds for cell in cells.values()))
 
     def _combined(self, candidate: Candidate, done: Sequence[Split], scores: Array) -> Any:
@@ -138,29 +190,16 @@ class Trials:
         if method == "mean":
             return held_out
         whole = cells[len(self.resamples)]
-        apparent = whole.scores[0]
         if method == "optimism":
-            return apparent + np.mean([cells[s.id].scores[2] - cells[s.id].scores[1] for s in done], 0)
-        overfit: Any = 0.0
-        if method == "632+":
-            chance = self._no_information(whole.predictions)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                overfit = np.nan_to_num(np.clip((held_out - apparent) / (chance - apparent), 0, 1))
-            signs = np.array([metric.sign for metric in self.metrics])
-            overfit = np.where(signs * (apparent - chance) > 0, overfit, 0)
-            capped = np.where(overfit == 1, chance, held_out)
-            extra = _WEIGHT_632 * (1 - _WEIGHT_632) * overfit / (1 - (1 - _WEIGHT_632) * overfit)
-            return apparent + _WEIGHT_632 * (held_out - apparent) + extra * (capped - apparent)
-        return apparent + _WEIGHT_632 * (held_out - apparent)
-
-    def _no_information(self, predictions: Predictions) -> Array:
-        """The score with each truth paired with every prediction, or with a million such pairs."""
-        n = len(self.sample)
-        order = np.random.default_rng(0).permutation(n)
-        shifts = np.arange(min(n, max(10**6 // n, 1)))[:, None]
-        truth = self.truth.rows(np.tile(np.arange(n), len(shifts)))
-        paired = predictions.rows(order[(np.arange(n) + shifts) % n].ravel())
-        return np.array([metric.values(truth, paired)[0] for metric in self.metrics])
+            return whole.scores[0] + np.mean(
+                [cells[s.id].scores[2] - cells[s.id].scores[1] for s in done], 0
+            )
+        if method == "632":
+            return blend_632(whole.scores[0], held_out)
+        chance = no_information(self.metrics, self.truth, whole.predictions)
+        return blend_632_plus(
+            whole.scores[0], held_out, chance, np.array([m.sign for m in self.metrics])
+        )
 
 
 def check_size(candidates: int, splits: int) -> None:

@@ -68,7 +68,11 @@ def _on_processes(job: Job, tasks: Sequence[Task], workers: int, receive: Receiv
     folds, stop, done, spent = _Folds(job, tasks), np.zeros(1, np.uint8), 0, 0.0
     while done < len(tasks):
         due = spent / max(done, 1) * (len(tasks) - done)
-        if workers > 1 and len(tasks) - done > 1 and _seconds_spent_alone + due > _SECONDS_TO_START_PROCESSES:
+        if (
+            workers > 1
+            and len(tasks) - done > 1
+            and _seconds_spent_alone + due > _SECONDS_TO_START_PROCESSES
+        ):
             _seconds_spent_alone += due
             return _in_parallel(job, tasks[done:], workers, receive)
         started = time.perf_counter()

@@ -28,7 +28,11 @@ def check_splits(splits: list[Split], sample: Sample) -> list[Split]:
 def _problem(split: Split, sample: Sample) -> str | None:
     n, held_out = len(sample), split.held_out
     for rows in (held_out, split.fitted):
-        if rows is not None and len(rows) and (rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < n):
+        if (
+            rows is not None
+            and len(rows)
+            and (rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < n)
+        ):
             return f"has a position that is not a whole number from 0 to {n - 1}. Correct it."
     if not len(held_out) or not len(fit := split.fit_rows(n)):
         return "has no rows to fit, or none to score. Give it some of each."

@@ -16,7 +16,12 @@ from foldwise.folds.splits import Method, Resamples, Split
 
 MOST_SPLITS = 100_000
 _FOLDS = 2
-_BOOTSTRAPS: dict[str, Method] = {"out_of_bag": "mean", "632": "632", "632+": "632+", "optimism": "optimism"}
+_BOOTSTRAPS: dict[str, Method] = {
+    "out_of_bag": "mean",
+    "632": "632",
+    "632+": "632+",
+    "optimism": "optimism",
+}
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,9 @@ def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
                 f"Cannot make {v} folds from {len(units)} {kind}. Use at most {len(units)} folds."
             )
         for repeat in range(repeats):
-            yield from _by_fold(units.deal(v, rng) if shuffle else _blocks(units, v), repeat * v, repeat)
+            yield from _by_fold(
+                units.deal(v, rng) if shuffle else _blocks(units, v), repeat * v, repeat
+            )
 
     name = f"{v}-fold cross-validation" + ("" if shuffle else " in unshuffled blocks")
     return Scheme(name + (f", repeated {repeats} times" if repeats > 1 else ""), draw)
@@ -101,8 +108,12 @@ def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) 
             splits.append(Split(i, i, np.setdiff1d(everything, fit), fit, also))
         return splits if samples is None else check_splits(splits, sample)
 
-    label = "" if method == "out_of_bag" else f" ({method if method == 'optimism' else '.' + method})"
-    return Scheme(f"{times} bootstrap samples{label}", draw, _BOOTSTRAPS[method], reusable=samples is None)
+    label = (
+        "" if method == "out_of_bag" else f" ({method if method == 'optimism' else '.' + method})"
+    )
+    return Scheme(
+        f"{times} bootstrap samples{label}", draw, _BOOTSTRAPS[method], reusable=samples is None
+    )
 
 
 def _drawn_rows(units: Units, rng: np.random.Generator) -> Array:
@@ -111,7 +122,9 @@ def _drawn_rows(units: Units, rng: np.random.Generator) -> Array:
     for members in units.shuffled(rng):
         counts = np.ones(len(members), np.intp)
         while len(members) > 1 and counts.all():
-            counts = np.bincount(rng.integers(len(members), size=len(members)), minlength=len(members))
+            counts = np.bincount(
+                rng.integers(len(members), size=len(members)), minlength=len(members)
+            )
         drawn[members] = counts
     if drawn.all():
         raise FoldwiseError("There are too few rows or groups to leave any out. Add more.")
@@ -253,7 +266,9 @@ def _ask_splitter(splitter: Any, sample: Sample, seed: int) -> list[tuple[Array,
         splitter = copy.copy(splitter)
         splitter.random_state = seed
     # Splitters take the order of the rows for the order of time.
-    order = np.arange(len(sample)) if sample.time is None else np.argsort(sample.time, kind="stable")
+    order = (
+        np.arange(len(sample)) if sample.time is None else np.argsort(sample.time, kind="stable")
+    )
     groups = None if sample.groups is None else sample.groups[order]
     try:
         with warnings.catch_warnings():
@@ -270,7 +285,9 @@ def as_scheme(folds: Any, timed: bool) -> Scheme:
         return folds
     if isinstance(folds, int | np.integer):
         return rolling(int(folds)) if timed else vfold(int(folds))
-    if isinstance(folds, str) or not (isinstance(folds, Iterable) or hasattr(folds, "get_n_splits")):
+    if isinstance(folds, str) or not (
+        isinstance(folds, Iterable) or hasattr(folds, "get_n_splits")
+    ):
         raise FoldwiseError(
             f"Cannot split rows by {folds!r}. Give a number of folds, a scheme such as "
             "fw.folds.vfold(10), or a scikit-learn splitter."

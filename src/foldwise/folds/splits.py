@@ -77,7 +77,9 @@ class Resamples:
     def held_out_ratio(self) -> float:
         """Held-out rows for each distinct row fitted."""
         fitted = sum(
-            self.rows - len(split.held_out) if split.fitted is None else len(np.unique(split.fitted))
+            self.rows - len(split.held_out)
+            if split.fitted is None
+            else len(np.unique(split.fitted))
             for split in self.splits
         )
         return len(self.scored_rows) / fitted

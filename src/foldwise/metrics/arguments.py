@@ -47,7 +47,9 @@ def complete(values: Any, name: str, rows: int | None = None) -> pl.Series:
     """A column with no blanks, of the right length."""
     series = to_series(values, name)
     if rows is not None and len(series) != rows:
-        raise FoldwiseError(f"The truth has {rows:,} rows and the {name} has {len(series):,}. Match them.")
+        raise FoldwiseError(
+            f"The truth has {rows:,} rows and the {name} has {len(series):,}. Match them."
+        )
     if not len(series):
         raise FoldwiseError(f"The {name} is empty. Give at least one row.")
     if series.has_nulls():
@@ -80,7 +82,11 @@ def places(series: pl.Series, labels: tuple[Any, ...]) -> Array:
 
 def _alike(series: pl.Series, labels: Sequence[Any]) -> pl.Series:
     """True and 1 are one label."""
-    return series.cast(pl.Int8) if series.dtype == pl.Boolean and not isinstance(labels[0], bool | str) else series
+    return (
+        series.cast(pl.Int8)
+        if series.dtype == pl.Boolean and not isinstance(labels[0], bool | str)
+        else series
+    )
 
 
 def _classes(series: list[pl.Series], positive: Any) -> tuple[tuple[Any, ...], int | None]:
@@ -91,8 +97,15 @@ def _classes(series: list[pl.Series], positive: Any) -> tuple[tuple[Any, ...], i
             f"The truth has labels like {listing(found[0], 3)} and the prediction "
             f"{listing(found[1], 3)}. This takes predicted labels of the same kind as the truth."
         )
-    if any(values.dtype.is_float() and (values % 1 != 0).any() and not values.is_in(found[0].cast(pl.Float64).implode()).all() for values in found[1:]):
-        raise FoldwiseError("The prediction holds fractions, and this takes labels. Apply a cutoff first.")
+    if any(
+        values.dtype.is_float()
+        and (values % 1 != 0).any()
+        and not values.is_in(found[0].cast(pl.Float64).implode()).all()
+        for values in found[1:]
+    ):
+        raise FoldwiseError(
+            "The prediction holds fractions, and this takes labels. Apply a cutoff first."
+        )
     merged = list(dict.fromkeys(label for values in found for label in values.to_list()))
     ordered = merged if isinstance(found[0].dtype, pl.Enum) else sorted(merged)
     labels = class_labels(pl.Series("truth", ordered, strict=False))

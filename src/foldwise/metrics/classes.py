@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import ratio, tally
+from foldwise.metrics.sums import Weights, ratio, tally
 
 
 class Counts(NamedTuple):
@@ -40,11 +41,16 @@ class Counts(NamedTuple):
 
 
 FORMULAS: dict[str, Callable[[Counts], Any]] = {}
-# The rates that each class has on its own.
+# The rates that each class has on its own. Most are some rows out of some more.
+PARTS: dict[str, Callable[[Counts], Any]] = {
+    "sensitivity": lambda c: (c.hits, c.actual),
+    "specificity": lambda c: (c.rightly_rejected, c.others),
+    "precision": lambda c: (c.hits, c.called),
+}
 RATES: dict[str, Callable[[Counts], Any]] = {
-    "sensitivity": lambda c: ratio(c.hits, c.actual),
-    "specificity": lambda c: ratio(c.rightly_rejected, c.others),
-    "precision": lambda c: ratio(c.hits, c.called),
+    "sensitivity": lambda c: ratio(*PARTS["sensitivity"](c)),
+    "specificity": lambda c: ratio(*PARTS["specificity"](c)),
+    "precision": lambda c: ratio(*PARTS["precision"](c)),
     "f1": lambda c: ratio(2 * c.hits, c.actual + c.called),
 }
 
@@ -53,7 +59,7 @@ def defined_mean(rates: Array) -> Any:
     return ratio(np.nansum(rates, 1), (~np.isnan(rates)).sum(1))
 
 
-def count(truth: Truth, predicted: Array, weights: Array | None) -> Counts:
+def count(truth: Truth, predicted: Array, weights: Weights) -> Counts:
     classes = truth.classes
     hits = tally(np.where(predicted == truth.y, predicted, classes), classes + 1, weights)[:, :-1]
     sums = hits, tally(truth.y[None], classes, weights), tally(predicted, classes, weights)
@@ -63,7 +69,7 @@ def count(truth: Truth, predicted: Array, weights: Array | None) -> Counts:
 
 def _metric(**facts: Any) -> Callable[[Callable[[Counts], Any]], Metric]:
     def declare(formula: Callable[[Counts], Any]) -> Metric:
-        def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Any:
+        def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Any:
             return formula(count(truth, predictions.response, row_weights(truth, draws)))
 
         FORMULAS[formula.__name__] = formula
@@ -99,7 +105,9 @@ def kappa(counts: Counts) -> Any:
 @_metric(bounds=(-1, 1))
 def mcc(counts: Counts) -> Any:
     """Matthews' correlation. As in scikit-learn, it is 0 when either side is all one class."""
-    actual, called = (side.sum(1) ** 2 - (side**2).sum(1) for side in (counts.actual, counts.called))
+    actual, called = (
+        side.sum(1) ** 2 - (side**2).sum(1) for side in (counts.actual, counts.called)
+    )
     spread = np.sqrt(actual * called)
     return np.where(spread > 0, _beyond_chance(counts)[0] / spread, 0.0)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError, unknown
+from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, Function, Metric
 from foldwise.metrics.predictions import Predictions, Truth, all_classes
 
@@ -72,13 +73,17 @@ def _one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
             # A draw may lack a class, or every row.
             return np.nan
 
-    def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Array:
+    def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Array:
         each = [predictions.candidates([i]) for i in range(len(predictions.response))]
         if draws is None:
             return np.array([score(truth, one) for one in each])
-        drawn = (np.repeat(np.arange(len(counts)), counts.astype(np.intp)) for counts in draws.T)
+        rows = np.arange(len(truth.y))
+        drawn = (np.repeat(rows, counts[draws.unit].astype(np.intp)) for counts in draws.counts.T)
         return np.array(
-            [[guarded(truth.rows(r), one.rows(r)) if len(r) else np.nan for one in each] for r in drawn]
+            [
+                [guarded(truth.rows(r), one.rows(r)) if len(r) else np.nan for one in each]
+                for r in drawn
+            ]
         ).T
 
     return function
@@ -105,12 +110,16 @@ def _from_scorer(scorer: Any) -> Metric:
         if predictions.probability is not None:
             order = np.argsort(np.array(truth.labels))
             replay.classes_ = np.array(truth.labels)[order]
-            answers["predict_proba"] = all_classes(predictions.probability[0], truth.positive)[:, order]
+            answers["predict_proba"] = all_classes(predictions.probability[0], truth.positive)[
+                :, order
+            ]
         given = {} if truth.weights is None else {"sample_weight": truth.weights}
         return float(scorer(replay, answers, _labelled(truth, truth.y), **given))
 
     name = scorer._score_func.__name__
-    return Metric(name if scorer._sign > 0 else f"neg_{name}", _one_at_a_time(score), "any", "higher")
+    return Metric(
+        name if scorer._sign > 0 else f"neg_{name}", _one_at_a_time(score), "any", "higher"
+    )
 
 
 def as_metric(metric: Any) -> Metric:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +11,12 @@ from foldwise.arrays import Array
 from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FoldwiseWarning
 from foldwise.metrics.arguments import Needs, coded, require_positive
+from foldwise.metrics.draws import Draws
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import Weights
 
 # (truth, predictions, draws) to a value for each candidate, and for each draw if there are any.
-Function = Callable[[Truth, Predictions, Array | None], Array]
+Function = Callable[[Truth, Predictions, Draws | None], Array]
 
 METRICS: dict[str, "Metric"] = {}
 
@@ -46,8 +48,8 @@ class Metric:
     def task(self) -> str | None:
         return {"number": REGRESSION, "any": None}.get(self.needs, CLASSIFICATION)
 
-    def values(self, truth: Truth, predictions: Predictions, draws: Array | None = None) -> Array:
-        """Score each candidate; with `draws` (rows by draws, of counts), in each draw."""
+    def values(self, truth: Truth, predictions: Predictions, draws: Draws | None = None) -> Array:
+        """Score each candidate; with `draws`, in each draw."""
         with np.errstate(all="ignore"):
             return np.asarray(self.function(truth, predictions, draws), dtype=float)
 
@@ -71,8 +73,8 @@ def register(name: str, doc: str | None, function: Function, **facts: Any) -> Me
     return metric
 
 
-def row_weights(truth: Truth, draws: Array | None) -> Array | None:
+def row_weights(truth: Truth, draws: Draws | None) -> Weights:
     """The rows' own weights, times their counts in each draw."""
     if draws is None or truth.weights is None:
         return truth.weights if draws is None else draws
-    return draws * (truth.weights / truth.weights.max()).astype(draws.dtype)[:, None]  # type: ignore[no-any-return]
+    return replace(draws, each=truth.weights / truth.weights.max())

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import mean, ratio
+from foldwise.metrics.sums import Weights, mean, ratio
 
 _CONSTANT = "the truth does not vary"
 
 
-def _metric(**facts: Any) -> Callable[[Callable[[Array, Array, Array | None], Any]], Metric]:
-    def declare(formula: Callable[[Array, Array, Array | None], Any]) -> Metric:
-        def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Any:
-            weights = row_weights(truth, None if draws is None else draws.astype(float))
-            return formula(truth.y, predictions.response, weights)
+def _metric(**facts: Any) -> Callable[[Callable[[Array, Array, Weights], Any]], Metric]:
+    def declare(formula: Callable[[Array, Array, Weights], Any]) -> Metric:
+        def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Any:
+            return formula(truth.y, predictions.response, row_weights(truth, draws))
 
         declared = {"needs": "number", "better": "lower", "bounds": (0, np.inf), **facts}
         return register(formula.__name__, formula.__doc__, function, **declared)
@@ -25,11 +25,11 @@ def _metric(**facts: Any) -> Callable[[Callable[[Array, Array, Array | None], An
     return declare
 
 
-def _squared_error(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def _squared_error(truth: Array, predicted: Array, weights: Weights) -> Any:
     return mean((truth - predicted) ** 2, weights)
 
 
-def _covariance(a: Array, b: Array, weights: Array | None) -> Any:
+def _covariance(a: Array, b: Array, weights: Weights) -> Any:
     a, b = a - a.mean(-1, keepdims=True), b - b.mean(-1, keepdims=True)
     product = mean(a * b, weights)
     covariance = product - mean(a, weights) * mean(b, weights)
@@ -37,48 +37,48 @@ def _covariance(a: Array, b: Array, weights: Array | None) -> Any:
     return np.where(np.abs(covariance) <= 1e-13 * np.abs(product), 0, covariance)
 
 
-def _relative_error(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def _relative_error(truth: Array, predicted: Array, weights: Weights) -> Any:
     return ratio(_squared_error(truth, predicted, weights), _covariance(truth, truth, weights))
 
 
 @_metric(per_row=True)
-def mse(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def mse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean squared error."""
     return _squared_error(truth, predicted, weights)
 
 
 @_metric(per_row=True)
-def rmse(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def rmse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Root mean squared error, in the units of the target."""
     return np.sqrt(_squared_error(truth, predicted, weights))
 
 
 @_metric(per_row=True)
-def mae(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def mae(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean absolute error, in the units of the target."""
     return mean(np.abs(truth - predicted), weights)
 
 
 @_metric(per_row=True, undefined="a true value is 0")
-def mape(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def mape(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean absolute error as a fraction of the truth. R's yardstick gives 100 times this."""
     return mean(np.abs(ratio(truth - predicted, truth)), weights)
 
 
 @_metric(undefined=_CONSTANT)
-def rse(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def rse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Relative squared error, SSE / SST: the squared error against that of the mean."""
     return _relative_error(truth, predicted, weights)
 
 
 @_metric(better="higher", bounds=(-np.inf, 1), undefined=_CONSTANT)
-def r2(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def r2(truth: Array, predicted: Array, weights: Weights) -> Any:
     """1 - SSE / SST. It is negative when the mean would predict better."""
     return 1 - _relative_error(truth, predicted, weights)
 
 
 @_metric(better="higher", bounds=(0, 1), undefined="the truth or the prediction does not vary")
-def r2_corr(truth: Array, predicted: Array, weights: Array | None) -> Any:
+def r2_corr(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Squared correlation: caret's `Rsquared` and yardstick's `rsq`. It is blind to bias."""
     spread = _covariance(truth, truth, weights) * _covariance(predicted, predicted, weights)
     return ratio(_covariance(truth, predicted, weights) ** 2, spread)

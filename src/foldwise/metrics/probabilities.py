@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import mean, ratio, running, tally
+from foldwise.metrics.sums import Weights, mean, ratio, running, tally
 
-Formula = Callable[[Truth, Array, Array | None], Any]
+# In bootstrap draws, neighbouring positives share a bin past this many. It moves an area by 1e-5.
+_MOST_BINS = 256
+Formula = Callable[[Truth, Array, Weights], Any]
 
 
 def _metric(**facts: Any) -> Callable[[Formula], Metric]:
     def declare(formula: Formula) -> Metric:
-        def function(truth: Truth, predictions: Predictions, draws: Array | None) -> Any:
+        def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Any:
             values = getattr(predictions, facts["needs"])
             return formula(truth, values, row_weights(truth, draws))
 
@@ -24,8 +27,8 @@ def _metric(**facts: Any) -> Callable[[Formula], Metric]:
     return declare
 
 
-def _undefined(score: Array, weights: Array | None) -> Array:
-    return np.full((len(score), *np.shape(weights)[1:]), np.nan)
+def _undefined(score: Array, weights: Weights) -> Array:
+    return np.full((len(score), len(weights)) if isinstance(weights, Draws) else len(score), np.nan)
 
 
 def _places(ordered: Array, scores: Array, side: Any) -> Array:
@@ -43,7 +46,7 @@ def sorted_wins(positives: Array, negatives: Array) -> Array:
     return wins
 
 
-def area(score: Array, first: Array, second: Array, weights: Array | None) -> Any:
+def area(score: Array, first: Array, second: Array, weights: Weights) -> Any:
     """The chance that a row of the mask `first` outscores one of `second`. A tie counts half."""
     sizes = np.count_nonzero(first), np.count_nonzero(second)
     if not all(sizes):
@@ -57,28 +60,35 @@ def area(score: Array, first: Array, second: Array, weights: Array | None) -> An
         low.sort()
         wins = [sorted_wins(a, b).sum() for a, b in zip(high, low, strict=True)]
         return np.array(wins) / (2 * sizes[0] * sizes[1])
-    order = np.argsort(high)
-    high = np.take_along_axis(high, order, 1)
+    order, stride = np.argsort(high), _stride(sizes[0], weights)
+    high, size = np.take_along_axis(high, order, 1), sizes[0] // stride + 2
     places = np.concatenate([_places(high, low, "left"), _places(high, low, "right")], axis=1)
-    beaten = running(tally(places, sizes[0] + 1, weights[second], repeats=2))[:, :-1]
-    wins = np.einsum("ij...,ij...->i...", beaten, weights[first][order])
-    return ratio(wins, 2 * weights[first].sum(0) * weights[second].sum(0))
+    beaten = running(tally((places + stride // 2) // stride, size, weights[second], repeats=2))
+    ranked = tally(np.argsort(order) // stride, size, weights[first])
+    wins = np.einsum("ij...,ij...->i...", beaten, ranked)
+    return ratio(wins, beaten[:1, -1] * ranked[:1].sum(1))
 
 
-def _precision_area(score: Array, positive: Array, weights: Array | None) -> Any:
+def _stride(positives: int, weights: Weights) -> int:
+    return -(-positives // _MOST_BINS) if isinstance(weights, Draws) else 1
+
+
+def _precision_area(score: Array, positive: Array, weights: Weights) -> Any:
     if not positive.any():
         return _undefined(score, weights)
     weights = np.ones(len(positive)) if weights is None else weights
     cutoffs = np.sort(-score[:, positive])
+    stride = -(-_stride(cutoffs.shape[1], weights) // 16)
+    cutoffs = cutoffs[:, (cutoffs.shape[1] - 1) % stride :: stride]
     # Each row falls in the bin of the highest positive score that it reaches.
     places, size = _places(cutoffs, -score, "left"), cutoffs.shape[1] + 1
     found = tally(places[:, positive], size, weights[positive])
     precision = np.nan_to_num(running(found.copy()) / running(tally(places, size, weights)))
-    return ratio((found * precision).sum(1), weights[positive].sum(0))
+    return ratio((found * precision).sum(1), found.sum(1))
 
 
 @_metric(needs="score", better="higher", bounds=(0, 1), undefined="a class has no rows")
-def auc(truth: Truth, score: Array, weights: Array | None) -> Any:
+def auc(truth: Truth, score: Array, weights: Weights) -> Any:
     """Area under the ROC curve; for more classes, the mean over pairs (Hand and Till 2001).
 
     A higher score means positive. The direction is never guessed, so the area can be under 0.5.
@@ -96,8 +106,14 @@ def auc(truth: Truth, score: Array, weights: Array | None) -> Any:
     return sum(areas) / (truth.classes * (truth.classes - 1))
 
 
-@_metric(needs="score", better="higher", bounds=(0, 1), undefined="no row is positive", uses_positive=True)
-def average_precision(truth: Truth, score: Array, weights: Array | None) -> Any:
+@_metric(
+    needs="score",
+    better="higher",
+    bounds=(0, 1),
+    undefined="no row is positive",
+    uses_positive=True,
+)
+def average_precision(truth: Truth, score: Array, weights: Weights) -> Any:
     """Precision averaged over the positive rows; for more classes, the mean over classes."""
     if truth.classes == 2:
         return _precision_area(score, truth.y == truth.positive, weights)
@@ -112,14 +128,14 @@ def _of_true_class(truth: Truth, probability: Array) -> Array:
 
 
 @_metric(needs="probability", better="lower", bounds=(0, np.inf), per_row=True)
-def log_loss(truth: Truth, probability: Array, weights: Array | None) -> Any:
+def log_loss(truth: Truth, probability: Array, weights: Weights) -> Any:
     """Mean negative log probability of the true class, kept 2.2e-16 away from 0 and 1."""
     tiny = np.finfo(float).eps
     return mean(-np.log(np.clip(_of_true_class(truth, probability), tiny, 1 - tiny)), weights)
 
 
 @_metric(needs="probability", better="lower", bounds=(0, 2), per_row=True)
-def brier(truth: Truth, probability: Array, weights: Array | None) -> Any:
+def brier(truth: Truth, probability: Array, weights: Weights) -> Any:
     """Mean squared error of the probabilities; for more classes, summed over them (R halves it)."""
     right = _of_true_class(truth, probability)
     wrong = 0 if truth.classes == 2 else (probability**2).sum(-1) - right**2

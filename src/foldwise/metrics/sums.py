@@ -1,36 +1,38 @@
 """Weighted sums, from which every metric is built.
 
-`weights` is None, one weight a row, or a matrix with a column for each bootstrap draw. In the last
-case every result gains a last axis of draws, so one definition of a metric serves all three.
+`Weights` are None, one weight a row, or bootstrap draws. With draws every result gains a last axis,
+so one definition of a metric serves tuning, evaluation and the bootstrap.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.metrics.draws import Draws
+
+Weights: TypeAlias = Array | Draws | None
 
 
-def mean(values: Array, weights: Array | None) -> Any:
+def mean(values: Array, weights: Weights) -> Any:
     """Average over the last axis."""
-    return values.mean(-1) if weights is None else values @ weights / weights.sum(0)
+    if isinstance(weights, Draws):
+        return weights.total(values) / weights.total(np.ones(values.shape[-1]))
+    return values.mean(-1) if weights is None else values @ weights / weights.sum()
 
 
-def tally(bins: Array, size: int, weights: Array | None, repeats: int = 1) -> Array:
+def tally(bins: Array, size: int, weights: Weights, repeats: int = 1) -> Array:
     """For each candidate (a row of `bins`), the weight in each of `size` bins.
 
     `bins` may list all the rows several times over.
     """
-    candidates, rows = len(bins), bins.shape[1] // repeats
-    places = bins + size * np.arange(candidates)[:, None] if candidates > 1 else bins
-    if weights is None or weights.ndim == 1:
-        each = None if weights is None else np.tile(weights, candidates * repeats)
-        return np.bincount(places.ravel(), each, candidates * size).reshape(-1, size).astype(float)
-    from scipy.sparse import csr_array
-
-    where = places.ravel(), np.tile(np.arange(rows), candidates * repeats)
-    spread = csr_array((np.ones(places.size, weights.dtype), where), (candidates * size, rows))
-    return np.asarray(spread @ weights).reshape(candidates, size, -1)
+    candidates = len(bins)
+    places = (bins + size * np.arange(candidates)[:, None] if candidates > 1 else bins).ravel()
+    if isinstance(weights, Draws):
+        sums = weights.tally(places.astype(np.intp), candidates * size, candidates * repeats)
+        return sums.reshape(candidates, size, -1)
+    each = None if weights is None else np.tile(weights, candidates * repeats)
+    return np.bincount(places, each, candidates * size).reshape(-1, size).astype(float)
 
 
 def running(sums: Array) -> Array:

@@ -1,8 +1,34 @@
 """The models. Call one to fix or tune its parameters; give its name for a default search."""
 
+from foldwise.models.bayes import naive_bayes
 from foldwise.models.constant import baseline
+from foldwise.models.lines.classifiers import lda, logistic
+from foldwise.models.lines.elastic_net import elastic_net
+from foldwise.models.lines.gam import gam
+from foldwise.models.lines.least_squares import linear, robust
+from foldwise.models.margins.svm import svm
 from foldwise.models.neighbours.knn import knn
+from foldwise.models.neural import neural_net
+from foldwise.models.trees.boosting import boosting
+from foldwise.models.trees.cart import tree
 from foldwise.models.trees.forest import bagging, forest
 from foldwise.models.wrapped import wrap
 
-__all__ = ["bagging", "baseline", "forest", "knn", "wrap"]
+__all__ = [
+    "bagging",
+    "baseline",
+    "boosting",
+    "elastic_net",
+    "forest",
+    "gam",
+    "knn",
+    "lda",
+    "linear",
+    "logistic",
+    "naive_bayes",
+    "neural_net",
+    "robust",
+    "svm",
+    "tree",
+    "wrap",
+]

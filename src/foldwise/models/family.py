@@ -29,7 +29,11 @@ class Outputs:
     def predictions(self, classes: int, positive: int) -> Predictions:
         if self.label is None:
             assert self.values is not None
-            return Predictions.of_shares(self.values, positive) if classes else Predictions(self.values[..., 0])
+            return (
+                Predictions.of_shares(self.values, positive)
+                if classes
+                else Predictions(self.values[..., 0])
+            )
         if classes > 2 or self.score is None:
             return Predictions(self.label, self.score, self.values)
         probability = None if self.values is None else self.values[..., positive].copy()
@@ -41,10 +45,16 @@ class Family(Component):
 
     # Parameters whose values one fit can serve together.
     shared: frozenset[str] = frozenset()
+    # Whether it gives scores that rank the rows, and not labels alone.
+    ranks = True
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
         """The values to try on these rows when the user gives only the model's name."""
         return {}
+
+    def too_costly(self, sample: Sample) -> str | None:
+        """Why it should be left out of the default set of models for these rows, if it should."""
+        return None
 
     def accept(self, sample: Sample) -> None:
         """Refuse, before any fit, data that no setting could use."""
@@ -56,7 +66,7 @@ class Family(Component):
         """A state for each setting. They differ only in `shared` parameters, and may share arrays."""
         raise NotImplementedError
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs:
+    def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs | Predictions:
         """Predict with states that came from one call of `fit`."""
         raise NotImplementedError
 
@@ -67,7 +77,9 @@ class Family(Component):
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         """The declared cost of a setting. It orders models by expense, and is never a timing."""
         ratios = (
-            (settings[p.name] / p.default) ** p.cost for p in self.parameters if p.cost and p.default
+            (settings[p.name] / p.default) ** p.cost
+            for p in self.parameters
+            if p.cost and p.default
         )
         return float(self.work(rows, columns) * math.prod(ratios))
 
@@ -79,9 +91,13 @@ class Family(Component):
         """If the model has such parts: each training row predicted by those that did not see it."""
         return None
 
-    def describe(self, state: State, sample_columns: Sequence[Any], labels: Sequence[Any]) -> Any:
-        """What the model has learned, as a table (a dict of columns), lines of text, or None."""
-        return None
+    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+        """What a fit has learned, by name: each a table (a dict of columns), lines, or a number."""
+        return {}
+
+    def cutoff(self, state: State, positive: int) -> float:
+        """With two classes, the probability of the positive one at which the label changes."""
+        return 0.5
 
 
 def registered(family: F) -> F:

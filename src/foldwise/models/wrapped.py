@@ -23,7 +23,10 @@ class Wrapped(Wrapper, Family):
 
         if not hasattr(estimator, "predict"):
             raise FoldwiseError(f"{self.name} does not predict. Pass a transformer in steps=.")
-        if hasattr(estimator, "__sklearn_tags__") and (is_classifier(estimator) or is_regressor(estimator)):
+        self.ranks = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        if hasattr(estimator, "__sklearn_tags__") and (
+            is_classifier(estimator) or is_regressor(estimator)
+        ):
             self.tasks = (CLASSIFICATION,) if is_classifier(estimator) else (REGRESSION,)
 
     def work(self, rows: int, columns: int) -> float:
@@ -38,7 +41,9 @@ class Wrapped(Wrapper, Family):
         while hasattr(last, "steps"):
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
         if not has_fit_parameter(last, "sample_weight"):
-            raise FitError(f"{self.name} cannot use weights. Choose another model, or leave out weights=.")
+            raise FitError(
+                f"{self.name} cannot use weights. Choose another model, or leave out weights=."
+            )
         return f"{prefix}sample_weight"
 
     def accept(self, sample: Sample) -> None:
@@ -50,7 +55,11 @@ class Wrapped(Wrapper, Family):
         # XGBoost alone wants classes numbered from 0 with none absent.
         labels = np.array(sample.labels)
         if self.name.startswith("XGB") or (labels.dtype.kind == "f" and (labels % 1).any()):
-            labels = np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1 if sample.classes else labels
+            labels = (
+                np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1
+                if sample.classes
+                else labels
+            )
         y = labels[sample.y] if sample.classes else sample.y
         present = np.unique(sample.y) if sample.classes else np.empty(0, np.intp)
         given = {} if sample.weights is None else {self.weight_argument(): sample.weights}
@@ -59,13 +68,22 @@ class Wrapped(Wrapper, Family):
             with blaming(self.name):
                 estimator = self.fresh(setting, run).fit(self.given(sample.x), y, **given)
             order = present[np.argsort(labels[present])]
-            states.append({"estimator": estimator, "classes": sample.classes, "places": order, "labels": labels[order]})
+            states.append(
+                {
+                    "estimator": estimator,
+                    "classes": sample.classes,
+                    "places": order,
+                    "labels": labels[order],
+                }
+            )
         return states
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs:
         with blaming(self.name):
             each = [_outputs(state, self.given(x), run) for state in states]
-        return Outputs(*(None if part[0] is None else np.array(part) for part in zip(*each, strict=True)))
+        return Outputs(
+            *(None if part[0] is None else np.array(part) for part in zip(*each, strict=True))
+        )
 
 
 def _outputs(state: State, x: Any, run: Run) -> tuple[Array | None, Array | None, Array | None]:
@@ -77,7 +95,9 @@ def _outputs(state: State, x: Any, run: Run) -> tuple[Array | None, Array | None
         probability = score = _widened(estimator.predict_proba(x), state, 0.0)
     if probability is not None and state["classes"] == 2 and not hasattr(estimator, "estimator_"):
         return probability, None, None
-    label = state["places"][np.searchsorted(state["labels"], np.ravel(estimator.predict(x)))].astype(np.int16)
+    label = state["places"][
+        np.searchsorted(state["labels"], np.ravel(estimator.predict(x)))
+    ].astype(np.int16)
     if score is None and run.scores and hasattr(estimator, "decision_function"):
         decision = estimator.decision_function(x)
         decision = np.column_stack([-decision, decision]) if decision.ndim == 1 else decision

@@ -42,7 +42,9 @@ def _new_study(seed: int) -> tuple[Any, Any]:
     try:
         import optuna
     except ImportError:
-        raise FoldwiseError('Bayesian search needs Optuna. Install it, or use search="random".') from None
+        raise FoldwiseError(
+            'Bayesian search needs Optuna. Install it, or use search="random".'
+        ) from None
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * PER_FIT)

@@ -39,7 +39,7 @@ class Race(Search):
 
     def evaluate(self, trials: Trials, candidates: Sequence[Candidate]) -> None:
         """Each model races on its own, so that its best is left to compare with the others'."""
-        stages, models = _stages(trials), dict.fromkeys(c.model for c in candidates)
+        stages, models = stages_of(trials), dict.fromkeys(c.model for c in candidates)
         # Newcomers, as from widening, race against those that have already finished.
         field = [c for c in trials.candidates if c.model in models and c.id not in trials.dropped]
         merits: dict[int, list[float]] = {candidate.id: [] for candidate in field}
@@ -71,16 +71,20 @@ class Race(Search):
         gaps = merits - merits[leader]
         own = gaps.var(1, ddof=1)
         borrowed = min(_BORROWED_SPLITS, len(merits) - 2)
-        typical = np.delete(own, leader)[np.argsort(-np.delete(gaps.mean(1), leader))[: max(len(own) // 3, 4)]].mean()
+        typical = np.delete(own, leader)[
+            np.argsort(-np.delete(gaps.mean(1), leader))[: max(len(own) // 3, 4)]
+        ].mean()
         freedom = done - 1 + borrowed
         variance = ((done - 1) * own + borrowed * typical) / freedom
         # The goal is the mean over all the stages, and those done are already certain.
-        reach = gaps.mean(1) + stdtrit(freedom, 1 - self.alpha) * np.sqrt(variance * (1 / done - 1 / stages))
+        reach = gaps.mean(1) + stdtrit(freedom, 1 - self.alpha) * np.sqrt(
+            variance * (1 / done - 1 / stages)
+        )
         noise = merits[leader].std(ddof=1) / math.sqrt(min(trials.resamples.independent, stages))
         return [i for i in np.flatnonzero(reach <= _NEGLIGIBLE * noise) if i != leader]
 
 
-def _stages(trials: Trials) -> list[list[Split]]:
+def stages_of(trials: Trials) -> list[list[Split]]:
     """One split at a time; but leave-one-out's are too small to judge, and go in ten lots."""
     splits, pooled = trials.resamples.splits, trials.resamples.method == "pooled"
     order = np.arange(len(splits))

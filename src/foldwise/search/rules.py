@@ -9,7 +9,9 @@ from foldwise.engine.trials import Candidate, Trials
 
 def declared_cost(trials: Trials, candidate: Candidate) -> float:
     model, x = candidate.recipe.model, trials.sample.x
-    return float(model.component.cost(model.settings, len(trials.sample), len(getattr(x, "columns", "x"))))
+    return float(
+        model.component.cost(model.settings, len(trials.sample), len(getattr(x, "columns", "x")))
+    )
 
 
 def complexity(candidate: Candidate) -> tuple[float, ...]:
@@ -34,12 +36,16 @@ def simplest_first(trials: Trials, candidates: Iterable[Candidate]) -> list[Cand
     return sorted(listed, key=lambda c: (least[c.model], complexity(c), c.id))
 
 
-def simplest_within(trials: Trials, candidates: Sequence[Candidate], slack: float, metric: int = 0) -> Candidate:
+def simplest_within(
+    trials: Trials, candidates: Sequence[Candidate], slack: float, metric: int = 0
+) -> Candidate:
     """The simplest candidate whose score is no more than `slack` short of the best."""
     merits = {c.id: m for c in candidates if not math.isnan(m := trials.merit(c, metric))}
     top = max(merits.values())
     enough = top - slack - 1e-12 * abs(top)
-    return simplest_first(trials, [c for c in candidates if merits.get(c.id, -math.inf) >= enough])[0]
+    return simplest_first(trials, [c for c in candidates if merits.get(c.id, -math.inf) >= enough])[
+        0
+    ]
 
 
 def best(trials: Trials, model: str | None = None, metric: int = 0) -> Candidate:

@@ -31,13 +31,19 @@ class Axis:
 
     @property
     def whole(self) -> bool:
-        ends = [self.values.low, self.values.high] if isinstance(self.values, Span) else self.numbers
-        return self.parameter.kind == "whole" or (self.parameter.kind == "any" and all(isinstance(v, int) for v in ends))
+        ends = (
+            [self.values.low, self.values.high] if isinstance(self.values, Span) else self.numbers
+        )
+        return self.parameter.kind == "whole" or (
+            self.parameter.kind == "any" and all(isinstance(v, int) for v in ends)
+        )
 
     @property
     def numbers(self) -> list[Any]:
         """The grid in order, if it is one of amounts."""
-        amounts = isinstance(self.values, list) and all(type(v) in (int, float) and math.isfinite(v) for v in self.values)
+        amounts = isinstance(self.values, list) and all(
+            type(v) in (int, float) and math.isfinite(v) for v in self.values
+        )
         return sorted(self.levels) if amounts and self.parameter.kind != "choice" else []
 
     @property
@@ -70,14 +76,14 @@ class Space:
     def __init__(self, label: str, model: Spec, steps: Sequence[Spec], default: bool) -> None:
         self.label, self.model, self.steps = label, model, tuple(steps)
         shared: frozenset[str] = getattr(model.component, "shared", frozenset())
-        self.axes = {
-            name: _axis(-1, model, name, name in shared, default) for name in model.values
-        }
+        self.axes = {name: _axis(-1, model, name, name in shared, default) for name in model.values}
         seen: Counter[str] = Counter()
         for place, step in enumerate(steps):
             seen[name := step.component.name] += 1
             prefix = name if seen[name] == 1 else f"{name}{seen[name]}"
-            self.axes |= {f"{prefix}.{key}": _axis(place, step, key, False, False) for key in step.values}
+            self.axes |= {
+                f"{prefix}.{key}": _axis(place, step, key, False, False) for key in step.values
+            }
 
     @property
     def has_spans(self) -> bool:
@@ -93,7 +99,9 @@ class Space:
             yield dict(zip(self.axes, values, strict=True))
 
     def extend(self, name: str, values: list[Any]) -> None:
-        self.axes[name] = replace(self.axes[name], values=sorted([*self.axes[name].levels, *values]))
+        self.axes[name] = replace(
+            self.axes[name], values=sorted([*self.axes[name].levels, *values])
+        )
 
     def recipe(self, params: dict[str, Any]) -> Recipe:
         def owned(owner: int) -> dict[str, Any]:

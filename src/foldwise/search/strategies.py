@@ -46,7 +46,9 @@ class Search:
         """Take a batch from each model in turn, until they run out or the budget does."""
         deadline = time.monotonic() + (self.seconds or math.inf)
         budgets = _shares(self.candidates or MOST_CELLS, spaces)
-        sources = [self.propose(s, trials, budget) for s, budget in zip(spaces, budgets, strict=True)]
+        sources = [
+            self.propose(s, trials, budget) for s, budget in zip(spaces, budgets, strict=True)
+        ]
         waiting: list[Candidate] = []
         while batch := [candidate for source in sources for candidate in next(source, [])]:
             waiting += batch
@@ -60,7 +62,12 @@ class Search:
 
 def _shares(budget: int, spaces: Sequence[Space]) -> list[int]:
     """Split a budget evenly. A model with few candidates passes on what it cannot use."""
-    sizes = [math.prod(len(d) if isinstance(d := a.domain, list) else MOST_CELLS for a in s.axes.values()) for s in spaces]
+    sizes = [
+        math.prod(
+            len(d) if isinstance(d := a.domain, list) else MOST_CELLS for a in s.axes.values()
+        )
+        for s in spaces
+    ]
     shares = [0] * len(spaces)
     for done, i in enumerate(sorted(range(len(spaces)), key=sizes.__getitem__)):
         shares[i] = max(1, min(sizes[i], (budget - sum(shares)) // (len(spaces) - done)))
@@ -91,7 +98,9 @@ class Random(Search):
             if not misses:
                 found.add(candidate.id)
                 batch.append(candidate)
-            if (finished := len(found) == budget or misses > 100 + 10 * len(found)) or len(batch) == _BATCH:
+            if (finished := len(found) == budget or misses > 100 + 10 * len(found)) or len(
+                batch
+            ) == _BATCH:
                 yield batch
                 batch = []
             if finished:

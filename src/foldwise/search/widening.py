@@ -51,7 +51,9 @@ class Edge:
         return f"{start}: the best, {self.best:.4g}, {ending}."
 
 
-def widen(spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool | None) -> list[Edge]:
+def widen(
+    spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool | None
+) -> list[Edge]:
     """Extend the grids that may be extended, and say how every numeric grid ended."""
     first = {(s.label, name): axis.numbers for s in spaces for name, axis in s.axes.items()}
     for round_ in range(MOST_ROUNDS + 1):
@@ -63,7 +65,11 @@ def widen(spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool 
                 if len(original) < 2 or name not in winner.params:
                     continue
                 verdict, values = _judge(trials, winner, name, axis, len(original))
-                if verdict != "inside" and verdict != "limit" and not (axis.default if wanted is None else wanted):
+                if (
+                    verdict != "inside"
+                    and verdict != "limit"
+                    and not (axis.default if wanted is None else wanted)
+                ):
                     verdict = "edge"
                 elif verdict == "rounds" and round_ < MOST_ROUNDS:
                     space.extend(name, values)
@@ -79,10 +85,14 @@ def widen(spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool 
     return edges
 
 
-def _judge(trials: Trials, winner: Candidate, name: str, axis: Axis, original: int) -> tuple[Verdict, list[Any]]:
+def _judge(
+    trials: Trials, winner: Candidate, name: str, axis: Axis, original: int
+) -> tuple[Verdict, list[Any]]:
     """The verdict if no more rounds were allowed, and the values to try next."""
     line = _line(trials, winner, name)
-    usable = [value for value in axis.numbers if value in line and trials.status(line[value]) != "failed"]
+    usable = [
+        value for value in axis.numbers if value in line and trials.status(line[value]) != "failed"
+    ]
     value = winner.params[name]
     if usable[0] < value < usable[-1]:
         return "inside", []
@@ -120,21 +130,31 @@ def _is_geometric(values: list[Any], by_default: bool) -> bool:
     return bool(uneven_ratios < uneven_steps)
 
 
-def _continue(values: list[Any], geometric: bool, count: int, axis: Axis, trials: Trials) -> list[Any]:
+def _continue(
+    values: list[Any], geometric: bool, count: int, axis: Axis, trials: Trials
+) -> list[Any]:
     """The next values in the same spacing. One that passes a hard limit becomes the limit."""
     (inner, edge), parameter = values[-2:], axis.parameter
     low, high, open_low = parameter.low, parameter.high, parameter.above_low
     if parameter.kind == "any" and min(values) >= 0:
         low, open_low = (1 if axis.whole and min(values) else 0), not axis.whole
     if parameter.limit is not None:
-        fewest = min(len(split.fit_rows(len(trials.sample))) for split in trials.resamples.splits[:100])
+        fewest = min(
+            len(split.fit_rows(len(trials.sample))) for split in trials.resamples.splits[:100]
+        )
         high = min(high, parameter.limit(fewest, len(trials.sample.x.columns)))
     found = []
     for i in range(1, count + 1):
         value = edge * (edge / inner) ** i if geometric else edge + (edge - inner) * i
-        value = min(max(float(f"{value:.12g}") if abs(value) > 1e-12 * abs(edge) else 0.0, low), high)
+        value = min(
+            max(float(f"{value:.12g}") if abs(value) > 1e-12 * abs(edge) else 0.0, low), high
+        )
         value = round(value) if axis.whole else float(value)
-        if (value - edge) * (edge - inner) > 0 and value not in found and not (open_low and value == low):
+        if (
+            (value - edge) * (edge - inner) > 0
+            and value not in found
+            and not (open_low and value == low)
+        ):
             found.append(value)
     return found
 

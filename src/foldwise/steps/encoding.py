@@ -3,10 +3,10 @@
 import numpy as np
 
 from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run, switch
+from foldwise.components import Run, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
-from foldwise.steps.step import Step, registered
+from foldwise.steps.step import Step
 
 # Rarer levels than these get no indicator, so that the matrix cannot outgrow the table.
 MOST_INDICATORS = 200
@@ -42,7 +42,7 @@ class Encode(Step):
 
     name = "encode"
     parameters = (
-        Parameter("drop_first", False, "choice", choices=(False, True)),
+        switch("drop_first", False),
         switch("scale", False),
         switch("fill", True),
     )
@@ -73,13 +73,8 @@ class Encode(Step):
         return _assemble(state, x, values, numbers, blanks=True)
 
 
-def _codes(values: Array, column: Column) -> Array:
-    """Places in the levels, then one for an unknown level, then one for a blank."""
-    return np.where(np.isnan(values), len(column.levels) + 1, values).astype(np.intp)
-
-
 def _learn_levels(values: Array, column: Column, drop_first: bool) -> State:
-    counts = np.bincount(_codes(values, column), minlength=len(column.levels) + 2)
+    counts = np.bincount(column.places(values), minlength=len(column.levels) + 2)
     seen = np.flatnonzero(counts)
     coded = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:MOST_INDICATORS]])
     if len(seen) <= MOST_INDICATORS and (drop_first or len(seen) == 2):
@@ -105,7 +100,7 @@ def _assemble(state: State, x: Table, values: Array, numbers: Array, blanks: boo
             columns.append(column)
             continue
         levels, names = next(categories), (*column.levels, "(unknown)", "(blank)")
-        _indicate(matrix[:, starts[j] : starts[j] + widths[j]], _codes(values[:, j], column), levels)
+        _indicate(matrix[:, starts[j] : starts[j] + widths[j]], column.places(values[:, j]), levels)
         columns += [_indicator(column, f"={names[level]}") for level in levels["coded"]]
     flagged = np.flatnonzero(~x.categorical)[state["flagged"]]
     return Table(matrix, columns + [_indicator(x.columns[j], " (blank)") for j in flagged])
@@ -123,4 +118,4 @@ def _indicate(block: Array, codes: Array, levels: State) -> None:
     block[~levels["seen"][codes]] = levels["shares"]
 
 
-encode = registered(Encode())
+encode = Encode()

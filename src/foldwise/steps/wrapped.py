@@ -17,7 +17,13 @@ from foldwise.errors import FitError, FoldwiseError, blaming, unknown
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
 
-_OWN_ENCODING = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "TableVectorizer"}
+_OWN_ENCODING = {
+    "ColumnTransformer",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "TargetEncoder",
+    "TableVectorizer",
+}
 
 _LOWER_IS_SIMPLER = "C degree k max_depth max_features max_iter max_leaf_nodes n_components n_estimators num_leaves hidden_layer_sizes"
 _HIGHER_IS_SIMPLER = "alpha ccp_alpha min_child_samples min_samples_leaf min_samples_split n_neighbors reg_alpha reg_lambda"
@@ -90,7 +96,9 @@ class Wrapper(Component):
         for name, value in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 changes[name] = run.seed
-            elif name.rpartition("__")[2] == "n_jobs" and (value is not None or self.name.startswith(("LGBM", "XGB"))):
+            elif name.rpartition("__")[2] == "n_jobs" and (
+                value is not None or self.name.startswith(("LGBM", "XGB"))
+            ):
                 changes[name] = 1
         return estimator.set_params(**changes) if changes else estimator
 
@@ -101,7 +109,14 @@ class Wrapper(Component):
         if not self.takes_frames:
             return x.copy_values()
         values = x.values
-        frame = pl.DataFrame([decode(values[:, j], column) if column.kind == "category" else pl.Series(column.name, values[:, j]) for j, column in enumerate(x.columns)])
+        frame = pl.DataFrame(
+            [
+                decode(values[:, j], column)
+                if column.kind == "category"
+                else pl.Series(column.name, values[:, j])
+                for j, column in enumerate(x.columns)
+            ]
+        )
         if importlib.util.find_spec("pandas") is None:
             return frame
         return to_user(frame, pandas=True).fillna(np.nan)
@@ -123,7 +138,9 @@ class WrappedStep(Wrapper, Step):
             transformer = self.fresh(settings, run)
             matrix = _dense(transformer.fit_transform(self.given(sample.x), sample.y))
         if len(matrix) != len(sample):
-            raise FitError(f"{self.name} changed the number of rows. Use fw.steps.upsample or downsample.")
+            raise FitError(
+                f"{self.name} changed the number of rows. Use fw.steps.upsample or downsample."
+            )
         state = {"estimator": transformer, "names": _names(transformer, sample.x, matrix.shape[1])}
         return state, sample.with_x(_table(matrix, state["names"], sample.x))
 
@@ -151,5 +168,7 @@ def _table(matrix: Any, names: list[str], before: Table) -> Table:
 def wrap(transformer: Any, **grid: Any) -> Spec:
     """A scikit-learn transformer as a step, with values or grids for its parameters."""
     if not hasattr(transformer, "transform") and not hasattr(transformer, "fit_transform"):
-        raise FoldwiseError(f"{transformer!r} is not a step. Use fw.steps, or a scikit-learn transformer.")
+        raise FoldwiseError(
+            f"{transformer!r} is not a step. Use fw.steps, or a scikit-learn transformer."
+        )
     return WrappedStep(transformer)(**grid)

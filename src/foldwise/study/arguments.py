@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from foldwise import models as builtin
 from foldwise.components import Component, Spec
 from foldwise.data.dataset import Dataset
+from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.metrics.arguments import require_positive
@@ -18,7 +19,15 @@ from foldwise.search.space import Space
 from foldwise.steps.step import STEPS, Step
 from foldwise.steps.wrapped import wrap as wrap_step
 
-_SEARCHES: dict[str, Any] = {"grid": grid, "random": random, "bayes": bayes, "bayesian": bayes, "race": race, "racing": race}
+DEFAULT_MODELS = ("elastic_net", "knn", "tree", "forest", "svm", "boosting")
+_SEARCHES: dict[str, Any] = {
+    "grid": grid,
+    "random": random,
+    "bayes": bayes,
+    "bayesian": bayes,
+    "race": race,
+    "racing": race,
+}
 
 
 class Entry(NamedTuple):
@@ -36,7 +45,9 @@ class Entry(NamedTuple):
 
 def training_data(data: Any, action: str) -> Dataset:
     if not isinstance(data, Dataset):
-        raise FoldwiseError(f'Cannot {action} on a {type(data).__name__}. Make it a fw.Dataset(table, target="...").')
+        raise FoldwiseError(
+            f'Cannot {action} on a {type(data).__name__}. Make it a fw.Dataset(table, target="...").'
+        )
     if data.is_test:
         raise FoldwiseError(
             f"Cannot {action} on a test set: it could then no longer give an honest score. Use the "
@@ -66,10 +77,30 @@ def as_entries(models: Any) -> list[Entry]:
         for entry in map(as_entry, models if isinstance(models, list | tuple) else [models]):
             seen[entry.label] += 1
             repeated = seen[entry.label] > 1
-            entries.append(entry._replace(label=f"{entry.label}_{seen[entry.label]}") if repeated else entry)
+            entries.append(
+                entry._replace(label=f"{entry.label}_{seen[entry.label]}") if repeated else entry
+            )
     if not entries:
-        raise FoldwiseError('There are no models. Give at least one, or "auto" for the default set.')
+        raise FoldwiseError(
+            'There are no models. Give at least one, or "auto" for the default set.'
+        )
     return entries
+
+
+def default_entries(sample: Sample) -> tuple[list[Entry], list[str]]:
+    """The default models that suit the table's size, and why any was left out."""
+    entries, notes = [], []
+    for entry in map(as_entry, DEFAULT_MODELS):
+        if reason := entry.family.too_costly(sample):
+            size = f"{len(sample):,} rows by {len(sample.x.columns):,} columns"
+            notes.append(f"Left out {entry.label} on {size}: {reason}. Name it to include it.")
+            continue
+        try:
+            entry.family.accept(sample)
+            entries.append(entry)
+        except FoldwiseError as error:
+            notes.append(f"Left out {entry.label}: {error}")
+    return entries, notes
 
 
 def as_steps(steps: Any) -> list[Spec]:
@@ -83,7 +114,9 @@ def as_steps(steps: Any) -> list[Spec]:
             spec = wrap_step(spec.component.estimator, **spec.values)
         specs.append(spec if isinstance(spec, Spec) else wrap_step(spec))
         if not isinstance(specs[-1].component, Step):
-            raise FoldwiseError(f"{specs[-1].component.name} is a model, not a step. Take it out of steps=.")
+            raise FoldwiseError(
+                f"{specs[-1].component.name} is a model, not a step. Take it out of steps=."
+            )
     return specs
 
 
@@ -103,7 +136,9 @@ def as_search(search: Any, spaces: Sequence[Space]) -> Search:
     return chosen
 
 
-def settle_task(data: Dataset, components: Sequence[Component], metrics: Sequence[Metric]) -> Dataset:
+def settle_task(
+    data: Dataset, components: Sequence[Component], metrics: Sequence[Metric]
+) -> Dataset:
     """Take an undecided task from the models and metrics, and refuse any that does not fit it."""
     needs = [(c.name, c.tasks[0]) for c in components if len(c.tasks) == 1]
     needs += [(metric.name, metric.task) for metric in metrics if metric.task]
@@ -128,7 +163,9 @@ def check_metrics(metrics: Sequence[Metric], data: Dataset) -> None:
         if metric.uses_positive:
             require_positive(metric.name, data.classes, data.positive is not None)
         if data.sample.weights is not None and not metric.uses_weights:
-            raise FoldwiseError(f"The metric {metric.name} cannot use weights. Give its function a weights argument.")
+            raise FoldwiseError(
+                f"The metric {metric.name} cannot use weights. Give its function a weights argument."
+            )
 
 
 def default_metric(data: Dataset, can_rank: bool) -> Metric:

@@ -35,7 +35,9 @@ def default_scheme(sample: Sample, metric: Metric, seed: int) -> tuple[Scheme, l
 def draw(folds: Any, sample: Sample, metric: Metric, seed: int) -> tuple[Resamples, list[str]]:
     """The splits, and notes on them."""
     timed = sample.time is not None
-    scheme, notes = default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])
+    scheme, notes = (
+        default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])
+    )
     resamples = scheme.draw(sample, seed)
     if problem := _problem(resamples, sample, metric):
         raise FoldwiseError(problem)
@@ -44,7 +46,9 @@ def draw(folds: Any, sample: Sample, metric: Metric, seed: int) -> tuple[Resampl
         first = [split for split in resamples if split.repeat == 0]
         for label, count in zip(sample.labels, counts, strict=True):
             if 0 < count < len(first):
-                notes.append(f'The class "{label}" has {count} rows, so it is in only {count} of the {len(first)} folds.')
+                notes.append(
+                    f'The class "{label}" has {count} rows, so it is in only {count} of the {len(first)} folds.'
+                )
     return resamples, notes
 
 
@@ -59,7 +63,11 @@ def _is_defined(metric: Metric, truth: Truth) -> bool:
 
 def _suspect(split: Split, sample: Sample) -> bool:
     y = sample.y[split.held_out]
-    return not np.bincount(y, minlength=sample.classes).all() if sample.classes else not y.all() or y.min() == y.max()
+    return (
+        not np.bincount(y, minlength=sample.classes).all()
+        if sample.classes
+        else not y.all() or y.min() == y.max()
+    )
 
 
 def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None:
@@ -72,7 +80,9 @@ def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None
         return None
     whole = [Split(0, 0, resamples.scored_rows)]
     for split in whole if resamples.method == "pooled" else resamples:
-        if _suspect(split, sample) and not _is_defined(metric, Truth.of(sample).rows(split.held_out)):
+        if _suspect(split, sample) and not _is_defined(
+            metric, Truth.of(sample).rows(split.held_out)
+        ):
             return _explain(split, sample, metric)
     return None
 
@@ -96,7 +106,9 @@ def _explain(split: Split, sample: Sample, metric: Metric) -> str:
 def check_out_of_bag(spaces: Sequence[Space]) -> None:
     for space in spaces:
         if getattr(type(space.model.component), "out_of_bag", None) is Family.out_of_bag:
-            raise FoldwiseError(f"{space.label} has no out-of-bag rows; only forest and bagging do. Use vfold.")
+            raise FoldwiseError(
+                f"{space.label} has no out-of-bag rows; only forest and bagging do. Use vfold."
+            )
         for step in space.steps:
             if getattr(step.component, "sees_target", False):
                 raise FoldwiseError(

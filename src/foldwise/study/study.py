@@ -1,14 +1,360 @@
 """`Study`: what `tune` returns."""
 
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
+from foldwise.data.dataset import Dataset
 from foldwise.data.frames import to_user
-from foldwise.study import tables
+from foldwise.display.document import Block, Result
+from foldwise.engine.engine import Engine
+from foldwise.engine.recipe import Recipe
+from foldwise.engine.trials import Candidate, Trials
+from foldwise.errors import FoldwiseError, unknown
+from foldwise.evaluation import calibration
+from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.roc import Roc
+from foldwise.evaluation.scored import Scored
+from foldwise.inference.intervals import LEVEL, checked_level
+from foldwise.metrics.arguments import require_positive
+from foldwise.metrics.predictions import Predictions
+from foldwise.models.constant import baseline
+from foldwise.study import findings, tables
+from foldwise.study.comparison import Comparison, Entrant, difference
+from foldwise.study.correction import Correction, StudyEstimate
+from foldwise.study.fitted import FittedModel, adjusted, fit_model
+from foldwise.study.nesting import nested_trials
+from foldwise.study.picking import pick
+from foldwise.study.printout import printout
+from foldwise.study.procedure import Procedure, Tuned
+from foldwise.study.testing import scored_rows
 
 
-class Study:
-    def __init__(self, tuned: Any) -> None:
-        self.trials, self.edges = tuned.trials, tuned.edges
+class Study(Result):
+    """Candidates scored on the same splits.
+
+    Wherever a method takes a candidate, it takes a `Candidate`, its id, or a model's name for that
+    model's best. By default it is the winner.
+
+    Attributes:
+        data: The rows that were tuned on.
+        edges: For each numeric grid, how its range ended up around its best value.
+        notes: What was left out or changed, and why.
+    """
+
+    def __init__(self, data: Dataset, procedure: Procedure, tuned: Tuned, notes: list[str]) -> None:
+        self.data, self.edges, self.notes = data, tuned.edges, [*data.notes, *notes, *tuned.notes]
+        self._procedure, self._tuned, self._trials = procedure, tuned, tuned.trials
+
+    @property
+    def metric(self) -> str:
+        """The name of the metric that picks the winner."""
+        return self._trials.metrics[0].name
+
+    @property
+    def splits(self) -> list[tuple[Any, Any]]:
+        """Each split's `(fit, held_out)` positions in `data`. `fw.folds.given` takes them."""
+        return [
+            (split.fit_rows(len(self.data)), split.held_out) for split in self._trials.resamples
+        ]
 
     def table(self) -> Any:
-        return to_user(tables.summary(self.trials), False)
+        """A row for each candidate: each metric with its `_sd` and `_se`, and the status."""
+        return to_user(tables.summary(self._trials), self.data.schema.pandas)
+
+    def scores(self) -> Any:
+        """A row for each candidate and split."""
+        return to_user(tables.scores(self._trials), self.data.schema.pandas)
+
+    def predictions(self, candidate: Any = None) -> Any:
+        """A candidate's held-out predictions. `row` is a position in the table as it was given."""
+        resamples, sample = self._trials.resamples, self._trials.sample
+        rows, sizes = resamples.scored_rows, [len(split.held_out) for split in resamples]
+        columns = {
+            "row": sample.rows[rows],
+            "split": np.repeat(np.arange(len(resamples)), sizes),
+            "truth": tables.labelled(sample.y[rows], sample.labels),
+            **tables.prediction_columns(
+                self._held_out(self._find(candidate)), sample.labels, sample.positive
+            ),
+        }
+        return to_user(columns, self.data.schema.pandas)
+
+    def best(
+        self, rule: str = "best", *, percent: float = 1.5, model: str | None = None
+    ) -> Candidate:
+        """The candidate that a rule chooses. A tie goes to the simpler.
+
+        Args:
+            rule: `"best"`; `"one_se"` or `"tolerance"`, the simplest of the winner's model within
+                one standard error or `percent` of it; or `"cheapest"`, the least declared cost,
+                of any model, that cannot be told from the best.
+            percent: For `"tolerance"`.
+            model: Choose among this model's candidates only.
+        """
+        if model is not None and not self._trials.finished(model):
+            raise unknown(
+                "finished model", model, dict.fromkeys(c.model for c in self._trials.finished())
+            )
+        chosen = pick(self._trials, rule, percent, model)
+        return replace(chosen, score=float(self._trials.outcome(chosen).values[0]))
+
+    def estimate(
+        self,
+        metric: str | None = None,
+        *,
+        require: float | None = None,
+        nested: Any = False,
+        rule: str = "best",
+        percent: float = 1.5,
+        level: float = LEVEL,
+    ) -> StudyEstimate:
+        """How well the winner should do on new rows, corrected for its having been picked.
+
+        Args:
+            metric: One of the study's metrics; by default, the first.
+            require: A level that the metric must reach. The result's `verdict` says if it does.
+            nested: True, or outer folds, to run the whole procedure again in each outer split.
+                By default the stored predictions are used, and nothing is fitted.
+            rule: With `nested`, the rule that picks in each outer split.
+            percent: For the rule `"tolerance"`.
+            level: The level of the interval.
+        """
+        place, level = self._place(metric), checked_level(level)
+        if nested is False and rule != "best":
+            raise FoldwiseError(
+                f'Only nested resampling covers the rule "{rule}". Add nested=True.'
+            )
+        estimate = self._correction.estimate(place, level, self._tuned.adaptive)
+        if nested is not False:
+            outer = None if nested is True else nested
+            trials = nested_trials(
+                self._procedure, self.data.sample, outer, lambda t: pick(t, rule, percent)
+            )
+            whole = Correction(trials).estimate(place, level, adaptive=False)
+            estimate = replace(
+                whole, raw=estimate.raw, method=f"by nested resampling ({trials.resamples.name})"
+            )
+        if require is None:
+            return estimate
+        worst, best = sorted(
+            self._trials.metrics[place].sign * (end - require)
+            for end in (estimate.low, estimate.high)
+        )
+        return replace(
+            estimate,
+            required=require,
+            verdict="met" if worst >= 0 else "missed" if best < 0 else "undecided",
+        )
+
+    def compare(
+        self,
+        *others: "Study",
+        test: str = "corrected",
+        adjust: str = "holm",
+        margin: float | None = None,
+        level: float = LEVEL,
+    ) -> Comparison:
+        """Compare the best candidate of each model.
+
+        Args:
+            *others: More studies, made on the same rows with the same folds.
+            test: `"corrected"`, `"nadeau_bengio"` or `"plain"`.
+            adjust: `"holm"`, `"bonferroni"` (which widens the intervals too) or `"none"`.
+            margin: A difference too small to matter. The table then says which pairs are equivalent.
+            level: The level of the intervals and tests.
+        """
+        for other in others:
+            if not isinstance(other, Study) or not self._is_paired_with(other):
+                raise FoldwiseError(
+                    "These studies were not scored on the same rows and folds, so a paired test "
+                    "would be wrong. Tune them on one Dataset with the same folds and seed."
+                )
+        corrections = [study._correction for study in (self, *others)]
+        return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
+
+    def evaluate(self, candidate: Any = None) -> Evaluation:
+        """A candidate's held-out predictions, pooled, with its confusion matrix, curves and residuals."""
+        chosen, notes = self._find(candidate), []
+        if len(self._trials.candidates) > 1:
+            notes.append(
+                "These rows also chose the winner, so its figures are a little too good. See estimate()."
+            )
+        rows = self.data.positions[self._trials.resamples.scored_rows]
+        name = tables.described(chosen.model, chosen.params)
+        return Evaluation(self._scored(chosen), name, "held-out", notes, rows, self._trials.metrics)
+
+    def fit(
+        self, candidate: Any = None, *, cutoff: Any = None, calibrate: str | None = None
+    ) -> FittedModel:
+        """Refit a candidate on all the study's rows.
+
+        Args:
+            candidate: By default, the winner.
+            cutoff: The probability at which to call a row positive: a number; `"youden"` or
+                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as `{"sensitivity": 0.9}`.
+            calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
+                held-out predictions.
+        """
+        chosen, maps = self._find(candidate), []
+        if calibrate is not None or cutoff is not None:
+            scored = self._scored(chosen)
+            if scored.predictions.probability is None:
+                raise FoldwiseError(
+                    f"A cutoff or calibration needs probabilities, and {chosen.model} gives none."
+                )
+            if calibrate is not None:
+                maps = calibration.learn(calibrate, scored.truth, scored.predictions.probability[0])
+            if cutoff is not None:
+                cutoff = _cutoff(
+                    cutoff,
+                    replace(
+                        scored, predictions=adjusted(scored.predictions, scored.truth, maps, None)
+                    ),
+                )
+        seed, workers = self._procedure.seed, self._procedure.workers
+        model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
+        return replace(model, metrics=self._trials.metrics, chosen_cutoff=cutoff, calibration=maps)
+
+    def plot(
+        self,
+        kind: str = "tuning",
+        *,
+        model: str | None = None,
+        metric: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """`"tuning"` curves, a two-parameter `"map"`, all candidates `"ranked"`, or the `"race"`."""
+        from foldwise.study.plotting import plot_study
+
+        place = self._place(metric)
+        model = model and self.best(model=model).model
+        return plot_study(
+            self._trials,
+            kind,
+            model,
+            place,
+            lambda: self.baseline[self._trials.metrics[place].name],
+            ax,
+        )
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        """Each metric for a model that ignores the predictors, on the same splits."""
+        return {metric.name: self._baseline.value(metric.name) for metric in self._trials.metrics}
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """What to beware of before trusting the result."""
+        found = [str(edge) for edge in self.edges if edge.verdict in ("edge", "rounds")]
+        winner = Entrant("", self._find(None), self._correction)
+        gap = replace(
+            difference(winner, self._baseline, self.metric, "corrected"),
+            luck=self._correction.luck(None),
+        )
+        if self._trials.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
+            found.append(
+                "The winner is no better than the baseline, which ignores the predictors, by more than chance."
+            )
+        return [
+            *findings.giveaways(self.data),
+            *findings.duplicates(self.data, self._trials.resamples),
+            *found,
+        ]
+
+    def blocks(self) -> list[Block]:
+        return printout(self, self._tuned, self._procedure.seed)
+
+    @cached_property
+    def _correction(self) -> Correction:
+        return Correction(self._trials)
+
+    @cached_property
+    def _baseline(self) -> Entrant:
+        trials = self._again(Recipe(baseline.choose()), workers=1, out_of_bag=False)
+        return Entrant(baseline.name, trials.candidates[0], Correction(trials))
+
+    def _again(self, recipe: Recipe, workers: Any, **changes: Any) -> Trials:
+        """One recipe on the study's splits, apart from its candidates."""
+        engine = self._trials.engine
+        trials = Trials(
+            Engine(replace(engine.job, **changes), engine.resamples, engine.seed, workers)
+        )
+        trials.evaluate([trials.add("", {}, recipe)])
+        return trials
+
+    def _place(self, metric: str | None) -> int:
+        names = [one.name for one in self._trials.metrics]
+        if metric is not None and metric not in names:
+            raise unknown("metric in this study", metric, names)
+        return 0 if metric is None else names.index(metric)
+
+    def _find(self, candidate: Any) -> Candidate:
+        everyone = self._trials.candidates
+        if candidate is None or isinstance(candidate, str):
+            return everyone[self.best(model=candidate).id]
+        place = candidate.id if isinstance(candidate, Candidate) else candidate
+        known = isinstance(place, Integral) and 0 <= int(place) < len(everyone)
+        if not known or (
+            isinstance(candidate, Candidate) and candidate.recipe.key != everyone[place].recipe.key
+        ):
+            raise FoldwiseError(
+                f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
+            )
+        if failure := self._trials.outcome(everyone[place]).failure:
+            raise FoldwiseError(f"Candidate {place} failed: {failure}")
+        return everyone[place]  # type: ignore[no-any-return]
+
+    def _held_out(self, candidate: Candidate) -> Predictions:
+        """With probabilities, and on every split: what tuning could do without is computed now."""
+        trials = self._trials
+        if candidate.id not in trials.dropped:
+            stored = trials.predictions([candidate])
+            if stored.probability is not None or not trials.sample.classes:
+                return stored
+        trials = self._again(candidate.recipe, self._procedure.workers, probabilities=True)
+        if failure := trials.outcome(trials.candidates[0]).failure:
+            raise FoldwiseError(f"Candidate {candidate.id} failed: {failure}")
+        return trials.predictions(trials.candidates)
+
+    def _scored(self, candidate: Candidate) -> Scored:
+        """Repeats of a row are resampled together."""
+        rows, trials = self._trials.resamples.scored_rows, self._trials
+        scored = scored_rows(
+            trials.sample.take(rows),
+            self._held_out(candidate),
+            self.data.positive is not None,
+            self.data.schema.pandas,
+        )
+        units = np.unique(trials.units[rows], return_inverse=True)[1]
+        return replace(scored, units=units) if units.max() + 1 < len(rows) else scored
+
+    def _is_paired_with(self, other: "Study") -> bool:
+        """The predictors may differ, but not the rows, their truth, their weights or the splits."""
+        a, b = self._trials, other._trials
+        same = (
+            np.array_equal(getattr(a.sample, part), getattr(b.sample, part))
+            for part in ("y", "rows", "weights", "labels", "positive")
+        )
+        return all(same) and a.resamples.fingerprint == b.resamples.fingerprint
+
+
+def _cutoff(wanted: Any, scored: Scored) -> float:
+    if scored.truth.classes != 2:
+        raise FoldwiseError("A cutoff needs two classes. Leave out cutoff=.")
+    require_positive("A cutoff", scored.truth.labels, scored.named)
+    if isinstance(wanted, Real):
+        if not 0 <= float(wanted) <= 1:
+            raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
+        return float(wanted)
+    curve = Roc(
+        replace(
+            scored, predictions=scored.predictions._replace(score=scored.predictions.probability)
+        )
+    )
+    return curve.best_cutoff(
+        **(wanted if isinstance(wanted, dict) else {"method": wanted})
+    ).threshold

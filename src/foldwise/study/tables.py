@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.data.target import label_names
+from foldwise.display.document import number
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.metrics.predictions import Predictions, all_classes
 
@@ -22,7 +23,10 @@ def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     for name in dict.fromkeys(name for candidate in candidates for name in candidate.params):
         kinds = {type(c.params[name]) for c in candidates if name in c.params}
         plain = kinds <= {int, float} or kinds in ({str}, {bool})
-        values = (c.params.get(name) if plain or name not in c.params else shown(c.params[name]) for c in candidates)
+        values = (
+            c.params.get(name) if plain or name not in c.params else shown(c.params[name])
+            for c in candidates
+        )
         columns[name] = [float(v) if v is not None and kinds == {int, float} else v for v in values]
     return columns
 
@@ -46,8 +50,15 @@ def summary(trials: Trials) -> dict[str, list[Any]]:
             errors = (spread / np.sqrt(np.minimum(done, trials.resamples.independent))).tolist()
         else:
             spread[:] = np.nan
-            errors = [trials.standard_error(c, metric=j) if trials.status(c) == "ok" else math.nan for c in candidates]
-        columns |= {metric.name: values.tolist(), f"{metric.name}_sd": spread.tolist(), f"{metric.name}_se": errors}
+            errors = [
+                trials.standard_error(c, metric=j) if trials.status(c) == "ok" else math.nan
+                for c in candidates
+            ]
+        columns |= {
+            metric.name: values.tolist(),
+            f"{metric.name}_sd": spread.tolist(),
+            f"{metric.name}_se": errors,
+        }
     columns["status"] = [trials.status(candidate) for candidate in candidates]
     columns["seconds"] = [outcome.seconds for outcome in outcomes]
     if not usable.all():
@@ -65,8 +76,12 @@ def _spread(scores: Any) -> Any:
 def scores(trials: Trials) -> pl.DataFrame:
     """A row for each candidate and split that was tried."""
     splits, candidates = len(trials.resamples), trials.candidates
-    tried = [np.array(sorted(i for i in trials.cells(c) if i < splits), np.int64) for c in candidates]
-    values = np.concatenate([trials.outcome(c).scores[i] for c, i in zip(candidates, tried, strict=True)])
+    tried = [
+        np.array(sorted(i for i in trials.cells(c) if i < splits), np.int64) for c in candidates
+    ]
+    values = np.concatenate(
+        [trials.outcome(c).scores[i] for c, i in zip(candidates, tried, strict=True)]
+    )
     names = pl.DataFrame(_names(candidates), strict=False)
     return names[np.repeat(np.arange(len(candidates)), [len(ids) for ids in tried])].with_columns(
         pl.Series("split", np.concatenate(tried)),
@@ -79,10 +94,25 @@ def labelled(values: Any, labels: Sequence[Any]) -> pl.Series:
     return pl.Series(list(labels)).gather(values) if labels else pl.Series(values)
 
 
-def prediction_columns(predictions: Predictions, labels: Sequence[Any], positive: int) -> dict[str, Any]:
+def prediction_columns(
+    predictions: Predictions, labels: Sequence[Any], positive: int
+) -> dict[str, Any]:
     """`predicted` and `p_<label>` for one candidate."""
     columns = {"predicted": labelled(predictions.response[0], labels)}
     if predictions.probability is not None:
         shares = all_classes(predictions.probability[0], positive)
-        columns |= {f"p_{name}": pl.Series(shares[:, k]) for k, name in enumerate(label_names(labels))}
+        columns |= {
+            f"p_{name}": pl.Series(shares[:, k]) for k, name in enumerate(label_names(labels))
+        }
     return columns
+
+
+def setting(params: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {number(v) if isinstance(v, float) else shown(v)}" for name, v in params.items()
+    )
+
+
+def described(model: str, params: dict[str, Any]) -> str:
+    """A candidate in words: `knn (k = 5)`."""
+    return f"{model} ({setting(params)})" if params else model

@@ -1,72 +1,16 @@
-"""`fw.tune`."""
+"""`fw.tune` and `fw.fit`."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
-from foldwise.components import Spec
 from foldwise.data.dataset import Dataset
-from foldwise.data.sample import Sample
 from foldwise.display.progress import progress_bar
-from foldwise.engine.engine import Engine, Progress
-from foldwise.engine.fitting import Job
-from foldwise.engine.trials import Trials
 from foldwise.errors import FoldwiseError
 from foldwise.folds.schemes import as_scheme
-from foldwise.metrics.metric import Metric
-from foldwise.search import Search
 from foldwise.search.space import Space
-from foldwise.search.widening import Edge, widen
-from foldwise.study import arguments, resampling
-from foldwise.study.arguments import Entry
+from foldwise.study import arguments
+from foldwise.study.fitted import FittedModel, fit_model
+from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
-
-
-@dataclass(frozen=True)
-class Tuned:
-    """What a procedure found on one sample."""
-
-    trials: Trials
-    spaces: list[Space]
-    search: Search
-    edges: list[Edge]
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Procedure:
-    """Everything that leads from rows to a winner. Nested resampling repeats all of it."""
-
-    entries: list[Entry]
-    steps: list[Spec]
-    metrics: list[Metric]
-    folds: Any
-    search: Any
-    widen: bool | None
-    seed: int
-    workers: Any
-
-    def run(self, sample: Sample, progress: Progress | None = None) -> Tuned:
-        resamples, notes = resampling.draw(self.folds, sample, self.metrics[0], self.seed)
-        spaces = [self._space(entry, sample) for entry in self.entries]
-        search = arguments.as_search(self.search, spaces)
-        if self.widen and not search.on_grid:
-            raise FoldwiseError(f"Only a grid can be widened, not {search.name}. Give wider spans.")
-        if resamples.out_of_bag:
-            resampling.check_out_of_bag(spaces)
-        job = Job(sample, tuple(self.metrics), out_of_bag=resamples.out_of_bag)
-        trials = Trials(Engine(job, resamples, self.seed, self.workers, progress))
-        search.run(spaces, trials)
-        if not trials.finished():
-            causes = dict.fromkeys(f"{c.model}: {trials.outcome(c).failure}" for c in trials.candidates)
-            raise FoldwiseError("Every candidate failed. " + " ".join(list(causes)[:3]))
-        edges = widen(spaces, trials, search, self.widen) if search.on_grid else []
-        trials.engine.progress = None
-        return Tuned(trials, spaces, search, edges, notes)
-
-    def _space(self, entry: Entry, sample: Sample) -> Space:
-        entry.family.accept(sample)
-        spec = entry.family(**entry.family.default_space(sample)) if entry.by_name else entry.spec
-        return Space(entry.label, spec, self.steps, default=entry.by_name)
 
 
 def tune(
@@ -81,11 +25,68 @@ def tune(
     seed: int = 0,
     workers: int | None = None,
     progress: bool | None = None,
-) -> Any:
-    entries, specs, metrics = arguments.as_entries(models), arguments.as_steps(steps), arguments.as_metrics(metric)
-    data = arguments.training_data(data, "tune")
-    data = arguments.settle_task(data, [*(e.family for e in entries), *(s.component for s in specs)], metrics)
-    metrics = metrics or [arguments.default_metric(data, True)]
+) -> Study:
+    """Score every candidate of every model on the same splits.
+
+    Args:
+        models: One model, a list, or a dict of name to model. A name such as `"forest"` is that
+            model with its default search space, and `"auto"` is the default set of models.
+        data: The training rows. A test set is refused.
+        folds: A scheme from `fw.folds`, a number of folds, or a scikit-learn splitter. By default,
+            10 folds; fewer for large tables; rolling splits if the data has a time.
+        metric: One metric, or a list whose first picks the winner. By default `auc` for two
+            classes, `accuracy` for more and `rmse` for numbers.
+        steps: Preparation from `fw.steps`, or scikit-learn transformers, learned in each fold.
+        search: `"grid"`, `"random"`, `"bayes"`, `"race"`, or one of `fw.search` with its options.
+            By default grid, or random if there are spans.
+        widen: Whether to extend a grid whose best value is on its edge. By default, only the
+            default spaces are extended.
+        seed: Fixes the folds, the search and every fit.
+        workers: How many cores to use; by default, all. It never changes a result.
+        progress: Whether to show a progress bar. By default, on a terminal or in a notebook.
+    """
+    data, automatic = (
+        arguments.training_data(data, "tune"),
+        isinstance(models, str) and models == "auto",
+    )
+    entries = [] if automatic else arguments.as_entries(models)
+    specs, metrics = arguments.as_steps(steps), arguments.as_metrics(metric)
+    components = [*(entry.family for entry in entries), *(spec.component for spec in specs)]
+    data, notes = arguments.settle_task(data, components, metrics), list[str]()
+    if automatic:
+        entries, notes = arguments.default_entries(data.sample)
+    if not metrics:
+        pooled = (
+            folds is not None and as_scheme(folds, data.sample.time is not None).method == "pooled"
+        )
+        metrics = [
+            arguments.default_metric(data, not pooled and all(e.family.ranks for e in entries))
+        ]
+    arguments.check_metrics(metrics, data)
     procedure = Procedure(entries, specs, metrics, folds, search, widen, seed, workers)
     with progress_bar(progress) as report:
-        return Study(procedure.run(data.sample, report))
+        return Study(data, procedure, procedure.run(data.sample, report), notes)
+
+
+def fit(
+    model: Any, data: Dataset, *, steps: Any = None, seed: int = 0, workers: int | None = None
+) -> FittedModel:
+    """Fit one fixed setting on all the rows, with no resampling.
+
+    Args:
+        model: A model with one value for each parameter, or its name for the defaults.
+        data: The training rows. A test set is refused.
+        steps: Preparation from `fw.steps`, or scikit-learn transformers.
+        seed: Fixes anything random in the fit.
+        workers: How many cores to use; by default, all.
+    """
+    entry, specs = arguments.as_entry(model), arguments.as_steps(steps)
+    components = [entry.family, *(spec.component for spec in specs)]
+    data = arguments.settle_task(arguments.training_data(data, "fit"), components, [])
+    space = Space(entry.label, entry.spec, specs, default=False)
+    if space.size > 1:
+        raise FoldwiseError(
+            f"fit takes one setting, and this has {space.size}. Use fw.tune, then study.fit()."
+        )
+    params = next(space.grid())
+    return fit_model(entry.label, params, space.recipe(params), data, seed, workers)

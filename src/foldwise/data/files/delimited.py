@@ -10,7 +10,14 @@ from itertools import islice
 import chardet
 import polars as pl
 
-from foldwise.data.files.grid import Body, filled, filled_rows, find_header, name_columns, skip_advice
+from foldwise.data.files.grid import (
+    Body,
+    filled,
+    filled_rows,
+    find_header,
+    name_columns,
+    skip_advice,
+)
 from foldwise.errors import FoldwiseError
 
 _HEAD_ROWS = 200
@@ -36,8 +43,10 @@ def read_delimited(
     header = _fit_header(header, below)
     suggested = {",": ".", "\t": None, ";": None}.get(separator, ".")
     # Where 1.234 may be a thousand, every number has to go through the careful reading.
-    careful = "," == decimal or separator == ";" or any(
-        _DECIMAL_COMMA.search(cell) for cells in below for cell in cells
+    careful = (
+        decimal == ","
+        or separator == ";"
+        or any(_DECIMAL_COMMA.search(cell) for cells in below for cell in cells)
     )
     types = [
         pl.String if careful or as_text(name.strip()) else _plain_type(below, j)
@@ -45,7 +54,9 @@ def read_delimited(
     ]
 
     def data_lines() -> Iterator[int]:
-        return (number for number, cells in _records(data, separator) if number > line and filled(cells))
+        return (
+            number for number, cells in _records(data, separator) if number > line and filled(cells)
+        )
 
     frame = _parse(data, separator, line, types)
     if (keep := filled_rows(frame)) is not None:
@@ -104,7 +115,9 @@ def _separator(data: bytes, given: str | None) -> str:
         width, times = widths.most_common(1)[0] if widths else (0, 0)
         return (times / widths.total() if width > 1 else 0.0, separator != ",", width)
 
-    best = max((s for s in _SEPARATORS if s.encode() in data[: 1 << 16]), key=regularity, default=",")
+    best = max(
+        (s for s in _SEPARATORS if s.encode() in data[: 1 << 16]), key=regularity, default=","
+    )
     return best if regularity(best)[0] else ","
 
 
@@ -155,7 +168,9 @@ def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]
         return frame.with_columns(
             column.cast(pl.Int64)
             for column, guessed in zip(frame, types, strict=True)
-            if attempt is floats and guessed == pl.Int64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+            if attempt is floats
+            and guessed == pl.Int64
+            and ((column % 1 == 0) & (column.abs() < 2**53)).all()
         )
     # What polars cannot follow, such as a stray quote or empty cells past the last column.
     _refuse_ragged_rows(data, separator, line, len(types), len(types))
@@ -164,10 +179,14 @@ def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]
     return pl.DataFrame(padded, schema={str(j): pl.String for j in range(len(types))}, orient="row")
 
 
-def _refuse_ragged_rows(data: bytes, separator: str, header_line: int, most: int, least: int) -> None:
+def _refuse_ragged_rows(
+    data: bytes, separator: str, header_line: int, most: int, least: int
+) -> None:
     """Find short rows too, because polars pads them in silence."""
     if b'"' not in data:
-        lines = pl.read_csv(data, has_header=False, separator="\0", quote_char=None, infer_schema=False)
+        lines = pl.read_csv(
+            data, has_header=False, separator="\0", quote_char=None, infer_schema=False
+        )
         widths = lines[header_line:, 0].str.count_matches(separator, literal=True) + 1
         if (widths == most).all():
             return

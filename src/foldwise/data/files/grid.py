@@ -106,7 +106,9 @@ def check_edges(body: Body) -> None:
         raise FoldwiseError("It has a header but no rows.")
     text = [column for column in frame if column.dtype == pl.String]
     if len(text) > 1 and frame.width > 2:
-        again = (text[0].str.strip_chars() == text[0].name) & (text[-1].str.strip_chars() == text[-1].name)
+        again = (text[0].str.strip_chars() == text[0].name) & (
+            text[-1].str.strip_chars() == text[-1].name
+        )
         if again.any():
             _refuse(body, again.arg_true()[0], "repeats the header")
     if frame.height < 4:

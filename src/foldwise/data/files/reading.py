@@ -68,8 +68,16 @@ def read(
     except FoldwiseError as error:
         raise FoldwiseError(f"Cannot read {name}. {error}") from None
     except OSError as error:
-        raise FoldwiseError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from None
-    except (pl.exceptions.PolarsError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
+        raise FoldwiseError(
+            f"Cannot read {name}: {error.strerror or error}. Check the path."
+        ) from None
+    except (
+        pl.exceptions.PolarsError,
+        zipfile.BadZipFile,
+        lzma.LZMAError,
+        zlib.error,
+        EOFError,
+    ) as error:
         cause = str(error).splitlines()[0]
         raise FoldwiseError(f"Cannot read {name}: {cause}. Export or copy it again.") from None
 

@@ -27,7 +27,10 @@ def read_sheet(data: bytes, sheet: str | int | None, skipped: frozenset[int]) ->
     grid, lines = grid.filter(wanted), lines.filter(wanted)
     head = [[cell or "" for cell in row] for row in grid.head(200).rows()]
     header = find_header(head)
-    frame, below = name_columns(grid[header + 1 :], head[header], lines[header]), lines[header + 1 :]
+    frame, below = (
+        name_columns(grid[header + 1 :], head[header], lines[header]),
+        lines[header + 1 :],
+    )
     if (keep := filled_rows(frame)) is not None:
         frame, below = frame.filter(keep), below.filter(keep)
     return Body(frame, lambda row: int(below[row]), decimal=".")
@@ -50,6 +53,8 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     )
     columns = []
     for shown, exact in zip(text, numbers, strict=True):
-        fraction = (shown.cast(pl.Float64, strict=False).is_not_null() & (exact % 1 != 0)).fill_null(False)
+        fraction = (
+            shown.cast(pl.Float64, strict=False).is_not_null() & (exact % 1 != 0)
+        ).fill_null(False)
         columns.append(exact.cast(pl.String).zip_with(fraction, shown))
     return pl.DataFrame(columns)

@@ -31,7 +31,9 @@ class Knn(Family):
 
     name = "knn"
     parameters = (
-        Parameter("k", 5, "whole", low=1, simpler="higher", limit=lambda rows, _: rows - 1, cost=0.05),
+        Parameter(
+            "k", 5, "whole", low=1, simpler="higher", limit=lambda rows, _: rows - 1, cost=0.05
+        ),
         Parameter("kernel", "uniform", "choice", choices=KERNELS),
         Parameter("power", 2.0, "real", low=1, high=16),
         switch("scale", True),
@@ -45,6 +47,9 @@ class Knn(Family):
     def default_space(self, sample: Sample) -> dict[str, Any]:
         ks = [k for k in (1, 2, 4, 8, 16, 32, 64) if k <= max(len(sample) // 3, 1)]
         return {"k": ks, "kernel": ["uniform", "optimal"]}
+
+    def too_costly(self, sample: Sample) -> str | None:
+        return "its time grows with the square of the rows" if len(sample) > 100_000 else None
 
     def work(self, rows: int, columns: int) -> float:
         return rows * rows * (columns + 20) / 300
@@ -97,9 +102,13 @@ def _average(states: Sequence[State], nearest: Array, distances: Array) -> Array
         places = np.flatnonzero([state["kernel"] == kernel for state in states])
         for group in [places] if kernel in RUNNING else places[:, None]:
             k = int(ks[group].max())
-            weights = neighbour_weights(kernel, distances, k, first["dimensions"]).T * row_weights[:k]
+            weights = (
+                neighbour_weights(kernel, distances, k, first["dimensions"]).T * row_weights[:k]
+            )
             last = ks[group] - 1
-            averages[:, group] = (answers[:, :k] * weights).cumsum(1)[:, last] / weights.cumsum(0)[last]
+            averages[:, group] = (answers[:, :k] * weights).cumsum(1)[:, last] / weights.cumsum(0)[
+                last
+            ]
     return averages.transpose(1, 2, 0)
 
 

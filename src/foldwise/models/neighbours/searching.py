@@ -22,7 +22,9 @@ class Index:
             self.centre = train.mean(0)
             self.size = 2.0 ** np.ceil(np.log2(max(np.ptp(train), 1e-300)))
         if power == 2:
-            self.rough_train = (train if centred else (train - self.centre) / self.size).astype(np.float32)
+            self.rough_train = (train if centred else (train - self.centre) / self.size).astype(
+                np.float32
+            )
             self.offset = self._norms(self.rough_train)
 
     def _norms(self, rows: Array) -> Array:
@@ -34,10 +36,15 @@ class Index:
             rough, shift = self._rough(queries)
         if not shift.max() < 1e30:
             raise FitError("A row is too far from the training rows to measure. Check its values.")
-        lanes = np.empty(min(len(self.train), max(64, 16 * -(-k // 4), int(len(self.train) ** 0.5) // 16 * 16)), np.float32)
+        lanes = np.empty(
+            min(len(self.train), max(64, 16 * -(-k // 4), int(len(self.train) ** 0.5) // 16 * 16)),
+            np.float32,
+        )
         nearest, powers = np.empty((len(queries), k), np.uint64), np.empty((len(queries), k))
         unit = float(self.size**self.power)
-        select_nearest(rough, self.offset, shift, unit, queries, self.train, self.power, lanes, nearest, powers)
+        select_nearest(
+            rough, self.offset, shift, unit, queries, self.train, self.power, lanes, nearest, powers
+        )
         return nearest.view(np.int64), powers ** (1 / self.power)
 
     def _rough(self, queries: Array) -> tuple[Array, Array]:

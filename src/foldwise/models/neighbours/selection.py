@@ -91,7 +91,9 @@ def _insert(nearest: Array, distances: Array, found: int, row: int, distance: fl
     place = found
     while place:
         before = uint64(place - 1)
-        if distances[before] < distance or (distances[before] == distance and nearest[before] < row):
+        if distances[before] < distance or (
+            distances[before] == distance and nearest[before] < row
+        ):
             break
         if place < len(nearest):
             nearest[uint64(place)], distances[uint64(place)] = nearest[before], distances[before]

@@ -1,7 +1,7 @@
 """Random forests and bagged trees: the largest serves every smaller number of trees."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.family import Family, Outputs, doubling, registered
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules
-
-_BLOCK_ROWS = 2048
+from foldwise.models.trees.voting import running_votes, vote
 
 
 class Forest(Family):
@@ -29,9 +28,25 @@ class Forest(Family):
 
     name = "forest"
     parameters = (
-        Parameter("mtry", None, "whole", low=1, log=True, simpler="lower", limit=lambda _, columns: columns),
+        Parameter(
+            "mtry",
+            None,
+            "whole",
+            low=1,
+            log=True,
+            simpler="lower",
+            limit=lambda _, columns: columns,
+        ),
         Parameter("trees", 500, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
-        Parameter("min_leaf", None, "whole", low=1, log=True, simpler="higher", limit=lambda rows, _: rows // 2),
+        Parameter(
+            "min_leaf",
+            None,
+            "whole",
+            low=1,
+            log=True,
+            simpler="higher",
+            limit=lambda rows, _: rows // 2,
+        ),
         MAX_DEPTH,
     )
     shared = frozenset({"trees"})
@@ -53,7 +68,9 @@ class Forest(Family):
 
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         usual = self.usual_mtry(columns, 2)
-        depth = min(settings["max_depth"] or NO_LIMIT, math.log2(rows / (settings["min_leaf"] or 1) + 1))
+        depth = min(
+            settings["max_depth"] or NO_LIMIT, math.log2(rows / (settings["min_leaf"] or 1) + 1)
+        )
         share = ((settings["mtry"] or usual) + 3) / (usual + 3) * depth / math.log2(rows + 1)
         return super().cost(settings, rows, columns) * float(share)
 
@@ -75,20 +92,14 @@ class Forest(Family):
         shares = np.array_split(seeds, min(run.threads, len(seeds)))
         grown = run.map(lambda share: grow_trees(ranks, rows, rules, share, run.stop), shares)
         batches = [batch for part in grown for batch in part]
-        return [{"batches": batches, "trees": s["trees"], "classes": sample.classes} for s in settings]
+        return [
+            {"batches": batches, "trees": s["trees"], "classes": sample.classes} for s in settings
+        ]
 
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
-        values = x.values
-
-        def block(start: int) -> Array:
-            rows = values[start : start + _BLOCK_ROWS]
-            votes, done, means = np.zeros((len(rows), max(states[0]["classes"], 1))), 0, {}
-            for trees in sorted({state["trees"] for state in states}):
-                _vote(states[0], done, trees, rows, votes)
-                means[trees], done = votes / trees, trees
-            return np.array([means[state["trees"]] for state in states])
-
-        return Outputs(np.concatenate(run.map(block, range(0, len(values), _BLOCK_ROWS)), axis=1))
+        sizes, first = [state["trees"] for state in states], states[0]
+        votes = running_votes(first["batches"], sizes, x.values, max(first["classes"], 1), run)
+        return Outputs(votes / np.array(sizes)[:, None, None])
 
     def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs:
         from foldwise.models.trees.grower import draw_bootstrap
@@ -101,7 +112,7 @@ class Forest(Family):
             draw_bootstrap(np.array([seed]), counts)
             unseen = np.flatnonzero(counts == 0)
             theirs = votes[unseen]
-            _vote(states[0], tree, tree + 1, values[unseen], theirs)
+            vote(states[0]["batches"], tree, tree + 1, values[unseen], theirs)
             votes[unseen], voters[unseen] = theirs, voters[unseen] + 1
             if tree + 1 in sizes:
                 if not voters.all():
@@ -119,28 +130,15 @@ class Bagging(Forest):
         return columns
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
-        return {"trees": 100, "min_leaf": [leaf for leaf in (1, 4, 16) if leaf <= len(sample) // 4] or 1}
+        return {
+            "trees": 100,
+            "min_leaf": [leaf for leaf in (1, 4, 16) if leaf <= len(sample) // 4] or 1,
+        }
 
 
 def _tree_seeds(seed: int, trees: int) -> Array:
     """A longer list begins with the shorter, so a forest is the start of every larger one."""
     return np.random.SeedSequence(seed).generate_state(trees, np.uint64)
-
-
-def _spans(state: State, start: int, stop: int) -> Iterator[tuple[State, Array]]:
-    for batch in state["batches"]:
-        if len(roots := batch["roots"][max(start, 0) : max(stop, 0)]):
-            yield batch, roots
-        start, stop = start - len(batch["roots"]), stop - len(batch["roots"])
-
-
-def _vote(state: State, start: int, stop: int, rows: Array, votes: Array) -> None:
-    from foldwise.models.trees.routing import add_votes
-
-    at, moving = np.empty((2, len(rows)), np.uint32)
-    for batch, roots in _spans(state, start, stop):
-        parts = batch["nodes"], batch["levels"], batch["outputs"], batch["surrogates"]
-        add_votes(*parts, roots, rows, at, moving, votes)
 
 
 forest = registered(Forest())

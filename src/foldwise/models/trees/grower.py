@@ -11,6 +11,7 @@ from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel
+from foldwise.models.trees.choice import choose_split, random_below
 from foldwise.models.trees.layout import (
     LEAF,
     NUMBERS,
@@ -25,7 +26,6 @@ from foldwise.models.trees.layout import (
     Trees,
     Work,
 )
-from foldwise.models.trees.choice import choose_split, random_below
 from foldwise.models.trees.nodes import make_leaf, weigh_classes, weigh_numbers, weigh_two_classes
 from foldwise.models.trees.surrogates import apply_surrogates, find_surrogates
 from foldwise.models.trees.tally import gather
@@ -126,7 +126,9 @@ def _grow_tree(
         if surrogates is not None:
             find_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
             apply_surrogates(ranks, items, surrogates[index], trees.levels, bins, work.side)
-        middle = start + _partition(items, work.side, node.missing, work.items[~depth & 1, start:end])
+        middle = start + _partition(
+            items, work.side, node.missing, work.items[~depth & 1, start:end]
+        )
         node.child = trees.sizes[0]
         trees.sizes[0] += 2
         _queue(work.pending[waiting], node.child + 1, middle, end, depth + 1)

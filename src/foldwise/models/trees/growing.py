@@ -6,10 +6,20 @@ from foldwise.arrays import Array
 from foldwise.data.sample import Sample
 from foldwise.errors import FitError
 from foldwise.models.trees.grower import grow
+from foldwise.models.trees.layout import (
+    LEAF,
+    NO_SURROGATES,
+    NODE,
+    OUTPUT,
+    ROW_MASK,
+    SURROGATES,
+    Ranks,
+    Rows,
+    Rules,
+    Trees,
+    scratch,
+)
 from foldwise.models.trees.ranking import rank_columns
-from foldwise.models.trees.layout import LEAF, NODE, OUTPUT, ROW_MASK, SURROGATES, Ranks, Rows, Rules, Trees, scratch
-
-NO_SURROGATES = np.zeros((0, SURROGATES), NODE)
 
 
 def ranked_rows(sample: Sample) -> tuple[Ranks, Rows]:

@@ -37,6 +37,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
+NO_SURROGATES = np.zeros((0, SURROGATES), NODE)
 # A class and its share of a leaf; for a numeric target, 0 and the mean.
 OUTPUT = np.dtype([("value", "f8"), ("label", "i4")], align=True)
 PENDING = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8")])

@@ -58,7 +58,9 @@ def find_surrogates(
 
 
 @callee
-def apply_surrogates(ranks: Ranks, items: Array, best: Array, levels: Array, bins: Bins, side: Array) -> None:
+def apply_surrogates(
+    ranks: Ranks, items: Array, best: Array, levels: Array, bins: Bins, side: Array
+) -> None:
     """Give each undecided row the side of the first surrogate that has its value."""
     for surrogate in best:
         column = surrogate.column

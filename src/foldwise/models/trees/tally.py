@@ -153,6 +153,9 @@ def midpoint(ranks: Ranks, column: int, below: int, above: int) -> float:
     """A threshold that is above the value of one rank and no more than that of another."""
     if above == ranks.count[column]:
         return np.inf
-    low, high = ranks.values[ranks.offset[column] + below], ranks.values[ranks.offset[column] + above]
+    low, high = (
+        ranks.values[ranks.offset[column] + below],
+        ranks.values[ranks.offset[column] + above],
+    )
     middle = low / 2 + high / 2
     return float(middle if middle > low else high)

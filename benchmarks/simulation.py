@@ -1,0 +1,230 @@
+"""How often are foldwise's tests and intervals wrong? Seeded trials, through the public interface."""
+
+import argparse
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+
+import foldwise as fw
+from benchmarks.searches import nothing_shared
+
+COLUMNS = 6
+
+
+@dataclass(frozen=True)
+class Setting:
+    learner: str
+    rows: int
+    classes: bool = True
+    repeats: int = 1
+    grouped: bool = False
+    search: str = "grid"
+    signal: float = 0.35
+    metric: str = "accuracy"
+    share_of_trials: float = 1
+
+    def __str__(self):
+        target = self.metric if self.classes else "rmse"
+        extras = [f"10 x {self.repeats}"] * (self.repeats > 1) + ["groups of 4"] * self.grouped
+        extras += [self.search] * (self.search != "grid") + ["noise"] * (not self.signal)
+        return ", ".join([self.learner, target, f"{self.rows:,} rows", *extras])
+
+    def rows_for(self, rng, rows, strengths):
+        """A target, and for each strength a block of columns that carry that much of it."""
+        size = 4 if self.grouped else 1
+        y = np.repeat(
+            np.arange(rows // size) % 2 * 2.0 - 1
+            if self.classes
+            else rng.normal(size=rows // size),
+            size,
+        )
+        blocks = []
+        for strength in strengths:
+            shared = np.repeat(rng.normal(size=(rows // size, COLUMNS)), size, axis=0)
+            blocks.append(
+                0.8 * shared + 0.6 * rng.normal(size=shared.shape) + strength * y[:, None]
+            )
+        y = y > 0 if self.classes else y
+        return [
+            fw.Dataset(x, y, groups=np.arange(rows) // size if self.grouped else None)
+            for x in blocks
+        ]
+
+    def tune(self, data, seed, many):
+        """With `many`, among 50 candidates."""
+        kernels, ks = ["uniform", "triweight"], list(range(1, 26))
+        model = {
+            "1-nn": fw.models.knn(k=1),
+            "knn": fw.models.knn(k=ks, kernel=kernels) if many else fw.models.knn(k=5),
+            "lda": fw.models.lda(),
+            "linear": fw.models.linear(),
+            "tree": fw.models.tree(
+                cp=np.geomspace(1e-3, 0.3, 50) if many else 0, min_split=2, min_leaf=1
+            ),
+            "ridge": fw.models.elastic_net(penalty=np.geomspace(1e-3, 30, 50), mixture=0),
+        }[self.learner]
+        search = (
+            getattr(fw.search, self.search)(24)
+            if many and self.search in ("random", "bayes")
+            else self.search
+        )
+        options = {
+            "folds": fw.folds.vfold(10, self.repeats),
+            "seed": seed,
+            "workers": 1,
+            "progress": False,
+        }
+        return fw.tune(
+            model,
+            data,
+            metric=self.metric if self.classes else "rmse",
+            search=search if many else "grid",
+            **options,
+        )
+
+
+# Two models see different columns of equal strength, so they are equally good.
+TESTS = [
+    Setting("1-nn", 60),
+    Setting("1-nn", 60, repeats=3),
+    Setting("1-nn", 200, repeats=10, share_of_trials=0.5),
+    Setting("knn", 200, metric="auc"),
+    Setting("tree", 200, repeats=3),
+    Setting("lda", 60, repeats=3),
+    Setting("lda", 2000, metric="auc"),
+    Setting("knn", 200, grouped=True),
+    Setting("linear", 60, classes=False, repeats=3),
+    Setting("tree", 200, classes=False),
+    # On noise all candidates are equally good, and here the best of many meets a single one.
+    Setting("knn", 60, signal=0),
+    Setting("knn", 200, signal=0, search="random", share_of_trials=0.5),
+    Setting("knn", 200, signal=0, search="race", share_of_trials=0.5),
+    Setting("knn", 200, signal=0, search="bayes", share_of_trials=0.25),
+]
+ESTIMATES = [
+    Setting("knn", 60),
+    Setting("knn", 60, signal=0),
+    Setting("knn", 200, metric="auc", signal=0.2),
+    Setting("knn", 200, grouped=True, signal=0.2),
+    Setting("knn", 2000, signal=0.1, share_of_trials=0.25),
+    Setting("knn", 60, classes=False, signal=0.2),
+    Setting("tree", 200, signal=0.2),
+    Setting("tree", 60, repeats=3, signal=0.2, share_of_trials=0.5),
+    Setting("ridge", 60, classes=False, signal=0.2),
+    Setting("knn", 200, signal=0.2, search="random", share_of_trials=0.5),
+    Setting("knn", 200, signal=0.2, search="race", share_of_trials=0.5),
+    Setting("knn", 200, signal=0.2, search="bayes", share_of_trials=0.25),
+]
+
+
+def p_values(setting, unequal, seed):
+    """The p-value of each test. If `unequal`, the first model's columns are the stronger."""
+    gap = 3 / setting.rows**0.5 * (2 if setting.grouped else 1) * unequal
+    pair = setting.rows_for(
+        np.random.default_rng(seed), setting.rows, [setting.signal + gap, setting.signal]
+    )
+    first, second = (
+        setting.tune(data, seed, many)
+        for data, many in zip(pair, [not setting.signal, False], strict=True)
+    )
+    return [
+        first.compare(second, test=test).table()["p"][0]
+        for test in ("corrected", "nadeau_bengio", "plain")
+    ]
+
+
+def errors(setting, seed):
+    """Each figure less the truth, which is the refitted winner's score on 4,000 new rows."""
+    rng = np.random.default_rng(seed)
+    (data,), (new,) = (
+        setting.rows_for(rng, rows, [setting.signal]) for rows in (setting.rows, 4000)
+    )
+    study = setting.tune(data, seed, many=True)
+    predicted = study.fit().predict(new)[:, -1 if study.metric == "auc" else 0]
+    truth = getattr(fw.metrics, study.metric)(new.frame()[new.target], predicted)
+    estimate, half = study.estimate(), 1.96 * study.table()[f"{study.metric}_se"][study.best().id]
+    return (
+        np.array(
+            [
+                estimate.raw,
+                estimate.value,
+                estimate.low,
+                estimate.high,
+                estimate.raw - half,
+                estimate.raw + half,
+            ]
+        )
+        - truth
+    )
+
+
+def tests(run, trials):
+    print(
+        "| Setting | Trials | False alarms: default | Nadeau-Bengio | plain | Power: default | Nadeau-Bengio | plain |\n"
+        + "|---" * 8
+        + "|"
+    )
+    for setting in TESTS:
+        count = int(trials * setting.share_of_trials)
+        alarms, power = (
+            np.mean(run(partial(p_values, setting, unequal), n) < 0.05, 0)
+            for unequal, n in ((False, count), (True, count // 8))
+        )
+        print(
+            f"| {setting} | {count:,} |",
+            " | ".join(f"{share:.1%}" for share in (*alarms, *power)),
+            "|",
+            flush=True,
+        )
+
+
+def estimates(run, trials):
+    print(
+        "| Setting | Trials | Bias: raw | corrected | Coverage: default | raw ± 1.96 se | Width: default | raw ± 1.96 se |\n"
+        + "|---" * 8
+        + "|"
+    )
+    for setting in ESTIMATES:
+        count = int(trials * setting.share_of_trials)
+        raw, corrected, *ends = run(partial(errors, setting), count).T
+        intervals = ends[:2], ends[2:]
+        cover = " | ".join(f"{np.mean((low <= 0) & (high >= 0)):.1%}" for low, high in intervals)
+        width = " | ".join(f"{np.mean(high - low):.3f}" for low, high in intervals)
+        print(
+            f"| {setting} | {count:,} | {raw.mean():+.4f} | {corrected.mean():+.4f} | {cover} | {width} |",
+            flush=True,
+        )
+
+
+def race_against_grid(seed):
+    grid, race = (nothing_shared(search, seed) for search in ("grid", "race"))
+    table = grid.table()
+    shortfall = grid.best().score - table["auc"][race.best().id]
+    return shortfall <= table["auc_se"][grid.best().id], len(race.scores()) / len(grid.scores())
+
+
+def racing(run, trials):
+    close, work = run(race_against_grid, 20).T
+    print(
+        f"Racing's pick was within one standard error of the grid's in {close.sum():.0f} of 20 runs, with {work.mean():.0%} of the fits."
+    )
+
+
+def main():
+    parts = {"tests": tests, "estimates": estimates, "racing": racing}
+    parser = argparse.ArgumentParser("python -m benchmarks.simulation", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
+    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--processes", type=int)
+    options = parser.parse_args()
+    with get_context("spawn").Pool(options.processes) as pool:
+        for part in options.parts or parts:
+            parts[part](
+                lambda trial, count: np.array(pool.map(trial, range(count))), options.trials
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `foldwise` command: parse, call the library, print."""

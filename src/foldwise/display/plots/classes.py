@@ -1,0 +1,81 @@
+"""Plots of a classifier's results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from foldwise.arrays import Array
+from foldwise.display.document import number
+from foldwise.display.plots.style import GREY, axes, colour, legend, look, text
+
+_MOST_POINTS = 4000
+_TITLES = {
+    "fpr": "false positive rate (1 - specificity)",
+    "tpr": "true positive rate (sensitivity, recall)",
+    "ppv": "precision",
+    "rpp": "share of rows called positive",
+}
+
+
+def heat_map(counts: Array, labels: Sequence[str], ax: Any) -> Any:
+    side = min(3.4 + 0.4 * len(labels), 14)
+    ax = axes(ax, "predicted", "truth", (side + 1, side))
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    names, slanted = [text(label, 24) for label in labels], sum(map(len, labels)) > 30
+    ax.set_xticks(
+        range(len(labels)), names, rotation=45 * slanted, ha="right" if slanted else "center"
+    )
+    ax.set_yticks(range(len(labels)), names)
+    ax.grid(False)
+    for (i, j), share in np.ndenumerate(shares) if len(labels) <= 20 else ():
+        ax.text(
+            j,
+            i,
+            number(counts[i, j].item()),
+            ha="center",
+            va="center",
+            color="white" if share > 0.55 else "black",
+        )
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of the true class")
+    return ax
+
+
+def curves(
+    named: Mapping[str, Mapping[str, Array]], cutoffs: Array, prevalence: float, ax: Any
+) -> Any:
+    """Each curve is two measures by name. A lone curve is coloured by its cutoffs."""
+    names = list(next(iter(named.values())))
+    x_name, y_name = names[0], names[-1]
+    ax, handles = axes(ax, _TITLES.get(x_name, x_name), _TITLES.get(y_name, y_name), (5.8, 4.8)), []
+    for i, measures in enumerate(named.values()):
+        kept = np.unique(np.linspace(0, len(measures[x_name]) - 1, _MOST_POINTS).astype(int))
+        points = np.column_stack([measures[x_name][kept], measures[y_name][kept]]).astype(float)
+        points[~np.isfinite(points)] = np.nan
+        handles += ax.plot(*points.T, **look(i), linewidth=1.8 if len(named) > 1 else 0.8)
+        if len(named) == 1:
+            pieces = LineCollection(
+                list(np.stack([points[:-1], points[1:]], 1)),
+                array=cutoffs[kept][1:],
+                linewidth=2.6,
+                zorder=3,
+                capstyle="round",
+            )
+            ax.figure.colorbar(ax.add_collection(pieces), ax=ax, label="cutoff")
+    chance = {"ppv": (prevalence, prevalence), "lift": (1, 1), "tpr": (0, 1)}.get(y_name)
+    if chance and x_name in ("fpr", "tpr", "rpp"):
+        ax.plot((0, 1), chance, color=GREY, linestyle=":", linewidth=1)
+    legend(ax, handles, list(named))
+    return ax
+
+
+def calibration(named: Mapping[str, Mapping[str, Any]], ax: Any) -> Any:
+    ax, handles = axes(ax, "predicted probability", "observed share", (5.2, 4.8)), []
+    ax.plot((0, 1), (0, 1), color=GREY, linestyle=":", linewidth=1)
+    for i, bins in enumerate(named.values()):
+        ax.vlines(bins["predicted"], bins["low"], bins["high"], color=colour(i), alpha=0.5)
+        handles += ax.plot(bins["predicted"], bins["observed"], marker="o", markersize=4, **look(i))
+    legend(ax, handles, list(named))
+    return ax

@@ -1,0 +1,176 @@
+"""Plots of a study's candidates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from foldwise.arrays import Array
+from foldwise.display.document import number
+from foldwise.display.plots.style import GREY, axes, colour, legend, look, name_rows, tall, text
+
+_MOST_LINES = 8
+
+
+class Point(NamedTuple):
+    """One candidate."""
+
+    model: str
+    params: Mapping[str, Any]
+    value: float
+    error: float
+    best: bool
+
+
+def varying(points: Sequence[Point]) -> list[str]:
+    """The parameters that vary, the one with most values first."""
+    names = dict.fromkeys(name for point in points for name in point.params)
+    counts = {name: len({repr(point.params.get(name)) for point in points}) for name in names}
+    return sorted((name for name in names if counts[name] > 1), key=lambda name: -counts[name])
+
+
+def _positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
+    """Place amounts on a plain or log scale, and anything else side by side."""
+    scale = getattr(ax, f"{axis}axis")
+    if not all(type(value) in (int, float) for value in values):
+        names = list(dict.fromkeys(number(value) or "None" for value in values))
+        scale.set_ticks(range(len(names)), [text(name, 20) for name in names])
+        return np.array([names.index(number(value) or "None") for value in values])
+    distinct = np.unique(values)
+    steps = np.diff(distinct)
+    if (
+        len(distinct) > 2
+        and distinct[0] >= 0
+        and steps.max() > 1.9 * steps.min()
+        and distinct[-1] >= 4 * distinct[distinct > 0][0]
+    ):
+        options = {"value": "log"} if distinct[0] else {"value": "symlog", "linthresh": distinct[1]}
+        getattr(ax, f"set_{axis}scale")(**options)
+        scale.set_minor_formatter(NullFormatter())
+    elif all(isinstance(value, int) for value in values):
+        scale.set_major_locator(MaxNLocator(integer=True))
+    if len(distinct) <= 8:
+        scale.set_ticks(distinct)
+    scale.set_major_formatter(FuncFormatter(lambda value, _: number(value, 3)))
+    return np.array(values, float)
+
+
+def _ring(ax: Any, x: float, y: float) -> None:
+    ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
+
+
+def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
+    """The metric along one model's main parameter, with a line for each setting of the rest."""
+    first, *rest = varying(points) or ["model"]
+    ax, handles = axes(ax, first, f"{metric}, ± 1 standard error"), []
+    ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
+    x = _positions(ax, "x", [point.params.get(first, point.model) for point in points])
+    keys = [
+        ", ".join(f"{n} = {number(point.params[n], 3)}" for n in rest if n in point.params)
+        for point in points
+    ]
+    lines = list(dict.fromkeys(keys))
+    for i, line in enumerate(lines if len(lines) <= _MOST_LINES else [None]):
+        own = sorted((j for j, key in enumerate(keys) if line in (key, None)), key=x.__getitem__)
+        style = look(i) if line is not None else {"color": colour(0), "linestyle": "none"}
+        values, errors = [points[j].value for j in own], [points[j].error for j in own]
+        handles.append(
+            ax.errorbar(
+                x[own], values, errors, marker="o", markersize=4, elinewidth=0.8, capsize=2, **style
+            )
+        )
+    for place, point in zip(x, points, strict=True):
+        if point.best:
+            _ring(ax, place, point.value)
+    if 1 < len(lines) <= _MOST_LINES:
+        legend(ax, handles, lines)
+    return ax
+
+
+def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) -> Any:
+    """A map of the metric over two parameters, at the best setting of any others."""
+    names = varying(points)[:2]
+    ax = axes(ax, *names)
+    ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
+    best_last = sorted(points, key=lambda point: point.value if higher else -point.value)
+    x, y = (
+        _positions(ax, axis, [p.params.get(name) for p in best_last])
+        for axis, name in zip("xy", names, strict=True)
+    )
+    cells = ax.scatter(
+        x,
+        y,
+        c=[p.value for p in best_last],
+        s=330,
+        marker="s",
+        cmap="viridis" if higher else "viridis_r",
+    )
+    ax.margins(0.12)
+    _ring(ax, x[-1], y[-1])
+    ax.figure.colorbar(cells, ax=ax, label=text(metric))
+    return ax
+
+
+def ranked(points: Sequence[Point], metric: str, higher: bool, baseline: float, ax: Any) -> Any:
+    """Every candidate, best first."""
+    ax, handles = axes(ax, "rank", f"{metric}, ± 1 standard error"), []
+    ordered = sorted(points, key=lambda point: -point.value if higher else point.value)
+    models = list(dict.fromkeys(point.model for point in ordered))
+    for i, model in enumerate(models):
+        own = [(rank, p.value, p.error) for rank, p in enumerate(ordered, 1) if p.model == model]
+        handles.append(
+            ax.errorbar(
+                *zip(*own, strict=True),
+                fmt="osD^v<>"[i % 7],
+                markersize=4,
+                elinewidth=0.7,
+                color=colour(i),
+            )
+        )
+    if np.isfinite(baseline):
+        handles.append(ax.axhline(baseline, color=GREY, linestyle=":"))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    legend(
+        ax, handles, [*models, "baseline"][: len(handles)], loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    return ax
+
+
+def race(scores: Array, winner: int, metric: str, ax: Any) -> Any:
+    """Each candidate's running mean, until it was dropped. `scores` is candidates by splits."""
+    ax = axes(ax, "splits run", f"mean {metric} so far")
+    splits = np.arange(1, scores.shape[1] + 1)
+    means, finished = np.cumsum(scores, 1) / splits, ~np.isnan(scores[:, -1])
+    kinds = {
+        "dropped": (means[~finished], "#bbbbbb", 0.8),
+        "finished": (means[finished], colour(0), 1),
+        "winner": (means[[winner]], colour(1), 2.2),
+    }
+    shown = {name: kind for name, kind in kinds.items() if len(kind[0])}
+    handles = [
+        ax.plot(splits, lines.T, color=shade, linewidth=width)[0]
+        for lines, shade, width in shown.values()
+    ]
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    legend(ax, handles, list(shown))
+    return ax
+
+
+def intervals(
+    names: Sequence[str],
+    values: Any,
+    low: Any,
+    high: Any,
+    label: str,
+    ax: Any,
+    mark: float | None = None,
+) -> Any:
+    """A dot and its interval for each name."""
+    ax = axes(ax, label, "", tall(len(names)))
+    ax.hlines(range(len(names)), low, high, color=colour(0), linewidth=1.6)
+    ax.scatter(values, range(len(names)), color=colour(0), s=28, zorder=3)
+    if mark is not None:
+        ax.axvline(mark, color=GREY, linestyle=":")
+    name_rows(ax, names)
+    return ax

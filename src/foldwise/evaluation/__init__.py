@@ -1,0 +1,1 @@
+"""How good predictions are, with an interval on every figure."""

@@ -1,0 +1,90 @@
+"""Do probabilities mean what they say? And a map, learned on held-out rows, that makes them."""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, State
+from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.evaluation.scored import Scored
+from foldwise.inference.intervals import critical, wilson
+from foldwise.metrics.predictions import Truth
+from foldwise.models.lines.platt import fit_sigmoid, sigmoid
+
+METHODS = ("sigmoid", "isotonic")
+
+
+def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
+    """For bins of about equal size: rows, mean probability, and the share positive with its interval."""
+    probability, truth = scored.predictions.probability, scored.truth
+    if probability is None or probability.min() < 0 or probability.max() > 1:
+        raise FoldwiseError("Calibration needs probabilities from 0 to 1, not other scores.")
+    edges = np.quantile(
+        probability, np.linspace(0, 1, whole_number("bins", bins, 2, 1000) + 1)[1:-1]
+    )
+    place = np.unique(np.searchsorted(edges, probability[0]), return_inverse=True)[1]
+    weights = np.ones(len(scored)) if truth.weights is None else truth.weights
+    total, predicted, observed, squares = (
+        np.bincount(place, weights * values)
+        for values in (1, probability[0], truth.y == truth.positive, weights)
+    )
+    used = total > 0
+    shares, sizes = np.minimum(observed[used] / total[used], 1), total[used] ** 2 / squares[used]
+    low, high = zip(
+        *(wilson(s, n, critical(scored.level)) for s, n in zip(shares, sizes, strict=True)),
+        strict=True,
+    )
+    return {
+        "rows": np.bincount(place)[used],
+        "predicted": predicted[used] / total[used],
+        "observed": shares,
+        "low": low,
+        "high": high,
+    }
+
+
+def _logit(probability: Array) -> Array:
+    kept = np.clip(probability, 1e-4, 1 - 1e-4)
+    return np.log(kept / (1 - kept))
+
+
+def learn(method: str, truth: Truth, probability: Array) -> list[State]:
+    """A map for the positive class; with more than two classes, one for each."""
+    if method not in METHODS:
+        raise unknown("calibration", method, METHODS)
+    weights = (
+        np.ones(len(truth.y)) if truth.weights is None else truth.weights / truth.weights.mean()
+    )
+    places = [truth.positive] if truth.classes == 2 else range(truth.classes)
+    columns = probability.reshape(len(truth.y), -1).T
+    return [
+        _learn_one(method, p, truth.y == k, weights) for k, p in zip(places, columns, strict=True)
+    ]
+
+
+def _learn_one(method: str, probability: Array, positive: Array, weights: Array) -> State:
+    if method == "sigmoid":
+        return {"line": fit_sigmoid(_logit(probability), positive, weights)}
+    from scipy.optimize import isotonic_regression
+
+    distinct, level = np.unique(probability, return_inverse=True)
+    total = np.bincount(level, weights)
+    fitted = isotonic_regression(np.bincount(level, weights * positive) / total, weights=total)
+    ends = np.unique(np.r_[fitted.blocks[:-1], fitted.blocks[1:] - 1])
+    # No finite sample shows that a class is impossible.
+    margin = 1 / (len(positive) + 2)
+    return {"x": distinct[ends], "y": np.clip(fitted.x[ends], margin, 1 - margin)}
+
+
+def apply(maps: list[State], probability: Array) -> Array:
+    """Calibrated probabilities, in the shape given."""
+    columns = probability.reshape(-1, len(maps)).T
+    mapped = np.column_stack(
+        [
+            sigmoid(m["line"], _logit(p)) if "line" in m else np.interp(p, m["x"], m["y"])
+            for m, p in zip(maps, columns, strict=True)
+        ]
+    )
+    return (mapped / mapped.sum(1, keepdims=True) if len(maps) > 1 else mapped).reshape(
+        probability.shape
+    )

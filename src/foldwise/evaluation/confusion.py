@@ -1,0 +1,274 @@
+"""`fw.confusion`: the confusion matrix and its statistics."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from foldwise.arrays import Array
+from foldwise.data.frames import to_user
+from foldwise.data.target import label_names, positive_label
+from foldwise.display.document import Block, Grid, Result, number
+from foldwise.errors import FoldwiseError, unknown
+from foldwise.evaluation.rates import (
+    AVERAGES,
+    BY_CLASS,
+    OVERALL,
+    PROPORTIONS,
+    at_prevalence,
+    averaged,
+)
+from foldwise.evaluation.scored import DRAWS, Scored, estimate_columns
+from foldwise.inference.intervals import (
+    LEVEL,
+    Estimate,
+    checked_level,
+    exact_proportion,
+    percentile,
+    undefined,
+)
+from foldwise.metrics.arguments import require_positive
+from foldwise.metrics.classes import Counts, count
+from foldwise.metrics.draws import Draws
+from foldwise.metrics.metric import METRICS, row_weights
+from foldwise.metrics.predictions import Predictions, Truth
+
+_SHOWN = (
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "f1",
+    "prevalence",
+    "detection_rate",
+    "detection_prevalence",
+    "balanced_accuracy",
+)
+
+
+class Confusion(Result):
+    """Index it by a statistic's name, or by a name and a class, to get an `Estimate`.
+
+    Attributes:
+        counts: The matrix, with the truth in rows and predictions in columns.
+        labels: The classes, in the matrix's order.
+    """
+
+    def __init__(self, scored: Scored, prevalence: Any = None, tabled: bool = False) -> None:
+        truth, classes = scored.truth, scored.truth.classes
+        self._scored, self.labels = scored, list(truth.labels)
+        cells = truth.y.astype(np.intp) * classes + scored.predictions.response[0]
+        self.counts = np.bincount(cells, truth.weights, classes**2).reshape(classes, classes)
+        self._exact = scored.plain or tabled
+        if self._exact:
+            self.counts = self.counts.astype(np.int64)
+        self._prevalence = None if prevalence is None else self._class_shares(prevalence)
+        margins = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
+        hits, actual, called = (margin[None].astype(float) for margin in margins)
+        self._counts = Counts(hits, actual, called, truth.positive)
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, or None."""
+        known = self._scored.named and len(self.labels) == 2
+        return self.labels[self._scored.truth.positive] if known else None
+
+    def __getitem__(self, key: str | tuple[str, Any]) -> Estimate:
+        if isinstance(key, tuple):
+            if key[1] not in self.labels:
+                raise unknown("class", key[1], self.labels)
+            return self._of_class(key[0], self.labels.index(key[1]))
+        if key in OVERALL:
+            return self._estimate(key, OVERALL[key], (0,))
+        if len(self.labels) > 2 or key not in BY_CLASS:
+            return self.average(key)
+        require_positive(key, self.labels, self._scored.named)
+        return self._of_class(key, self._scored.truth.positive)
+
+    def average(self, name: str, how: str = "macro") -> Estimate:
+        """A class statistic over all classes: `"macro"`, `"weighted"` by their rows, or `"micro"`."""
+        if how not in AVERAGES:
+            raise unknown("average", how, AVERAGES)
+        return self._estimate(f"{how} {name}", lambda c: averaged(self._rate(name), c, how), (0,))
+
+    @property
+    def p_no_information(self) -> float:
+        """The one-sided binomial test that accuracy beats always answering the commonest class."""
+        rows, right = self.counts.sum(), self.counts.trace()
+        if not self._exact:
+            return math.nan
+        return (
+            float(special.bdtrc(right - 1, rows, self.counts.sum(1).max() / rows)) if right else 1.0
+        )
+
+    @property
+    def p_mcnemar(self) -> float:
+        """McNemar's test that errors go both ways equally; Bowker's for more than two classes."""
+        upper = np.triu_indices(len(self.labels), 1)
+        one_way, other_way = self.counts[upper], self.counts.T[upper]
+        if not self._exact or not (one_way + other_way).all():
+            return math.nan
+        gaps = np.abs(one_way - other_way)
+        gaps = np.maximum(gaps - 1, 0) if len(self.labels) == 2 else gaps
+        return float(special.chdtrc(len(gaps), (gaps**2.0 / (one_way + other_way)).sum()))
+
+    def table(self) -> Any:
+        """Every statistic with its interval: overall, for each class, and averaged."""
+        rows: dict[Any, Estimate] = {(name, None): self[name] for name in OVERALL}
+        for place, label in enumerate(label_names(self.labels)):
+            rows |= {(name, label): self._of_class(name, place) for name in BY_CLASS}
+        rows |= {(name, "(average)"): self.average(name) for name in BY_CLASS}
+        columns = estimate_columns(rows, "statistic")
+        names, classes = zip(*columns.pop("statistic"), strict=True)
+        return to_user({"statistic": names, "class": classes, **columns}, self._scored.pandas)
+
+    def plot(self, ax: Any = None) -> Any:
+        """A heat map, shaded by each cell's share of its true class."""
+        from foldwise.display.plots.classes import heat_map
+
+        return heat_map(self.counts, label_names(self.labels), ax)
+
+    def matrix(self) -> Grid:
+        """The counts, with both axes labelled."""
+        names = label_names(self.labels)
+        columns = {f"predicted {name}": self.counts[:, k].tolist() for k, name in enumerate(names)}
+        return Grid({"truth": list(names), **columns})
+
+    def blocks(self) -> list[Block]:
+        title = f"Confusion matrix of {number(self.counts.sum().item())} rows."
+        blocks: list[Block] = [
+            title
+            + (f' The positive class is "{self.positive}".' if self.positive is not None else ""),
+            self.matrix(),
+        ]
+        shown = dict.fromkeys([*OVERALL, *(_SHOWN if self.positive is not None else ())])
+        blocks.append(Grid(estimate_columns({name: self[name] for name in shown}, "statistic")))
+        if self.positive is None:
+            values = {name: self._rate(name)(self._counts)[0].tolist() for name in _SHOWN}
+            by_class = {name: [*v, self.average(name).value] for name, v in values.items()}
+            blocks.append(Grid({"class": [*label_names(self.labels), "(average)"], **by_class}))
+        if self._exact:
+            blocks.append(
+                f"Accuracy above the no-information rate: p = {number(self.p_no_information)}. "
+                f"McNemar's test: p = {number(self.p_mcnemar)}."
+            )
+        return blocks
+
+    def _rate(self, name: str) -> Any:
+        if name not in BY_CLASS:
+            raise unknown("statistic", name, {**OVERALL, **BY_CLASS})
+        if self._prevalence is not None and name in ("ppv", "npv", "prevalence"):
+            return lambda counts: at_prevalence(name, counts, self._prevalence)
+        return BY_CLASS[name]
+
+    def _of_class(self, name: str, place: int) -> Estimate:
+        rate = self._rate(name)
+        return self._estimate(name if rate is BY_CLASS[name] else "", rate, (0, place))
+
+    def _estimate(self, name: str, statistic: Any, where: tuple[int, ...]) -> Estimate:
+        with np.errstate(all="ignore"):
+            value = float(statistic(self._counts)[where])
+            if math.isnan(value):
+                known = METRICS.get("precision" if name == "ppv" else name)
+                return undefined(known.undefined if known else "it would divide by no rows")
+            if self._exact and name in PROPORTIONS:
+                part, whole = np.broadcast_arrays(*PROPORTIONS[name](self._counts))
+                return exact_proportion(part[where], whole[where], self._scored.level)
+            return percentile(
+                value, statistic(self._drawn)[where], self._scored.bootstrap, self._scored.level
+            )
+
+    @cached_property
+    def _drawn(self) -> Counts:
+        """Drawing independent rows is the same as drawing counts for the matrix's cells."""
+        truth, response = self._scored.truth, self._scored.predictions.response
+        if not self._exact:
+            return count(truth, response, row_weights(truth, self._scored.draws))
+        actual, called = np.nonzero(self.counts)
+        rows = self.counts.sum()
+        drawn = np.random.default_rng(0).multinomial(
+            rows, self.counts[actual, called] / rows, DRAWS
+        )
+        return count(
+            truth._replace(y=actual),
+            called[None],
+            Draws(np.arange(len(actual)), drawn.T.astype(float)),
+        )
+
+    def _class_shares(self, prevalence: Any) -> Array:
+        if isinstance(prevalence, dict):
+            shares = np.array([prevalence.get(label, np.nan) for label in self.labels], float)
+        elif len(self.labels) == 2 and np.ndim(prevalence) == 0:
+            require_positive("The prevalence", self.labels, self._scored.named)
+            shares = np.where(
+                np.arange(2) == self._scored.truth.positive, prevalence, 1 - prevalence
+            )
+        else:
+            shares = np.array([np.nan])
+        if not ((shares > 0) & (shares < 1)).all():
+            raise FoldwiseError(
+                "A prevalence is between 0 and 1: one number, or a dict with one for each class."
+            )
+        return shares
+
+
+def confusion(
+    truth: Any = None,
+    predicted: Any = None,
+    *,
+    positive: Any = None,
+    prevalence: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    counts: Any = None,
+    labels: Sequence[Any] | None = None,
+    rows: str | None = None,
+    level: float = LEVEL,
+) -> Confusion:
+    """The confusion matrix and its statistics, from labels or from a table of counts.
+
+    Args:
+        truth: The true labels.
+        predicted: The predicted labels.
+        positive: Which of two classes is the event.
+        prevalence: The positive class's share where the model will be used, or a dict by class.
+            The predictive values are then given for it.
+        weights: How much each row counts.
+        groups: Rows that belong together. Intervals then resample whole groups.
+        counts: A square table, in place of `truth` and `predicted`.
+        labels: The classes of `counts`, in order.
+        rows: What the rows of `counts` are: `"truth"` as in scikit-learn, or `"predicted"` as in R.
+        level: The level of the intervals.
+    """
+    if counts is None and truth is not None and predicted is not None:
+        return Confusion(
+            Scored.from_arrays(truth, predicted, "label", positive, weights, groups, level),
+            prevalence,
+        )
+    if counts is None or labels is None or rows not in ("truth", "predicted"):
+        raise FoldwiseError(
+            'Give the truth and the predicted labels; or counts=, labels= and rows="truth" or "predicted".'
+        )
+    table = np.asarray(counts, dtype=float)
+    if (
+        table.shape != (len(labels),) * 2
+        or (table < 0).any()
+        or (table % 1 != 0).any()
+        or not table.any()
+    ):
+        raise FoldwiseError(
+            f"The counts must be {len(labels)} by {len(labels)} whole numbers, 0 or more."
+        )
+    chosen, (actual, called) = (
+        positive_label(labels, positive),
+        np.indices(table.shape).reshape(2, -1),
+    )
+    place = 1 if chosen is None else list(labels).index(chosen)
+    known = Truth(actual, tuple(labels), place, (table if rows == "truth" else table.T).ravel())
+    scored = Scored(
+        known, Predictions(called[None]), chosen is not None, level=checked_level(level)
+    )
+    return Confusion(scored, prevalence, tabled=True)

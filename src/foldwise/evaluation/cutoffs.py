@@ -1,0 +1,75 @@
+"""Choose the score at which to call a row positive."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.display.document import Block, Result, number
+from foldwise.errors import FoldwiseError, unknown
+from foldwise.evaluation.confusion import Confusion
+from foldwise.evaluation.curve import Curve
+from foldwise.evaluation.scored import Scored
+from foldwise.inference.intervals import Estimate
+from foldwise.metrics.predictions import Predictions, Truth
+
+_METHODS = {"youden": "Youden's index", "corner": "distance to the corner"}
+
+
+@dataclass(frozen=True, repr=False)
+class Cutoff(Result):
+    """`threshold` is halfway between two scores. `ties` lists all that are as good, lowest first."""
+
+    threshold: float
+    sensitivity: Estimate
+    specificity: Estimate
+    method: str
+    ties: tuple[float, ...]
+
+    def blocks(self) -> list[Block]:
+        return [
+            f"The best cutoff by {self.method} is {number(self.threshold)}: sensitivity "
+            f"{self.sensitivity}, specificity {self.specificity}."
+        ]
+
+
+def labelled_at(
+    threshold: float, predictions: Predictions, values: Array, truth: Truth
+) -> Predictions:
+    """Predictions whose label is positive where `values` reach the threshold."""
+    return predictions._replace(
+        response=np.where(values >= threshold, truth.positive, 1 - truth.positive)
+    )
+
+
+def best_cutoff(
+    scored: Scored,
+    curve: Curve,
+    method: str | None,
+    cost: float | None,
+    prevalence: float | None,
+    sensitivity: float | None,
+) -> Cutoff:
+    if method is not None and method not in _METHODS:
+        raise unknown("cutoff method", method, _METHODS)
+    if (cost is not None and cost <= 0) or not all(
+        v is None or 0 < v <= 1 for v in (prevalence, sensitivity)
+    ):
+        raise FoldwiseError(
+            "A cost is above 0, and a prevalence or sensitivity is from 0 to 1. Correct it."
+        )
+    missed, alarm_weight, name = 1 - curve.tpr, 1.0, _METHODS[method or "youden"]
+    if cost is not None or prevalence is not None:
+        share = prevalence or curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
+        alarm_weight, name = (1 - share) / ((cost or 1) * share), "cost"
+    if sensitivity is not None:
+        loss = np.where(curve.tpr >= sensitivity - 1e-12, curve.fpr + missed * 1e-9, np.inf)
+        name = f"specificity at a sensitivity of at least {sensitivity:g}"
+    else:
+        power = 2 if method == "corner" else 1
+        loss = missed**power + alarm_weight * curve.fpr**power
+    ties = curve.thresholds[loss <= loss.min() + 1e-13][::-1].tolist()
+    assert scored.predictions.score is not None
+    labelled = labelled_at(ties[0], scored.predictions, scored.predictions.score, scored.truth)
+    table = Confusion(replace(scored, predictions=labelled, named=True))
+    return Cutoff(ties[0], table["sensitivity"], table["specificity"], name, tuple(ties))

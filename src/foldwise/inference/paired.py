@@ -1,0 +1,94 @@
+"""Is one model better than another, given their scores on the same splits?"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.errors import unknown
+from foldwise.inference.intervals import critical, two_sided
+
+TESTS = {
+    "corrected": "a paired t-test corrected for shared training rows and for tuning",
+    "nadeau_bengio": "Nadeau and Bengio's corrected t-test",
+    "plain": "the plain paired t-test, which finds too many differences",
+}
+ADJUSTMENTS = ("holm", "bonferroni", "none")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A difference in score. `luck` is the part of it that may come from tuning alone."""
+
+    value: float
+    error: float
+    freedom: float
+    luck: float = 0.0
+
+    @property
+    def statistic(self) -> float:
+        """How far the nearer of the raw and corrected differences is from 0, in standard errors."""
+        low, high = sorted((self.value, self.value - self.luck))
+        nearest = min(max(0.0, low), high)
+        return (
+            nearest / self.error
+            if self.error
+            else math.copysign(math.inf, nearest)
+            if nearest
+            else 0.0
+        )
+
+    @property
+    def p(self) -> float:
+        return math.nan if math.isnan(self.value) else two_sided(self.statistic, self.freedom)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        low, high = sorted((self.value, self.value - self.luck))
+        half = critical(level, self.freedom) * self.error
+        return low - half, high + half
+
+
+def paired_difference(
+    gaps: Array, test: str, independent: float, held_out_ratio: float
+) -> Difference:
+    """The mean of the gaps between two models over the splits, with its standard error.
+
+    Args:
+        gaps: One model's score less the other's, on each split.
+        test: One of `TESTS`.
+        independent: The v of v-fold, however often it was repeated.
+        held_out_ratio: Held-out rows for each row fitted.
+    """
+    if test not in TESTS:
+        raise unknown("test", test, TESTS)
+    splits = len(gaps)
+    factor = {
+        "plain": 1 / splits,
+        "nadeau_bengio": 1 / splits + held_out_ratio,
+        # Repeats bring no new rows, so they do not shrink the variance.
+        "corrected": 1 / independent + held_out_ratio,
+    }[test]
+    return Difference(float(gaps.mean()), math.sqrt(factor * gaps.var(ddof=1)), splits - 1)
+
+
+def adjusted(p: Array, method: str) -> Array:
+    """P-values that allow for there being several."""
+    if method not in ADJUSTMENTS:
+        raise unknown("adjustment", method, ADJUSTMENTS)
+    if method != "holm":
+        return np.minimum(p * (len(p) if method == "bonferroni" else 1), 1)
+    order, result = np.argsort(p), np.empty(len(p))
+    result[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(result, 1)
+
+
+def quartiles(scores: Array) -> dict[str, float]:
+    """The spread of a model's scores over the splits. `failures` counts those with no score."""
+    defined = scores[~np.isnan(scores)]
+    ends = (
+        np.quantile(defined, [0, 0.25, 0.5, 0.75, 1]).tolist() if len(defined) else [math.nan] * 5
+    )
+    mean = float(defined.mean()) if len(defined) else math.nan
+    values = (*ends[:3], mean, *ends[3:], len(scores) - len(defined))
+    return dict(zip(("min", "q1", "median", "mean", "q3", "max", "failures"), values, strict=True))

@@ -1,0 +1,59 @@
+"""Correct a winner's score for its having been picked (Tsamardinos, Greasidou and Borboudakis 2018).
+
+Each bootstrap draw of the held-out predictions picks its own winner, which is then scored on the
+rows that the draw left out. No model is fitted again.
+"""
+
+import math
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.inference.intervals import critical, wilson
+
+# A draw leaves out 1 / e of the rows, so a score on them varies this much more than one on all.
+_LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
+# Rows are not the only source of error: the fitted models vary too. Set by the simulation.
+_MODEL_SPREAD = 1.15
+
+
+def winners(merits: Array) -> Array:
+    """The best candidate in each draw. Candidates come simplest first, so a tie goes to that one."""
+    return np.nan_to_num(merits, nan=-np.inf).argmax(0)
+
+
+def luck(of_each_winner: Array, of_the_winner: Array) -> float:
+    """How far the winner's left-out score is from that of the draws' own winners.
+
+    Taking the difference cancels what a metric gains or loses from having fewer rows.
+    """
+    gaps = of_the_winner - of_each_winner
+    return float(np.mean(gaps[~np.isnan(gaps)])) if not np.isnan(gaps).all() else 0.0
+
+
+def interval(
+    value: float, left_out: Array, bounds: tuple[float, float], units: int, level: float
+) -> tuple[float, float]:
+    """An interval around a corrected score, from the spread of the left-out scores."""
+    defined = left_out[~np.isnan(left_out)]
+    if len(defined) < 2 or units < 3:
+        return bounds
+    error = float(defined.std(ddof=1)) / _LEFT_OUT_SPREAD * _MODEL_SPREAD
+    return bounded(value, error, critical(level, units - 1), bounds, units)
+
+
+def bounded(
+    value: float, error: float, z: float, bounds: tuple[float, float], units: int
+) -> tuple[float, float]:
+    """`z` standard errors each way, on a scale that leans away from a near bound."""
+    low, high = bounds
+    if math.isfinite(low) and math.isfinite(high):
+        share, spread = (value - low) / (high - low), error / (high - low)
+        rows = share * (1 - share) / spread**2 if spread and 0 < share < 1 else units
+        return tuple(low + (high - low) * end for end in wilson(share, rows, z))  # type: ignore[return-value]
+    bound = low if math.isfinite(low) else high
+    if not math.isfinite(bound) or value == bound:
+        return max(value - z * error, low), min(value + z * error, high)
+    factor = math.exp(min(z * error / abs(value - bound), 50))
+    ends = bound + (value - bound) / factor, bound + (value - bound) * factor
+    return min(ends), max(ends)

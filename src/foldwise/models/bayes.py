@@ -1,0 +1,126 @@
+"""Naive Bayes, for numbers and categories together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Parameter, Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
+from foldwise.data.target import label_names
+from foldwise.metrics.sums import ratio
+from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.shares import softmax
+
+# The share given to a level that a class never had, and the least sd as a share of the column's.
+_FLOOR = 1e-3
+
+
+class NaiveBayes(Family):
+    """Each column is independent within a class: normal if numeric. A blank is skipped.
+
+    Args:
+        laplace: Added to the count of every level in every class.
+    """
+
+    name = "naive_bayes"
+    tasks = ("classification",)
+    parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
+    shared = frozenset({"laplace"})
+
+    def default_space(self, sample: Sample) -> dict[str, Any]:
+        return {"laplace": [0.0, 1.0, 4.0]} if sample.x.categorical.any() else {}
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        x, values, weights = sample.x, sample.x.values, sample.row_weights
+        members = (sample.y == np.arange(sample.classes)[:, None]) * weights
+        counts = [
+            _level_counts(values[:, j], len(x.columns[j].levels), sample, weights)
+            for j in np.flatnonzero(x.categorical)
+        ]
+        means, spreads = _normals(
+            values[:, ~x.categorical] if counts else values, members, sample.y
+        )
+        state = {
+            "priors": members.sum(1) / len(sample),
+            "means": means,
+            "spreads": spreads,
+            "counts": counts,
+        }
+        state["columns"] = [column.to_json() for column in x.columns] if run.kept else []
+        return [{**state, "laplace": setting["laplace"]} for setting in settings]
+
+    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+        first, values = states[0], x.values
+        numbers = values[:, ~x.categorical]
+        with np.errstate(divide="ignore"):
+            common = np.tile(np.log(first["priors"])[:, None], len(x))
+        for k, (mean, spread) in enumerate(zip(first["means"], first["spreads"], strict=True)):
+            common[k] -= np.nansum(((numbers - mean) / spread) ** 2 / 2 + np.log(spread), 1)
+        scores = np.array([common] * len(states))
+        for j, counts in zip(np.flatnonzero(x.categorical), first["counts"], strict=True):
+            known = np.nan_to_num(values[:, j], nan=counts.shape[1]).astype(np.intp)
+            for score, state in zip(scores, states, strict=True):
+                shares = _shares(counts, state["laplace"])
+                evidence = np.log(np.where(shares > 0, shares, _FLOOR)) * counts.any(0)
+                score += np.column_stack([evidence, np.zeros(len(counts))])[:, known]
+        return Outputs(softmax(scores, axis=1).transpose(0, 2, 1))
+
+    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+        names = label_names(labels)
+        numeric = [name for name, kind, *_ in state["columns"] if kind != "category"]
+        levels = [f"{name}={level}" for name, _, own, _ in state["columns"] for level in own]
+        shares = np.hstack(
+            [np.empty((len(names), 0)), *(_shares(c, state["laplace"]) for c in state["counts"])]
+        )
+        tables = {
+            "means": (numeric, state["means"]),
+            "standard_deviations": (numeric, state["spreads"]),
+            "level_shares": (levels, shares),
+        }
+        by_class = {
+            key: {"term": terms, **dict(zip(names, rows.tolist(), strict=True))}
+            for key, (terms, rows) in tables.items()
+            if terms
+        }
+        return {"priors": {"class": list(labels), "prior": state["priors"].tolist()}, **by_class}
+
+
+def _level_counts(codes: Array, levels: int, sample: Sample, weights: Array) -> Array:
+    places = sample.y * (levels + 1) + np.nan_to_num(codes, nan=levels).astype(np.intp)
+    return np.bincount(places, weights, sample.classes * (levels + 1)).reshape(sample.classes, -1)[
+        :, :-1
+    ]
+
+
+def _shares(counts: Array, laplace: float) -> Array:
+    """Only the levels that training had are smoothed."""
+    smoothed = counts + laplace * counts.any(0)
+    return np.nan_to_num(ratio(smoothed, smoothed.sum(1, keepdims=True)))
+
+
+def _normals(numbers: Array, members: Array, y: Array) -> tuple[Array, Array]:
+    """Each class's means and sds. A class with too few values borrows those of all the rows."""
+    totals, squared = members.sum(1, keepdims=True), (members**2).sum(1, keepdims=True)
+    sums, blank = members @ numbers, None
+    if np.isnan(sums).any():
+        blank, numbers = np.isnan(numbers), np.nan_to_num(numbers)
+        totals, squared, sums = members @ ~blank, members**2 @ ~blank, members @ numbers
+    totals = np.broadcast_to(totals, sums.shape)
+    overall = ratio(sums.sum(0), totals.sum(0))
+    means = np.where(totals > 0, ratio(sums, totals), overall)
+    gaps = numbers - means[y]
+    gaps *= gaps
+    squares = members @ (gaps if blank is None else np.where(blank, 0, gaps))
+    whole = np.sqrt(ratio((squares + totals * (means - overall) ** 2).sum(0), totals.sum(0)))
+    freedom = totals - ratio(squared, totals)
+    spreads = np.where(freedom > 1e-9, np.sqrt(np.abs(ratio(squares, freedom))), whole)
+    # A constant column says nothing, and NaN makes prediction skip it.
+    return means, np.where(
+        whole > 1e-12 * np.abs(overall), np.maximum(spreads, _FLOOR * whole), np.nan
+    )
+
+
+naive_bayes = registered(NaiveBayes())

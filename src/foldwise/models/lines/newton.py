@@ -1,0 +1,117 @@
+"""Penalised logistic regression, for any number of classes, by Newton's method."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Run
+from foldwise.models.lines.algebra import gram
+from foldwise.models.lines.quadratic import minimise
+from foldwise.models.shares import softmax
+
+_MOST_ROUNDS = 200
+# Past this many coefficients the Hessian is too large, and classes take turns.
+_MOST_AT_ONCE = 1500
+
+
+class Logit:
+    """The weighted mean log loss of coefficients that are outputs by terms.
+
+    With one output fewer than classes, the first class scores 0.
+    """
+
+    def __init__(self, z: Array, y: Array, weights: Array, classes: int, outputs: int) -> None:
+        self.z, self.weights, self.anchored = z, weights, outputs < classes
+        self.wanted = (y == np.arange(classes - outputs, classes)[:, None]).astype(float)
+        self.seen = (self.wanted * weights) @ z.T
+        together = outputs * len(z) <= _MOST_AT_ONCE
+        self.blocks = [slice(0, outputs)] if together else [slice(k, k + 1) for k in range(outputs)]
+
+    def start(self) -> Array:
+        """The intercepts alone."""
+        b, shares = np.zeros(self.seen.shape), np.maximum(self.wanted @ self.weights, 1e-12)
+        b[:, 0] = np.log(shares) - (
+            np.log(max(1 - shares.sum(), 1e-12)) if self.anchored else np.log(shares).mean()
+        )
+        return b
+
+    def shares(self, b: Array) -> Array:
+        scores = b @ self.z
+        if self.anchored and len(b) == 1:
+            return 0.5 + 0.5 * np.tanh(0.5 * scores)
+        return (
+            softmax(np.vstack([np.zeros(scores.shape[1]), scores]), 0)[1:]
+            if self.anchored
+            else softmax(scores, 0)
+        )
+
+    def loss(self, b: Array) -> float:
+        scores = b @ self.z
+        top = scores.max(0, initial=0 if self.anchored else -np.inf)
+        total = np.exp(scores - top).sum(0) + (np.exp(-top) if self.anchored else 0)
+        return float(self.weights @ (top + np.log(total)) - (b * self.seen).sum())
+
+    def hessian(self, shares: Array) -> Array:
+        if len(shares) == 1:
+            return gram(self.z, self.weights * shares[0] * (1 - shares[0]))
+        blocks = np.empty((len(shares), len(self.z), len(shares), len(self.z)))
+        for j, k in combinations_with_replacement(range(len(shares)), 2):
+            block = gram(
+                self.z, self.weights * shares[j] * (1 - shares[j] if j == k else shares[k])
+            )
+            blocks[j, :, k] = blocks[k, :, j] = block if j == k else -block
+        return blocks.reshape(len(shares) * len(self.z), -1)
+
+    def fit(
+        self, b: Array, l1: Array | None, l2: Array, run: Run, precision: float = 1e-7
+    ) -> Array:
+        """Minimise from `b`, with an L1 and an L2 penalty for each term."""
+
+        def objective(at: Array) -> float:
+            return self.loss(at) + float(
+                (at**2 @ l2).sum() / 2 + (0 if l1 is None else (np.abs(at) @ l1).sum())
+            )
+
+        last, curvature = np.inf, np.empty(0)
+        for round_ in range(_MOST_ROUNDS):
+            run.check_stop()
+            moved = 0.0
+            for block in self.blocks:
+                shares, now = self.shares(b)[block], b[block].ravel()
+                ridge = np.tile(l2, len(shares))
+                # Close to the answer the Hessian barely changes, and it is the dear part.
+                fresh = len(self.blocks) > 1 or last > 1e-3 or round_ % 3 == 0
+                if fresh:
+                    curvature = self.hessian(shares)
+                    curvature.flat[:: len(curvature) + 1] += ridge + 1e-12
+                downhill = (
+                    self.seen[block] - (shares * self.weights) @ self.z.T
+                ).ravel() - ridge * now
+                each = None if l1 is None else np.tile(l1, len(shares))
+                step = minimise(curvature, downhill + curvature @ now, each, now) - now
+                size = float(step @ curvature @ step)
+                b = _advanced(
+                    b,
+                    block,
+                    step,
+                    objective if size > 1e-3 or (round_ > 6 and size > 1e-9) else None,
+                )
+                moved += size
+            # Each Newton step squares the error, so one this small leaves next to nothing.
+            if moved < (precision if fresh and len(self.blocks) == 1 else precision * 1e-3):
+                break
+            last = moved
+        return b
+
+
+def _advanced(b: Array, block: slice, step: Array, objective: object) -> Array:
+    """Take the step. If there is an objective to check, halve it until that falls."""
+    before = objective(b) if callable(objective) else np.inf
+    for _ in range(30):
+        moved = b.copy()
+        moved[block] += step.reshape(-1, b.shape[1])
+        if not callable(objective) or objective(moved) <= before + 1e-15:
+            break
+        step = step / 2
+    return moved

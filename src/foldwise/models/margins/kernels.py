@@ -1,0 +1,64 @@
+"""Kernel values from BLAS. Distances and dot products are kept apart from gamma, to be shared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.errors import FitError
+
+KERNELS = ("radial", "linear", "polynomial")
+# Under this exponent, products become denormal floats, which are slow.
+_LEAST_EXPONENT = -40.0
+_MOST_SHARED_CELLS = 25_000_000
+_FEWEST_COLUMNS_TO_SHARE = 48
+
+
+class Kernel(NamedTuple):
+    kind: str
+    gamma: float
+    degree: int
+
+    def finish(self, base: Array, least: float = -np.inf) -> Array:
+        """Turn minus squared distances, or dot products, into kernel values in place."""
+        if self.kind == "linear":
+            return base
+        base *= self.gamma
+        if self.kind == "polynomial":
+            return np.power(base, self.degree, out=base)
+        if least * self.gamma < _LEAST_EXPONENT:
+            np.maximum(base, _LEAST_EXPONENT, out=base)
+        return np.exp(base, out=base)
+
+
+def factors(x: Array, radial: bool) -> tuple[Array, Array]:
+    """Two matrices whose rows' dot products are minus the squared distances, or the plain dots."""
+    if not radial:
+        return x, x
+    norms, ones = np.einsum("ij,ij->i", x, x)[:, None], np.ones((len(x), 1))
+    return np.hstack([2 * x, -norms, -ones]), np.hstack([x, ones, norms])
+
+
+class Products:
+    """The base of the kernel between some training rows, computed on demand or kept whole."""
+
+    def __init__(self, x: Array, radial: bool, kernels: int) -> None:
+        norms = np.einsum("ij,ij->i", x, x)
+        self.own, self.least = np.zeros(len(x)) if radial else norms, -4 * float(norms.max())
+        if norms.max() > 1e30:
+            raise FitError("The columns are too large for the SVM's kernel. Use scale=True.")
+        # Far-flung rows would lose their distances to cancellation in float32.
+        self.dtype = (
+            np.float32 if not radial or norms.max() < 100 * (x.shape[1] + 10) else np.float64
+        )
+        left, right = factors(x, radial)
+        self.left, self.right = left.astype(self.dtype), np.ascontiguousarray(right.T, self.dtype)
+        worth_keeping = kernels > 1 and x.shape[1] >= _FEWEST_COLUMNS_TO_SHARE
+        self.whole = (
+            self.left @ self.right if worth_keeping and len(x) ** 2 <= _MOST_SHARED_CELLS else None
+        )
+
+    def rows(self, rows: Array, kernel: Kernel) -> Array:
+        base = self.left[rows] @ self.right if self.whole is None else self.whole[rows]
+        base[np.arange(len(rows)), rows] = self.own[rows]
+        return kernel.finish(base, self.least)

@@ -1,0 +1,111 @@
+"""Solve one two-class or regression problem for a ladder of costs, each starting from the last."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Run
+from foldwise.errors import FitError
+from foldwise.models.margins.kernels import Kernel, Products
+from foldwise.models.margins.solver import GAVE_UP, MOST_WORKING, SOLVED, Problem, Sub, advance
+
+CACHE_BYTES = 200_000_000
+TOLERANCE = 1e-3
+_BLOCK_CELLS = 1 << 17
+
+
+class Ladder:
+    """The solver's arrays for one set of rows, with a bounded cache of kernel rows."""
+
+    def __init__(self, products: Products, run: Run) -> None:
+        n = len(products.own)
+        self.products, self.run = products, run
+        self.cache = np.empty((min(n, max(CACHE_BYTES // (4 * n), 128)), n), np.float32)
+        self.slot, self.owner, self.used_at = (
+            np.empty(n, np.int64),
+            np.empty(len(self.cache), np.int64),
+            np.empty(len(self.cache), np.int64),
+        )
+        capacity = min(MOST_WORKING, len(self.cache) if len(self.cache) < n else n + 4 * 128 + 2)
+        self.working, self.newcomers = (
+            np.empty(capacity, np.uint32),
+            min(64 if n < 8000 else 128, capacity // 8),
+        )
+        padded = -(-min(capacity, n) // 16) * 16
+        numbers = np.empty((4, padded), np.float32)
+        self.sub = Sub(
+            np.empty(padded * padded, np.float32),
+            np.empty(padded, bool),
+            np.empty(padded),
+            *numbers,
+        )
+
+    def use(self, kernel: Kernel) -> None:
+        """Empty the cache for another kernel."""
+        self.kernel, self.clock = kernel, 0
+        self.slot[:], self.owner[:], self.used_at[:] = -1, -1, 0
+        self.diagonal = kernel.finish(self.products.own.copy())
+        if not self.diagonal.max() < 1e30:
+            raise FitError("The polynomial kernel overflows. Use a smaller gamma or degree.")
+
+    def climb(
+        self, target: Array, low: Array, high: Array, epsilon: float, costs: Sequence[float]
+    ) -> Iterator[tuple[Array, float]]:
+        """The coefficients and bias for each cost, in rising order. `low` and `high` are for cost 1."""
+        b, residual, last = np.zeros(len(target)), target.copy(), costs[0]
+        limits, counts = np.empty((2, len(target))), np.zeros(2, np.int64)
+        for cost in costs:
+            at_low, at_high = (b <= low * last) & (low < 0), (b >= high * last) & (high > 0)
+            if at_low.any() or at_high.any():
+                # Most variables at a bound will be at the new one, so scale everything up with it.
+                b = np.where(at_low, low * cost, np.where(at_high, high * cost, b * (cost / last)))
+                residual = target - (target - residual) * (cost / last)
+            bounds = low * cost, high * cost
+            problem = Problem(
+                b,
+                residual,
+                *bounds,
+                self.diagonal,
+                epsilon,
+                self.cache,
+                self.slot,
+                *limits,
+                self.working,
+                counts,
+            )
+            while (
+                status := advance(problem, self.sub, TOLERANCE, self.newcomers, self.run.stop)
+            ) != SOLVED:
+                self.run.check_stop()
+                if status == GAVE_UP:
+                    raise FitError(
+                        f"The SVM did not converge at cost {cost:g}. Use a smaller cost, or scale=True."
+                    )
+                self._load(self.working[:status])
+            yield b.copy(), _bias(*limits)
+            last, counts[1] = cost, 0
+
+    def _load(self, wanted: Array) -> None:
+        """Compute the missing rows, in place of those unused for longest."""
+        self.clock += 1
+        slots = self.slot[wanted]
+        self.used_at[slots[slots >= 0]] = self.clock
+        missing = wanted[slots < 0]
+        free = np.argsort(self.used_at, kind="stable")[: len(missing)]
+        evicted = self.owner[free]
+        self.slot[evicted[evicted >= 0]] = -1
+        self.slot[missing], self.owner[free], self.used_at[free] = free, missing, self.clock
+        step = max(16, _BLOCK_CELLS // len(self.slot))
+
+        def fill(start: int) -> None:
+            self.cache[free[start : start + step]] = self.products.rows(
+                missing[start : start + step], self.kernel
+            )
+
+        self.run.map(fill, range(0, len(missing), step))
+
+
+def _bias(floor: Array, ceiling: Array) -> float:
+    free = floor == ceiling
+    return float(floor[free].mean() if free.any() else (floor.max() + ceiling.min()) / 2)

@@ -1,0 +1,30 @@
+"""From a model's raw scores to probabilities for all the classes, including any it never saw."""
+
+import numpy as np
+
+from foldwise.arrays import Array, State
+from foldwise.data.sample import Sample
+
+
+def softmax(scores: Array, axis: int = -1) -> Array:
+    shares = np.exp(scores - scores.max(axis, keepdims=True))
+    return shares / shares.sum(axis, keepdims=True)
+
+
+def present_classes(sample: Sample) -> tuple[Array, Array]:
+    """The classes that have rows, and each row's place among them. Of two, the positive is last."""
+    present = np.flatnonzero(np.bincount(sample.y, minlength=sample.classes))
+    if sample.classes == len(present) == 2 and sample.positive == 0:
+        return present[::-1], 1 - sample.y
+    return present, sample.y if len(present) == sample.classes else np.searchsorted(
+        present, sample.y
+    )
+
+
+def class_shares(scores: Array, state: State) -> Array:
+    """`scores` has a last axis for the state's `present` classes. If it is one short, the first scores 0."""
+    present, scores = state["present"], np.moveaxis(scores, -1, 0)
+    full = np.full((state["classes"], *scores.shape[1:]), -np.inf)
+    full[present[0]] = 0.0
+    full[present[len(present) - len(scores) :]] = scores
+    return np.moveaxis(softmax(full, axis=0), 0, -1)

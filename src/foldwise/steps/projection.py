@@ -1,0 +1,53 @@
+"""Principal components."""
+
+from foldwise.arrays import Settings, State
+from foldwise.components import Choice, Parameter, Run, switch
+from foldwise.data.sample import Sample
+from foldwise.data.table import Column, Table
+from foldwise.errors import FitError, blaming
+from foldwise.steps.encoding import encode
+from foldwise.steps.step import Step, registered
+
+
+class Pca(Step):
+    """Replace the columns with their principal components, by scikit-learn's `PCA`.
+
+    Args:
+        components: How many to keep. By default, enough for `variance`.
+        variance: The share of the variance to keep.
+        scale: Whether to standardise numeric columns first.
+    """
+
+    name = "pca"
+    parameters = (
+        Parameter("components", None, "whole", low=1, simpler="lower", limit=min),
+        Parameter("variance", 0.95, "real", low=0, high=1, above_low=True, simpler="lower"),
+        switch("scale", True),
+    )
+    libraries = ("sklearn.decomposition",)
+
+    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+        return (encode.choose(scale=settings["scale"]),)
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        from sklearn.decomposition import PCA
+
+        values, wanted = sample.x.values, settings["components"]
+        if (wanted or 0) > min(values.shape):
+            raise FitError(
+                f"pca cannot make {wanted} components from {len(values)} rows and {values.shape[1]} "
+                "columns. Use fewer."
+            )
+        size = wanted or (settings["variance"] if settings["variance"] < 1 else None)
+        with blaming(self.name):
+            fitted = PCA(
+                size, svd_solver="covariance_eigh" if len(values) > 2 * values.shape[1] else "full"
+            ).fit(values)
+        return {"means": fitted.mean_, "axes": fitted.components_.T.copy()}
+
+    def transform(self, state: State, x: Table) -> Table:
+        columns = [Column(f"PC{k + 1}") for k in range(state["axes"].shape[1])]
+        return Table((x.values - state["means"]) @ state["axes"], columns)
+
+
+pca = registered(Pca())

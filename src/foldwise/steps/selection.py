@@ -1,0 +1,88 @@
+"""Steps that keep some of the columns."""
+
+import numpy as np
+
+from foldwise.arrays import Settings, State
+from foldwise.components import Parameter, Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
+from foldwise.errors import FitError
+from foldwise.filters import Variation, association, correlated_columns, correlations
+from foldwise.steps.step import Step, registered
+
+
+class Selection(Step):
+    """A step whose state is the places of the columns that it keeps."""
+
+    def transform(self, state: State, x: Table) -> Table:
+        return x.select(state["kept"])
+
+
+class DropConstant(Selection):
+    """Drop the columns that have one value."""
+
+    name = "drop_constant"
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        values = sample.x.values
+        return {"kept": np.flatnonzero(np.fmin.reduce(values) < np.fmax.reduce(values))}
+
+
+class DropNearConstant(Selection):
+    """Drop the columns that are constant or nearly so, by the rule of caret's `nearZeroVar`.
+
+    Args:
+        ratio: A column is dropped if its commonest value outnumbers the next by more than this,
+        percent_unique: and its distinct values are no more than this percentage of the rows.
+    """
+
+    name = "drop_near_constant"
+    parameters = (
+        Parameter("ratio", 19.0, "real", low=1, log=True, simpler="lower"),
+        Parameter("percent_unique", 10.0, "real", low=0, high=100, simpler="higher"),
+    )
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        return {"kept": np.flatnonzero(~Variation.of(sample.x.values).near_constant(**settings))}
+
+
+class DropCorrelated(Selection):
+    """Of each pair of numeric columns that are too alike, drop the one more like the rest.
+
+    Args:
+        cutoff: The highest absolute correlation allowed.
+    """
+
+    name = "drop_correlated"
+    parameters = (Parameter("cutoff", 0.9, "real", low=0, high=1, simpler="lower"),)
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        numeric = np.flatnonzero(~sample.x.categorical)
+        dropped = correlated_columns(correlations(sample.x.values[:, numeric]), settings["cutoff"])
+        return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[dropped])}
+
+
+class KeepBest(Selection):
+    """Keep the columns that, each alone, are most surely tied to the target.
+
+    Args:
+        k: How many. A category stays or goes whole.
+    """
+
+    name = "keep_best"
+    parameters = (
+        Parameter("k", 10, "whole", low=1, simpler="lower", limit=lambda _, columns: columns),
+    )
+    sees_target = True
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        if settings["k"] > len(sample.x.columns):
+            raise FitError(
+                f"keep_best cannot keep {settings['k']} of {len(sample.x.columns)} columns. Use a smaller k."
+            )
+        strength = association(sample.x.values, sample.x.categorical, sample.y, sample.classes)
+        return {"kept": np.sort(np.argsort(-strength, kind="stable")[: settings["k"]])}
+
+
+drop_constant, drop_near_constant = registered(DropConstant()), registered(DropNearConstant())
+drop_correlated, keep_best = registered(DropCorrelated()), registered(KeepBest())

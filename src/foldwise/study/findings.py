@@ -1,0 +1,78 @@
+"""Things in the data that make a score mean less than it seems to."""
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.dataset import Dataset
+from foldwise.data.sample import Sample
+from foldwise.folds.splits import Resamples
+
+_MOST_ROWS = 2000
+_NEARLY_ALL = 0.99
+
+
+def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:
+    """Rows that are scored while an exact copy of them is among the rows fitted."""
+    _, kind, counts = np.unique(data.row_hashes, return_inverse=True, return_counts=True)
+    copied = counts[kind] > 1
+    if resamples is not None and copied.any() and resamples.has_spread:
+        crossing = np.zeros(len(data), bool)
+        for split in resamples.splits[:30]:
+            crossing[split.held_out] |= np.isin(
+                kind[split.held_out], kind[split.fit_rows(len(data))]
+            )
+        copied = crossing
+    if copied.sum() < max(0.01 * len(data), 2):
+        return []
+    where = "" if resamples is None else " in another fold"
+    return [
+        f"{copied.sum():,} of {len(data):,} rows have an exact duplicate{where}. If they are the same "
+        "cases entered twice, the scores are too good: remove the copies, or name them in groups=."
+    ]
+
+
+def giveaways(data: Dataset) -> list[str]:
+    """Columns from which the target can be read almost exactly."""
+    sample = data.sample.take(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
+    if len(sample) < 20:
+        return []
+    values, found = sample.x.values, []
+    for column, x in zip(sample.x.columns, np.ascontiguousarray(values.T), strict=True):
+        explain = _explained_by_levels if column.kind == "category" else _explained_by_order
+        if explain(np.nan_to_num(x, nan=np.fmin.reduce(x, initial=0) - 1), sample) >= _NEARLY_ALL:
+            found.append(
+                f'The column "{column.name}" gives the target away: alone, it predicts it almost '
+                "exactly. If it is not known before the outcome is, drop it."
+            )
+    return found[:5]
+
+
+def _explained_by_order(x: Array, sample: Sample) -> float:
+    """Near 1 if sorting by the column sorts the target, or its classes into runs."""
+    order = np.argsort(x, kind="stable")
+    y = sample.y[order]
+    if sample.classes:
+        shares = np.bincount(y) / len(y)
+        by_chance, fewest = len(y) * (1 - shares @ shares), np.count_nonzero(shares) - 1
+        return (
+            1 - (np.count_nonzero(np.diff(y)) - fewest) / by_chance
+            if by_chance > 4 * fewest + 4
+            else 0.0
+        )
+    ranks = np.unique(y, return_inverse=True)[1]
+    return float(np.corrcoef(ranks, np.arange(len(y)))[0, 1] ** 2) if ranks.any() else 0.0
+
+
+def _explained_by_levels(x: Array, sample: Sample) -> float:
+    """The share of the target's variation that lies between the levels, beyond chance."""
+    level, y = np.unique(x, return_inverse=True)[1], sample.y
+    sizes = np.bincount(level)
+    if 3 * len(sizes) > len(y):
+        return 0.0
+    if sample.classes:
+        pairs, counts = np.unique(level * sample.classes + y, return_counts=True)
+        within = len(y) - (counts**2 / sizes[pairs // sample.classes]).sum()
+        total = len(y) - (np.bincount(y) ** 2).sum() / len(y)
+    else:
+        within, total = ((y - (np.bincount(level, y) / sizes)[level]) ** 2).sum(), len(y) * y.var()
+    return 1 - within / total * (len(y) - 1) / (len(y) - len(sizes)) if total else 0.0

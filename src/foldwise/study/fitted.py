@@ -1,0 +1,212 @@
+"""`FittedModel`: a recipe fitted to all its rows, ready to predict."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, State
+from foldwise.components import Run
+from foldwise.data.dataset import Dataset
+from foldwise.data.frames import is_pandas, to_user
+from foldwise.data.schema import Schema
+from foldwise.data.table import Table
+from foldwise.display.document import Block, Grid, Lines, Result, number
+from foldwise.engine.budget import run_alone
+from foldwise.engine.engine import fit_pipeline
+from foldwise.engine.recipe import Pipeline, Recipe
+from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
+from foldwise.evaluation import calibration
+from foldwise.evaluation.cutoffs import labelled_at
+from foldwise.metrics.metric import Metric
+from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.models.constant import baseline
+from foldwise.study.tables import described, prediction_columns
+from foldwise.study.training import Training
+
+_MOST_SHOWN = 60
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FittedModel(Result):
+    """A model with its preparation, as `study.fit()` and `fw.fit` return it.
+
+    Attributes:
+        model: Its name.
+        params: The parameters that were given or tuned.
+    """
+
+    model: str
+    params: dict[str, Any]
+    schema: Schema
+    pipeline: Pipeline
+    training: Training
+    plain_answer: Array  # what the baseline would say
+    seed: int
+    workers: Any = None
+    metrics: Sequence[Metric] = ()  # those of its study, which an evaluation shows first
+    chosen_cutoff: float | None = None
+    calibration: list[State] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return described(self.model, self.params)
+
+    @property
+    def features(self) -> list[str]:
+        """The predictors that new data must have."""
+        return [column.name for column in self.schema.features]
+
+    @property
+    def cutoff(self) -> float | None:
+        """With two classes, the probability of the positive one above which a row is called it."""
+        if self.pipeline.classes != 2 or self.chosen_cutoff is not None:
+            return self.chosen_cutoff
+        family = self.pipeline.recipe.model.component
+        return (
+            0.5
+            if self.calibration
+            else float(family.cutoff(self.pipeline.state, self.pipeline.positive))
+        )
+
+    @cached_property
+    def identity(self) -> tuple[Any, ...]:
+        """The same for two fits that must predict alike."""
+        rows = self.training.origin, self.training.rows.tobytes()
+        return (
+            self.pipeline.recipe.key,
+            self.seed,
+            hash(rows),
+            self.chosen_cutoff,
+            repr(self.calibration),
+        )
+
+    def predict(self, source: Any) -> Any:
+        """A frame of `predicted` and `p_<label>`, with one row for each row given, in order.
+
+        Columns are matched by name, and blanks are filled from training. Unseen levels and numbers
+        far outside the training range are predicted too, and counted in a warning.
+        """
+        x = self.encode(source)
+        for note in self.training.surprises(x):
+            warnings.warn(note, FoldwiseWarning, stacklevel=2)
+        target = self.schema.target
+        columns = prediction_columns(self.predictions(x), target.labels, target.positive_place)
+        return to_user(
+            columns,
+            is_pandas(source) or (self.schema.pandas and isinstance(source, Dataset)),
+            source.index if is_pandas(source) else None,
+        )
+
+    def evaluate(self, data: Any) -> Any:
+        """Score labelled rows: a `Dataset`, or a table or file that has the target.
+
+        The result says if the model was trained on these rows, or if they have scored other models.
+        """
+        from foldwise.study.testing import evaluate_model
+
+        return evaluate_model(self, data)
+
+    def table(self, name: str | None = None) -> Any:
+        """What the model has learned, such as `"coefficients"`. By default, its first table."""
+        tables = {key: value for key, value in self.details.items() if isinstance(value, dict)}
+        if (name := name or next(iter(tables), "coefficients")) not in tables:
+            raise unknown(f"{self.model} table", name, tables)
+        return to_user(tables[name], self.schema.pandas)
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        """Everything that the model shows of itself, by name."""
+        return dict(
+            self.pipeline.recipe.model.component.details(
+                self.pipeline.state, self.schema.target.labels
+            )
+        )
+
+    def encode(self, source: Any) -> Table:
+        """New rows, coded as the training rows were."""
+        if not isinstance(source, Dataset):
+            return self.schema.encode(self.schema.frame(source))
+        same = source.schema.features == self.schema.features
+        return source.sample.x if same else self.schema.encode(source.frame())
+
+    def predictions(self, x: Table) -> Predictions:
+        """Predict coded rows, with the model's calibration and cutoff."""
+        if not len(x):
+            return self.baseline_predictions(0)
+        recipe, target = self.pipeline.recipe, self.schema.target
+        predictions = run_alone(
+            lambda run: self.pipeline.predict(x, run), recipe.components, self.seed, self.workers
+        )
+        if not np.isfinite(predictions.response).all():
+            raise FoldwiseError(
+                f"{self.model} predicted a value that is not a finite number. Check the rows' values."
+            )
+        truth = Truth(np.empty(0), target.labels, target.positive_place)
+        return adjusted(predictions, truth, self.calibration, self.chosen_cutoff)
+
+    def baseline_predictions(self, rows: int) -> Predictions:
+        outputs = baseline.predict([{"answer": self.plain_answer}], range(rows), Run())
+        return outputs.predictions(self.pipeline.classes, self.pipeline.positive)
+
+    def blocks(self) -> list[Block]:
+        target = self.schema.target
+        title = (
+            f'{self.name}, fitted to {len(self.training.rows):,} rows to predict "{target.name}".'
+        )
+        if self.cutoff is not None:
+            label = target.labels[target.positive_place]
+            title += (
+                f' A row is called "{label}" when its probability is above {number(self.cutoff)}.'
+            )
+        blocks: list[Block] = [
+            title + " Its probabilities are calibrated." * bool(self.calibration)
+        ]
+        for name, detail in self.details.items():
+            heading = name.replace("_", " ").capitalize()
+            if not isinstance(detail, dict | list):
+                blocks.append(f"{heading}: {number(detail)}")
+                continue
+            rows = len(detail if isinstance(detail, list) else next(iter(detail.values())))
+            blocks.append(
+                f"{heading}{f' (the first {_MOST_SHOWN} of {rows:,})' * (rows > _MOST_SHOWN)}:"
+            )
+            if isinstance(detail, list):
+                blocks.append(Lines(detail[:_MOST_SHOWN]))
+            else:
+                blocks.append(
+                    Grid({key: list(values[:_MOST_SHOWN]) for key, values in detail.items()})
+                )
+        return blocks
+
+
+def adjusted(
+    predictions: Predictions, truth: Truth, maps: list[State], cutoff: float | None
+) -> Predictions:
+    """Predictions after calibration, then with the labels that a cutoff gives."""
+    if predictions.probability is None or not (maps or cutoff is not None):
+        return predictions
+    probability = (
+        calibration.apply(maps, predictions.probability) if maps else predictions.probability
+    )
+    predictions = predictions._replace(
+        probability=probability, score=probability if maps else predictions.score
+    )
+    if truth.classes > 2:
+        return predictions._replace(response=probability.argmax(-1))
+    return labelled_at(0.5 if cutoff is None else cutoff, predictions, probability, truth)
+
+
+def fit_model(
+    label: str, params: dict[str, Any], recipe: Recipe, data: Dataset, seed: int, workers: Any
+) -> FittedModel:
+    """Fit a recipe on all of a dataset's rows."""
+    recipe.model.component.accept(data.sample)
+    pipeline = fit_pipeline(recipe, data.sample, seed, workers)
+    answer = baseline.fit(data.sample, [{}], Run())[0]["answer"]
+    return FittedModel(
+        label, params, data.schema, pipeline, Training.of(data), answer, seed, workers
+    )

@@ -1,0 +1,67 @@
+"""Nested resampling: the whole procedure is treated as one model, and resampled like any other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Settings, State
+from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.engine.engine import Engine, fit_pipeline
+from foldwise.engine.fitting import Job
+from foldwise.engine.recipe import Recipe
+from foldwise.engine.trials import Candidate, Trials
+from foldwise.errors import FoldwiseError
+from foldwise.folds.schemes import as_scheme
+from foldwise.metrics.predictions import Predictions
+from foldwise.models.family import Family
+from foldwise.study import resampling
+from foldwise.study.procedure import Procedure
+
+
+class _Selecting(Family):
+    """Its fit is: tune, pick, refit."""
+
+    name = "the procedure"
+    # It runs in the main thread, one outer split at a time. The study inside uses the cores.
+    releases_gil = False
+
+    def __init__(self, procedure: Procedure, pick: Callable[[Trials], Candidate]) -> None:
+        self.procedure, self.pick = procedure, pick
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        winner = self.pick(self.procedure.run(sample).trials)
+        return [{"pipeline": fit_pipeline(winner.recipe, sample, run.seed, self.procedure.workers)}]
+
+    def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
+        predictions: Predictions = states[0]["pipeline"].predict(x, run)
+        return predictions
+
+
+def nested_trials(
+    procedure: Procedure, sample: Sample, outer: Any, pick: Callable[[Trials], Candidate]
+) -> Trials:
+    """The procedure's results on outer splits that it never saw."""
+    if (
+        procedure.folds is not None
+        and not as_scheme(procedure.folds, sample.time is not None).reusable
+    ):
+        procedure = replace(procedure, folds=None)
+    resamples, _ = resampling.draw(outer, sample, procedure.metrics[0], procedure.seed)
+    repeated = (
+        s.fitted is not None and len(np.unique(s.fitted)) < len(s.fitted) for s in resamples
+    )
+    if resamples.out_of_bag or any(repeated):
+        raise FoldwiseError(
+            "Outer splits that repeat rows would leak between inner folds. Use vfold."
+        )
+    trials = Trials(
+        Engine(Job(sample, tuple(procedure.metrics)), resamples, procedure.seed, workers=1)
+    )
+    whole = trials.add(_Selecting.name, {}, Recipe(_Selecting(procedure, pick).choose()))
+    trials.evaluate([whole])
+    if failure := trials.outcome(whole).failure:
+        raise FoldwiseError(f"Nested resampling failed. {failure}")
+    return trials

@@ -1,0 +1,70 @@
+"""From a study's results to the arrays that its plots draw."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foldwise.display.plots import tuning
+from foldwise.display.plots.style import panels
+from foldwise.engine.trials import Trials
+from foldwise.errors import FoldwiseError, unknown
+from foldwise.search.racing import stages_of
+from foldwise.search.rules import best
+
+KINDS = ("tuning", "map", "ranked", "race")
+
+
+def plot_study(
+    trials: Trials, kind: str, model: str | None, place: int, baseline: Callable[[], float], ax: Any
+) -> Any:
+    """Without `model` or `ax`, tuning curves get a panel for each model that was tuned."""
+    if kind not in KINDS:
+        raise unknown("plot", kind, KINDS)
+    metric, winner = trials.metrics[place], best(trials, model)
+    if kind == "race":
+        if not trials.resamples.has_spread:
+            raise FoldwiseError(
+                'The "race" plot needs a score for each of several splits. Use "ranked".'
+            )
+        runners = [
+            c
+            for c in trials.candidates
+            if model in (None, c.model) and trials.status(c) != "failed"
+        ]
+        order = [split.id for stage in stages_of(trials) for split in stage]
+        scores = np.array([trials.outcome(c).scores[order, place] for c in runners])
+        return tuning.race(scores, runners.index(winner), metric.name, ax)
+    tops = {best(trials, name).id for name in {c.model for c in trials.finished(model)}}
+    by_model: dict[str, list[tuning.Point]] = {}
+    for c in trials.finished(model):
+        value, error = (
+            float(trials.outcome(c).values[place]),
+            trials.standard_error(c, metric=place),
+        )
+        by_model.setdefault(c.model, []).append(
+            tuning.Point(c.model, c.params, value, error, c.id in tops)
+        )
+    tuned = [points for points in by_model.values() if tuning.varying(points)]
+    if kind == "map":
+        if len(tuning.varying(by_model[winner.model])) < 2:
+            raise FoldwiseError(
+                f"A map needs two parameters that vary, and {winner.model} has fewer. Name another model=."
+            )
+        return tuning.two_parameters(by_model[winner.model], metric.name, metric.sign > 0, ax)
+    if kind == "ranked" or (not tuned and len(by_model) > 1):
+        return tuning.ranked(
+            [p for points in by_model.values() for p in points],
+            metric.name,
+            metric.sign > 0,
+            baseline(),
+            ax,
+        )
+    if len(tuned) < 2 or ax is not None:
+        return tuning.curve(
+            tuned[0] if len(tuned) == 1 else by_model[winner.model], metric.name, ax
+        )
+    grid = panels(len(tuned), 2, (4.8, 3.3))
+    for points, panel in zip(tuned, grid, strict=True):
+        tuning.curve(points, metric.name, panel)
+    return grid

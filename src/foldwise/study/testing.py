@@ -1,0 +1,187 @@
+"""Score fitted models on labelled rows, and count each test set's uses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.data import roles
+from foldwise.data.dataset import Dataset
+from foldwise.data.frames import match_column, to_series
+from foldwise.data.identity import digest, row_hashes
+from foldwise.data.sample import Sample
+from foldwise.errors import FoldwiseError, listing
+from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.scored import Scored
+from foldwise.evaluation.several import Evaluations
+from foldwise.inference.intervals import LEVEL
+from foldwise.metrics.draws import units_of
+from foldwise.metrics.predictions import Truth
+from foldwise.study.fitted import FittedModel
+
+# For each test set in this process, the models of each of its uses. Its rows are the key, so
+# splitting the same table again does not make a test set new.
+_USES: dict[str, list[dict[Any, str]]] = {}
+
+
+def scored_rows(sample: Sample, predictions: Any, named: bool, pandas: bool) -> Scored:
+    independent = sample.groups is None and sample.time is None
+    units = None if independent else units_of(len(sample), sample.groups, sample.time)
+    return Scored(Truth.of(sample), predictions, named, units, pandas)
+
+
+def _labelled(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
+    """The rows in the model's own coding, and notes on any left out."""
+    schema = model.schema
+    if isinstance(data, Dataset):
+        y = data.sample.y
+        if data.schema.target.labels != schema.target.labels:
+            y = schema.target.encode(data.frame()[data.target])
+            y = y.astype(np.intp) if schema.target.labels else y
+        target = schema.target
+        return replace(
+            data.sample,
+            x=model.encode(data),
+            y=y,
+            labels=target.labels,
+            positive=target.positive_place,
+        ), []
+    frame = schema.frame(data)
+    names = {
+        "target": schema.target.name,
+        "groups": schema.groups,
+        "time": schema.time,
+        "weights": schema.weights,
+    }
+    found = {role: match_column(name, frame.columns) for role, name in names.items() if name}
+    if absent := [names[role] for role in ("target", "weights") if found.get(role, "") is None]:
+        raise FoldwiseError(
+            f"The rows to score lack the column {listing(absent)}. Add it, or pass a fw.Dataset."
+        )
+    series = {role: to_series(frame[name], name) for role, name in found.items() if name}
+    return roles.build_sample(schema.encode(frame), schema.target, series)
+
+
+def _evaluation(model: FittedModel, data: Any) -> tuple[Evaluation, str]:
+    sample, notes = _labelled(model, data)
+    hashes, x = row_hashes(sample.x.values, sample.y), sample.x
+    seen = model.training.seen(data if isinstance(data, Dataset) else None, hashes)
+    if seen:
+        share = (
+            "all these rows" if seen == len(sample) else f"{seen:,} of these {len(sample):,} rows"
+        )
+        notes.append(
+            f"The model was trained on {share}, so this is a training score: too good for new rows."
+        )
+    scored = scored_rows(
+        sample, model.predictions(x), model.schema.target.positive is not None, model.schema.pandas
+    )
+    alone = (
+        (x.columns[0].name, x.values[:, 0])
+        if len(x.columns) == 1 and not x.categorical[0]
+        else None
+    )
+    notes += model.training.surprises(x)
+    plain, kind = model.baseline_predictions(len(sample)), "training" if seen else "test"
+    # Predictors that a model does not use must not make the same rows look new.
+    key = (
+        digest(data.origin, np.sort(data.positions))
+        if isinstance(data, Dataset)
+        else digest(np.sort(hashes))
+    )
+    return Evaluation(
+        scored, model.name, kind, notes, sample.rows, model.metrics, plain, alone
+    ), key
+
+
+def _one_use(models: Mapping[str, FittedModel], data: Any) -> dict[str, Evaluation]:
+    """Evaluate models together, and tell them of the other models that these rows have scored."""
+    results = {name: _evaluation(model, data) for name, model in models.items()}
+    evaluations = {name: evaluation for name, (evaluation, _) in results.items()}
+    if all(evaluation.kind == "training" for evaluation in evaluations.values()):
+        return evaluations
+    uses = _USES.setdefault(next(iter(results.values()))[1], [])
+    these = {model.identity: model.name for model in models.values()}
+    if not any(these.keys() <= use.keys() for use in uses):
+        uses.append(these)
+    others = {
+        key: name
+        for use in uses
+        if not these.keys() <= use.keys()
+        for key, name in use.items()
+        if key not in these
+    }
+    if not others:
+        return evaluations
+    note = (
+        f"This test set has already scored {len(others)} other model{'s' * (len(others) > 1)} "
+        f"({listing(others.values(), 3)}), and has now been used {len(uses)} times. If you choose "
+        "among them by these scores, the chosen one's is too good."
+    )
+    return {
+        name: replace(one, notes=[note, *one.notes], uses=len(uses))
+        for name, one in evaluations.items()
+    }
+
+
+def evaluate_model(model: FittedModel, data: Any) -> Evaluation:
+    return _one_use({model.name: model}, data)[model.name]
+
+
+def evaluate(
+    subject: Any,
+    against: Any,
+    *,
+    task: str | None = None,
+    positive: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    level: float = LEVEL,
+) -> Any:
+    """Score fitted models on a test set, or predictions from any source against the truth.
+
+    `evaluate(models, test)` takes a list or dict of fitted models, and counts as one use of the
+    test set. `evaluate(truth, predicted)` takes arrays of numbers or of labels, and the options.
+
+    Args:
+        subject: Fitted models, or the truth.
+        against: The test set, or the predictions.
+        task: For arrays. By default, regression if both are numbers and no class is named.
+        positive: For arrays: which of two classes is the event.
+        weights: For arrays: how much each row counts.
+        groups: For arrays: rows that belong together. Intervals then resample whole groups.
+        level: For arrays: the level of the intervals.
+    """
+    if isinstance(subject, FittedModel):
+        return evaluate_model(subject, against)
+    listed = (
+        list(subject.values())
+        if isinstance(subject, Mapping)
+        else subject
+        if isinstance(subject, list | tuple)
+        else []
+    )
+    if not listed or not isinstance(listed[0], FittedModel):
+        numeric = positive is None and to_series(subject, "truth").dtype.is_numeric()
+        regression = task == "regression" if task else numeric
+        return Evaluation(
+            Scored.from_arrays(
+                subject,
+                against,
+                "number" if regression else "label",
+                positive,
+                weights,
+                groups,
+                level,
+            )
+        )
+    names = (
+        list(map(str, subject))
+        if isinstance(subject, Mapping)
+        else [model.model for model in listed]
+    )
+    if len(set(names)) < len(names):
+        names = [f"{name}_{i}" for i, name in enumerate(names, 1)]
+    named = _one_use(dict(zip(names, listed, strict=True)), against)
+    return Evaluations({name: replace(one, name=name) for name, one in named.items()})

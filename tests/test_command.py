@@ -1,0 +1,139 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from references import DATA, ROOT
+
+import foldwise as fw
+from foldwise.cli.main import main
+
+CARS = [str(DATA / "mtcars.csv"), "--target", "mpg"]
+
+
+def run(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+
+
+def test_the_command_gives_the_librarys_result(capsys):
+    options = "--models forest --grid knn.k=1:5:2 --grid forest.trees=20 --grid kernel=optimal --metric mae,r2 --folds 4 --repeats 2 --test 0.25 --seed 3 --drop hp,wt --workers 1 --json"
+    assert main(["tune", *CARS, *options.split()]) == 0
+    got = json.loads(capsys.readouterr().out)
+    train, test = fw.Dataset(DATA / "mtcars.csv", "mpg", drop=["hp", "wt"]).split(0.25, seed=3)
+    models = [fw.models.forest(trees=20), fw.models.knn(k=[1, 3, 5], kernel="optimal")]
+    study = fw.tune(models, train, folds=fw.folds.vfold(4, 2), metric=["mae", "r2"], seed=3)
+    assert [row["mae"] for row in got["candidates"]] == study.table()["mae"].to_list()
+    assert (got["best"]["params"], got["estimate"]["value"]) == (
+        study.best().params,
+        study.estimate().value,
+    )
+    assert got["test"]["metrics"]["mae"]["value"] == study.fit().evaluate(test)["mae"].value
+
+
+def test_the_default_run_compares_six_models_and_tests_once(capsys):
+    assert (
+        main(
+            [
+                "tune",
+                str(DATA / "sonar.csv"),
+                "--target",
+                "Class",
+                "--positive",
+                "M",
+                "--folds",
+                "3",
+            ]
+        )
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert all(
+        name in printed.out
+        for name in ("elastic_net", "knn", "tree", "forest", "svm", "boosting", "(baseline)")
+    )
+    assert printed.out.count("Test score of") == 1
+    assert "Tuning" not in printed.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tune", "nowhere.csv", "--target", "y"], "Check the path"),
+        (["tune", CARS[0]], "--target"),
+        (["tune", *CARS[:2], "mgp"], 'Did you mean "mpg"'),
+        (["tune", *CARS, "--models", "magic"], 'no model "magic"'),
+        (["tune", *CARS, "--grid", "knn.k"], "Write it like"),
+        (["tune", *CARS, "--grid", "knn.k=x"], "must be a whole number"),
+        (["tune", *CARS, "--folds", "many"], "--folds"),
+        (["tune", *CARS, "--test", "20"], "between 0 and 1"),
+        (["tune", *CARS, "--grid", "knn.k=99"], "Every candidate failed"),
+    ],
+)
+def test_a_refusal_is_one_message_and_status_2(arguments, message, capsys):
+    assert main(arguments) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n"), message in printed.err) == ("", 1, True)
+
+
+def test_models_lists_everything(capsys):
+    assert main(["models", "--json"]) == 0
+    assert [len(rows) for rows in json.loads(capsys.readouterr().out).values()] == [15, 13]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from foldwise.cli.main import main; main(['tune', '--help']); print(*sys.modules)"
+    printed = run("-c", code).stdout
+    assert "--target" in printed
+    assert not {"numpy", "polars", "numba"} & set(printed.split())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_standard_input_and_progress_on_a_terminal():
+    import pty
+
+    ours, theirs = pty.openpty()
+    command = [
+        sys.executable,
+        "-m",
+        "foldwise",
+        "tune",
+        "-",
+        "--target",
+        "mpg",
+        "--models",
+        "linear",
+        "--json",
+    ]
+    done = subprocess.run(
+        command,
+        input=(DATA / "mtcars.csv").read_bytes(),
+        stdout=subprocess.PIPE,
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm"},
+    )
+    assert json.loads(done.stdout)["data"]["rows"] == 25
+    assert b"time left" in os.read(ours, 1 << 16)
+
+
+def test_kernels_say_that_they_compile_once_and_need_no_writable_folder(tmp_path):
+    code = "import foldwise as fw; print(fw.fit('knn', d := fw.Dataset([[i] for i in range(9)], range(9))).predict(d).height)"
+    cached = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert [
+        "compiling the neighbour search" in run("-c", code, env=cached).stderr for _ in range(2)
+    ] == [True, False]
+    unwritable = "import numba.core.caching as c\ndef refuse(self): raise PermissionError\nc._CacheLocator.ensure_cache_path = refuse\n"
+    assert run("-c", unwritable + code).stdout == "9\n"
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda path: path.name
+)
+def test_the_examples_in_the_docs_run_and_their_links_lead_somewhere(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    assert [
+        link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()
+    ] == []
