@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import evaluation, forests, models, neighbours, searches  # noqa: F401  (each registers its workloads)
 from benchmarks.contestants import Unavailable
-from benchmarks.workload import WORKLOADS, Timed
+from benchmarks.workload import WORKLOADS, Timed, heading, row
 
 
 def compete(name, contestant, cores):
@@ -58,10 +58,14 @@ def report(workload, cores):
     ours, agreed = measure(workload.name, "foldwise", cores), True
     if "skipped" in ours:
         sys.exit(f"foldwise could not run {workload.name}: {ours['skipped']}")
+    if workload.limit:
+        missed = " MISSED" * (ours["seconds"] > workload.limit)
+        cells = [workload.name, cores, "", f"{ours['seconds']:.3g}", "", ""]
+        row(*cells, f"{workload.limit} s{missed}", "", f"{ours['megabytes']:.0f}")
     for peer in list(workload.contestants)[1:]:
-        theirs, start = measure(workload.name, peer, cores), f"| {workload.name} | {cores} | {peer}"
+        theirs, start = measure(workload.name, peer, cores), (workload.name, cores, peer)
         if "skipped" in theirs:
-            print(f"{start} | skipped: {theirs['skipped']} |", flush=True)
+            row(*start, f"skipped: {theirs['skipped']}")
             continue
         tolerance, gap = workload.tolerance_of(peer), 0.0
         if tolerance is not None:
@@ -70,17 +74,17 @@ def report(workload, cores):
                 / np.abs(ours["answers"]).max()
             )
         close = bool(gap <= (tolerance or 0))
-        ratio, target, agreed = (
-            theirs["seconds"] / ours["seconds"],
-            workload.targets.get(peer, 1),
-            agreed and close,
+        ratio, target = theirs["seconds"] / ours["seconds"], workload.targets.get(peer, 1)
+        row(
+            *start,
+            f"{ours['seconds']:.3g}",
+            f"{theirs['seconds']:.4g}",
+            f"{ratio:.1f}x",
+            f"{target}x" + " MISSED" * (ratio < target),
+            f"{gap:.1g}" + " DIFFERENT" * (not close),
+            f"{ours['megabytes']:.0f} / {theirs['megabytes']:.0f}",
         )
-        print(
-            f"{start} | {ours['seconds']:.3g} | {theirs['seconds']:.4g} | {ratio:.1f}x "
-            f"| {target}x{'' if ratio >= target else ' MISSED'} | {gap:.1g}{'' if close else ' DIFFERENT'} "
-            f"| {ours['megabytes']:.0f} / {theirs['megabytes']:.0f} |",
-            flush=True,
-        )
+        agreed &= close
     return agreed
 
 
@@ -100,10 +104,8 @@ def main():
         parser.error(f"no such workload: {', '.join(unknown)}")
     if options.only:
         return print(json.dumps(compete(options.names[0], options.only, options.cores[0])))
-    print(
-        "| Workload | Cores | Peer | Ours, s | Peer, s | Ratio | Target | Answers differ by | Peak MB, ours / peer |"
-    )
-    print("|---|---|---|---|---|---|---|---|---|")
+    times = "Ours, s", "Peer, s", "Ratio", "Target"
+    heading("Workload", "Cores", "Peer", *times, "Answers differ by", "Peak MB, ours / peer")
     agreed = [
         report(WORKLOADS[name], cores)
         for name in options.names or WORKLOADS

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import foldwise as fw
 from benchmarks.problems import DATA
+from benchmarks.workload import heading, row
 
 TABLES = {
     "sonar": {"target": "Class", "positive": "M"},
@@ -48,21 +49,15 @@ def test_scores(data, seed):
 
 def main():
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    print(
-        "| Table | Metric | foldwise | LightGBM | Forest | Lead over the better, in paired standard errors |\n"
-        + "|---" * 6
-        + "|"
-    )
+    lead_title = "Lead over the better, in paired standard errors"
+    heading("Table", "Metric", "foldwise", "LightGBM", "Forest", lead_title)
     for name in sys.argv[1:] or TABLES:
         data = fw.Dataset(DATA / f"{name}.csv", **TABLES[name])
         metrics, signs, scores = zip(*(test_scores(data, seed) for seed in range(10)), strict=True)
         merits = signs[0] * np.array(scores).T
         lead = merits[0] - merits[1 + merits[1:].mean(1).argmax()]
-        means = " | ".join(f"{mean:.5g}" for mean in np.mean(scores, 0))
-        print(
-            f"| {name} | {metrics[0]} | {means} | {lead.mean() / lead.std(ddof=1) * 10**0.5:+.1f} |",
-            flush=True,
-        )
+        means = (f"{mean:.5g}" for mean in np.mean(scores, 0))
+        row(name, metrics[0], *means, f"{lead.mean() / lead.std(ddof=1) * 10**0.5:+.1f}")
 
 
 if __name__ == "__main__":

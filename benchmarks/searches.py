@@ -1,6 +1,9 @@
-"""foldwise against itself: racing against the grid, and two cores against one."""
+"""foldwise against itself: racing against the grid, two cores against one, and time limits."""
 
 import os
+import subprocess
+import sys
+import tempfile
 
 from benchmarks import problems
 from benchmarks.workload import Workload
@@ -51,3 +54,46 @@ Workload(
     0,
     {"one core": 1.7},
 )
+
+
+def corrections(cores):
+    """Each timing gets a study whose draws have not been made yet."""
+    import foldwise as fw
+
+    data = fw.Dataset(problems.DATA / "churn.csv", "churn")
+    models = [fw.models.knn(k=range(2, 52, 2)), fw.models.tree(cp=[i / 1000 for i in range(25)])]
+    studies = [fw.tune(models, data) for _ in range(5)]
+
+    def job():
+        study = studies.pop()
+        return study.estimate().value, study.compare().table()["p"][0]
+
+    return job
+
+
+def command(*arguments, fresh_cache=False):
+    def job():
+        with tempfile.TemporaryDirectory() as folder:
+            cache = {"NUMBA_CACHE_DIR": folder} if fresh_cache else {}
+            line = [sys.executable, "-m", "foldwise", *arguments]
+            return subprocess.run(
+                line, env=os.environ | cache, capture_output=True, check=True
+            ).returncode
+
+    return lambda cores: job
+
+
+title = "estimate() and compare() on all of churn, 50 candidates by AUC"
+Workload("estimate", title, {"foldwise": corrections}, None, limit=0.3)
+Workload("help", "foldwise --help", {"foldwise": command("--help")}, None, limit=0.3)
+for model in ("forest", "tree", "svm", "knn"):
+    first_run = command(
+        "tune", problems.DATA / "mtcars.csv", "--target", "mpg", "--models", model, fresh_cache=True
+    )
+    Workload(
+        f"compile-{model}",
+        f"a first run of {model}, which compiles",
+        {"foldwise": first_run},
+        None,
+        limit=15,
+    )

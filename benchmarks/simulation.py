@@ -1,6 +1,7 @@
 """How often are foldwise's tests and intervals wrong? Seeded trials, through the public interface."""
 
 import argparse
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
@@ -9,8 +10,10 @@ import numpy as np
 
 import foldwise as fw
 from benchmarks.searches import nothing_shared
+from benchmarks.workload import heading, row
 
 COLUMNS = 6
+warnings.filterwarnings("ignore", category=fw.FoldwiseWarning)
 
 
 @dataclass(frozen=True)
@@ -136,14 +139,22 @@ def p_values(setting, unequal, seed):
 
 
 def errors(setting, seed):
-    """Each figure less the truth, which is the refitted winner's score on 4,000 new rows."""
+    """Each figure less the truth, which is the refitted winner's score on many new rows."""
     rng = np.random.default_rng(seed)
     (data,), (new,) = (
-        setting.rows_for(rng, rows, [setting.signal]) for rows in (setting.rows, 4000)
+        setting.rows_for(rng, rows, [setting.signal])
+        for rows in (setting.rows, max(4000, 10 * setting.rows))
     )
     study = setting.tune(data, seed, many=True)
     predicted = study.fit().predict(new)[:, -1 if study.metric == "auc" else 0]
     truth = getattr(fw.metrics, study.metric)(new.frame()[new.target], predicted)
+    if not setting.classes:
+        # RMSE on a few rows runs low, so the truth is the study's statistic: on lots of a fold's
+        # size.
+        gaps = (new.frame()[new.target] - predicted).to_numpy()[
+            : len(new) // setting.rows * setting.rows
+        ]
+        truth = np.sqrt((gaps.reshape(-1, setting.rows // 10) ** 2).mean(1)).mean()
     estimate, half = study.estimate(), 1.96 * study.table()[f"{study.metric}_se"][study.best().id]
     return (
         np.array(
@@ -161,41 +172,25 @@ def errors(setting, seed):
 
 
 def tests(run, trials):
-    print(
-        "| Setting | Trials | False alarms: default | Nadeau-Bengio | plain | Power: default | Nadeau-Bengio | plain |\n"
-        + "|---" * 8
-        + "|"
-    )
+    others = "Nadeau-Bengio", "plain"
+    heading("Setting", "Trials", "False alarms: default", *others, "Power: default", *others)
     for setting in TESTS:
         count = int(trials * setting.share_of_trials)
-        alarms, power = (
-            np.mean(run(partial(p_values, setting, unequal), n) < 0.05, 0)
-            for unequal, n in ((False, count), (True, count // 8))
-        )
-        print(
-            f"| {setting} | {count:,} |",
-            " | ".join(f"{share:.1%}" for share in (*alarms, *power)),
-            "|",
-            flush=True,
-        )
+        alarms = np.mean(run(partial(p_values, setting, False), count) < 0.05, 0)
+        power = np.mean(run(partial(p_values, setting, True), count // 8) < 0.05, 0)
+        row(setting, f"{count:,}", *(f"{share:.1%}" for share in (*alarms, *power)))
 
 
 def estimates(run, trials):
-    print(
-        "| Setting | Trials | Bias: raw | corrected | Coverage: default | raw ± 1.96 se | Width: default | raw ± 1.96 se |\n"
-        + "|---" * 8
-        + "|"
-    )
+    biases, plain = ("Bias: raw", "corrected"), "raw ± 1.96 se"
+    heading("Setting", "Trials", *biases, "Coverage: default", plain, "Width: default", plain)
     for setting in ESTIMATES:
         count = int(trials * setting.share_of_trials)
         raw, corrected, *ends = run(partial(errors, setting), count).T
         intervals = ends[:2], ends[2:]
-        cover = " | ".join(f"{np.mean((low <= 0) & (high >= 0)):.1%}" for low, high in intervals)
-        width = " | ".join(f"{np.mean(high - low):.3f}" for low, high in intervals)
-        print(
-            f"| {setting} | {count:,} | {raw.mean():+.4f} | {corrected.mean():+.4f} | {cover} | {width} |",
-            flush=True,
-        )
+        cover = (f"{np.mean((low <= 0) & (high >= 0)):.1%}" for low, high in intervals)
+        width = (f"{np.mean(high - low):.3f}" for low, high in intervals)
+        row(setting, f"{count:,}", f"{raw.mean():+.4f}", f"{corrected.mean():+.4f}", *cover, *width)
 
 
 def race_against_grid(seed):
@@ -208,7 +203,8 @@ def race_against_grid(seed):
 def racing(run, trials):
     close, work = run(race_against_grid, 20).T
     print(
-        f"Racing's pick was within one standard error of the grid's in {close.sum():.0f} of 20 runs, with {work.mean():.0%} of the fits."
+        f"Racing's pick was within one standard error of the grid's in {close.sum():.0f} of 20 "
+        f"runs, with {work.mean():.0%} of the fits."
     )
 
 

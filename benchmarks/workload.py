@@ -22,6 +22,9 @@ class Workload:
     # The least ratio that we hold ourselves to, by peer.
     targets: dict[str, float] = field(default_factory=dict)
 
+    # For a job with no peer: the most seconds that it may take.
+    limit: float | None = None
+
     def __post_init__(self):
         WORKLOADS[self.name] = self
 
@@ -35,3 +38,13 @@ class Timed:
 
     seconds: float
     answers: list
+
+
+def row(*cells):
+    """Print a row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*names):
+    row(*names)
+    print("|---" * len(names) + "|")

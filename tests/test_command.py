@@ -18,7 +18,10 @@ def run(*arguments, **options):
 
 
 def test_the_command_gives_the_librarys_result(capsys):
-    options = "--models forest --grid knn.k=1:5:2 --grid forest.trees=20 --grid kernel=optimal --metric mae,r2 --folds 4 --repeats 2 --test 0.25 --seed 3 --drop hp,wt --workers 1 --json"
+    options = (
+        "--models forest --grid knn.k=1:5:2 --grid forest.trees=20 --grid kernel=optimal --metric "
+        "mae,r2 --folds 4 --repeats 2 --test 0.25 --seed 3 --drop hp,wt --workers 1 --json"
+    )
     assert main(["tune", *CARS, *options.split()]) == 0
     got = json.loads(capsys.readouterr().out)
     train, test = fw.Dataset(DATA / "mtcars.csv", "mpg", drop=["hp", "wt"]).split(0.25, seed=3)
@@ -83,7 +86,10 @@ def test_models_lists_everything(capsys):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from foldwise.cli.main import main; main(['tune', '--help']); print(*sys.modules)"
+    code = (
+        "import sys; from foldwise.cli.main import main; main(['tune', '--help']); "
+        "print(*sys.modules)"
+    )
     printed = run("-c", code).stdout
     assert "--target" in printed
     assert not {"numpy", "polars", "numba"} & set(printed.split())
@@ -118,12 +124,18 @@ def test_standard_input_and_progress_on_a_terminal():
 
 
 def test_kernels_say_that_they_compile_once_and_need_no_writable_folder(tmp_path):
-    code = "import foldwise as fw; print(fw.fit('knn', d := fw.Dataset([[i] for i in range(9)], range(9))).predict(d).height)"
+    code = (
+        "import foldwise as fw; print(fw.fit('knn', d := fw.Dataset([[i] for i in range(9)], "
+        "range(9))).predict(d).height)"
+    )
     cached = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     assert [
         "compiling the neighbour search" in run("-c", code, env=cached).stderr for _ in range(2)
     ] == [True, False]
-    unwritable = "import numba.core.caching as c\ndef refuse(self): raise PermissionError\nc._CacheLocator.ensure_cache_path = refuse\n"
+    unwritable = (
+        "import numba.core.caching as c\ndef refuse(self): "
+        "raise PermissionError\nc._CacheLocator.ensure_cache_path = refuse\n"
+    )
     assert run("-c", unwritable + code).stdout == "9\n"
 
 

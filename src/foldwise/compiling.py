@@ -73,7 +73,7 @@ def _announce(subject: str) -> None:
     print(f"foldwise: compiling {subject}. This takes a few seconds, once.", file=sys.stderr)
 
 
-class _Notice(event.Listener):
+class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if subject := _subjects.get(started.data["dispatcher"]):
             _announce(subject)

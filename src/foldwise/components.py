@@ -48,7 +48,10 @@ def span(low: float, high: float, log: bool = False) -> Span:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One thing that can be tuned. A default of None is worked out from the data, or means no limit."""
+    """One thing that can be tuned.
+
+    A default of None is worked out from the data, or means no limit.
+    """
 
     name: str
     default: Any

@@ -1,4 +1,6 @@
-"""A file as people save it gives the clean result, or a message that names the line and the way out."""
+"""A file as people save it gives the clean result, or a message that names the line and the way
+out.
+"""
 
 import datetime
 import gzip
@@ -151,9 +153,10 @@ def test_rs_row_names_are_not_a_predictor(read, header):
     ).features == ["x"]
 
 
-def test_two_spellings_of_a_class_are_refused(read):
-    with pytest.raises(fw.FoldwiseError, match='both "Yes" and "yes"'):
-        fw.Dataset(read(text().replace("yes", "Yes", 1)), "LEFT")
+@pytest.mark.parametrize("twin", ["Yes", "yes."])
+def test_two_spellings_of_a_class_are_refused(read, twin):
+    with pytest.raises(fw.FoldwiseError, match=f'both .*"{twin}"'):
+        fw.Dataset(read(text().replace("yes", twin, 1)), "LEFT")
 
 
 def test_workbooks(tmp_path):

@@ -6,9 +6,18 @@ from references import Case, cases
 import foldwise as fw
 
 CARET = {
-    "Sensitivity": "sensitivity", "Specificity": "specificity", "Pos Pred Value": "ppv", "Neg Pred Value": "npv", "Precision": "precision", "Recall": "recall", "F1": "f1",
-    "Prevalence": "prevalence", "Detection Rate": "detection_rate", "Detection Prevalence": "detection_prevalence", "Balanced Accuracy": "balanced_accuracy",
-}  # fmt: skip
+    "Sensitivity": "sensitivity",
+    "Specificity": "specificity",
+    "Pos Pred Value": "ppv",
+    "Neg Pred Value": "npv",
+    "Precision": "precision",
+    "Recall": "recall",
+    "F1": "f1",
+    "Prevalence": "prevalence",
+    "Detection Rate": "detection_rate",
+    "Detection Prevalence": "detection_prevalence",
+    "Balanced Accuracy": "balanced_accuracy",
+}
 BOOK = {"counts": [[73, 16], [68, 861]], "labels": ["yes", "no"], "rows": "predicted"}
 
 
@@ -55,7 +64,8 @@ def test_against_caret(book, key, from_labels):
     for place, label in enumerate(by_class.get("class", [case.expected["positive"]])):
         for theirs, ours in CARET.items():
             expected, got = np.ravel(by_class[theirs])[place], result[ours, label].value
-            # caret leaves these undefined when a class is never hit; scikit-learn and we count them.
+            # caret leaves these undefined when a class is never hit; scikit-learn and we count
+            # them.
             if expected is None and ours in ("f1", "ppv", "npv") and not np.isnan(got):
                 assert got == (1 if ours == "npv" else 0)
             else:

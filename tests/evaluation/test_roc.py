@@ -67,14 +67,16 @@ def test_delongs_test_against_proc(key):
 def test_against_rocr():
     case = Case("roc", "rocr_tied")
     roc, expected = curve(case), case.expected
-    table = roc.table()
+    table = roc.table().with_columns(
+        cost_fp_1_fn_4=roc.table(cost=4)["cost"], **{"f_alpha_0.2": roc.table(beta=2)["f"]}
+    )
     case.check(
         [table[name] for name in ("cutoff", "tp", "fp", "tn", "fn")],
         [expected[name] for name in ("cutoffs", "tp", "fp", "tn", "fn")],
     )
     for name, values in expected["by_cutoff"].items():
         # ROCR leaves F and the mutual information undefined when no row is called positive.
-        known = [value is not None or name not in ("f", "mi") for value in values]
+        known = [value is not None or name not in ("f", "f_alpha_0.2", "mi") for value in values]
         case.check(table[ALIASES.get(name, name)].filter(known), np.array(values, object)[known])
     given, scalar = (case.inputs["truth"], case.inputs["score"]), expected["scalar"]
     ours = [

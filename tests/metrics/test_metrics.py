@@ -58,7 +58,9 @@ FOR_SCORES = {
 
 
 def problem(seed, classes):
-    """Ties throughout, weights for odd seeds, and with more than two classes one absent from each side."""
+    """Ties throughout, weights for odd seeds, and with more than two classes one absent from each
+    side.
+    """
     rng, rows = np.random.default_rng(seed), [12, 60, 2500][seed % 3]
     weights = rng.integers(1, 5, rows) / 2 if seed % 2 else None
     truth = np.r_[np.arange(classes), rng.integers(max(classes, 1), size=rows - classes)]
@@ -132,10 +134,26 @@ def test_draws_are_a_bootstrap_at_every_size():
 
 
 YARDSTICK = {
-    "accuracy": "accuracy", "kap": "kappa", "mcc": "mcc", "sens": "sensitivity", "spec": "specificity", "precision": "precision", "recall": "recall", "f_meas": "f1", "bal_accuracy": "balanced_accuracy",
-    "roc_auc": "auc", "roc_auc_hand_till": "auc", "average_precision": "average_precision", "mn_log_loss": "log_loss", "brier_class": "brier",
-    "rmse": "rmse", "rsq": "r2_corr", "rsq_trad": "r2", "mae": "mae", "mape": "mape",
-}  # fmt: skip
+    "accuracy": "accuracy",
+    "kap": "kappa",
+    "mcc": "mcc",
+    "sens": "sensitivity",
+    "spec": "specificity",
+    "precision": "precision",
+    "recall": "recall",
+    "f_meas": "f1",
+    "bal_accuracy": "balanced_accuracy",
+    "roc_auc": "auc",
+    "roc_auc_hand_till": "auc",
+    "average_precision": "average_precision",
+    "mn_log_loss": "log_loss",
+    "brier_class": "brier",
+    "rmse": "rmse",
+    "rsq": "r2_corr",
+    "rsq_trad": "r2",
+    "mae": "mae",
+    "mape": "mape",
+}
 
 
 @pytest.mark.parametrize("key", cases("metrics", "yardstick"))
@@ -158,11 +176,11 @@ def test_against_yardstick(key, weighting):
         expected |= {"bal_accuracy": expected["recall"], "brier_class": 2 * expected["brier_class"]}
     for theirs in expected.keys() & YARDSTICK.keys():
         metric = METRICS[YARDSTICK[theirs]]
-        got = metric(
-            given["truth"],
-            given["predicted"] if metric.needs in ("label", "number") else probability,
-            **options,
-        )
+        prediction = given["predicted"] if metric.needs in ("label", "number") else probability
+        # For the Brier score alone, yardstick takes the exponential of the weights.
+        odd = theirs == "brier_class" and weighting == "weighted"
+        own = {**options, "weights": np.exp(given["weights"])} if odd else options
+        got = metric(given["truth"], prediction, **own)
         case.check(got * (100 if theirs == "mape" else 1), expected[theirs])
 
 

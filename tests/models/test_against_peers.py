@@ -309,8 +309,8 @@ def test_a_tree_prints_as_rules():
         "all rows: 5,000 rows",
         "  international_plan is no: 4,527 rows -> no (89%)",
         "  international_plan is yes: 473 rows",
-        "    total_intl_minutes < 13.05: 395 rows -> no (69%)",
-        "    total_intl_minutes >= 13.05: 78 rows -> yes (100%)",
+        "    total_intl_minutes < 13.05: 394 rows -> no (70%)",
+        "    total_intl_minutes >= 13.05: 79 rows -> yes (100%)",
     ]
 
 

@@ -67,8 +67,10 @@ def test_caret_train(case):
     expected = case.expected
     study = tuned(case, carets_model(case), expected["per_fold"])
     for name in expected["summary"].keys() & METRICS.keys():
-        case.check(study.table()[METRICS[name]], expected["summary"][name])
-        case.check(study.table()[f"{METRICS[name]}_sd"], expected["summary"][f"{name}SD"])
+        # caret averages the folds in which a score is defined. We leave the mean undefined.
+        defined = ~np.isnan(np.array(expected["per_fold"][name], float).reshape(-1, 5)).any(1)
+        for ours, theirs in ((METRICS[name], name), (f"{METRICS[name]}_sd", f"{name}SD")):
+            case.check(study.table()[ours], np.where(defined, expected["summary"][theirs], np.nan))
     for name, value in study.best().params.items():
         assert value == (
             expected["best"][name].removeprefix("psi.") if name == "psi" else expected["best"][name]
@@ -360,6 +362,8 @@ def test_cookbook_resamples():
     summary = study.compare().summary()
     for name, by_model in case.expected["summary"].items():
         for model, expected in by_model.items():
+            if model == "svm" and name != "ROC":
+                continue  # caret's labels come from a sigmoid fitted on R's own random folds.
             row = summary.filter(model=model, metric=METRICS[name])
             case.check(row.select("min", "q1", "median", "mean", "q3", "max").row(0), expected)
             scores = (

@@ -16,11 +16,20 @@ _ = fw.models, fw.steps  # Importing them fills the registers.
 FOLDS = fw.folds.given(np.arange(160) % 3)
 QUICK = {"forest": {"trees": 30}, "bagging": {"trees": 10}, "keep_best": {"k": 4}}
 SHARED_GRIDS = {
-    "k": [1, 4, 9], "trees": [3, 20], "cp": [0.0, 0.02, 0.1], "cost": [0.1, 1, 30], "gamma": [0.05, 0.4],
-    "degree": [3], "epsilon": [0.05, 0.4], "laplace": [0, 2], "psi": ["huber", "bisquare"],
-    "penalty": [0.002, 0.03, 0.3], "mixture": [0, 0.5, 1], "smoothness": [1e-4, 0.01, 1],
+    "k": [1, 4, 9],
+    "trees": [3, 20],
+    "cp": [0.0, 0.02, 0.1],
+    "cost": [0.1, 1, 30],
+    "gamma": [0.05, 0.4],
+    "degree": [3],
+    "epsilon": [0.05, 0.4],
+    "laplace": [0, 2],
+    "psi": ["huber", "bisquare"],
+    "penalty": [0.002, 0.03, 0.3],
+    "mixture": [0, 0.5, 1],
+    "smoothness": [1e-4, 0.01, 1],
     "kernel": ["uniform", "distance", "gaussian", "optimal"],
-}  # fmt: skip
+}
 # Iterative solvers agree to their tolerance, and everything else to rounding.
 TOLERANCE = {"svm": 1e-2, "elastic_net": 1e-4, "gam": 1e-4}
 

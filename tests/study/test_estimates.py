@@ -179,12 +179,12 @@ def test_a_comparison():
     plain = study.compare(test="plain", adjust="none").table()
     assert plain.select("a", "b").rows() == [("line", "near"), ("line", "tree"), ("near", "tree")]
     assert plain["p"][2] == pytest.approx(stats.ttest_rel(scores["near"], scores["tree"]).pvalue)
-    comparison = study.compare(margin=0.35)
-    assert (comparison.table()["p"] > plain["p"]).all()
-    assert (comparison.tied, comparison.table()["equivalent"].to_list()) == (
-        ["line"],
-        [False, False, True],
-    )
+    comparison = study.compare(margin=0.55)
+    table = comparison.table()
+    assert (table["p"] > plain["p"]).all()
+    assert comparison.tied == ["line"]
+    assert table["equivalent"].equals((table["low"] > -0.55) & (table["high"] < 0.55))
+    assert set(table["equivalent"]) == {True, False}
     assert (len(comparison.summary()), len(comparison.table("mae"))) == (6, 3)
     np.testing.assert_allclose(study.table()["rmse_se"], study.table()["rmse_sd"] / np.sqrt(5))
 
@@ -195,7 +195,7 @@ def test_a_comparison():
     ids=repr,
 )
 def test_other_schemes_can_be_compared_and_printed(folds):
-    study = fw.tune({**THREE, "same": "linear"}, mixed(0, 100), folds=folds)
+    study = fw.tune({**THREE, "same": "linear"}, mixed(0, 300), folds=folds)
     assert study.compare().tied == ["line", "same"]
     assert study.estimate().low < study.estimate().value < study.estimate().high
     assert (study.table()["rmse_se"] > 0).all()

@@ -30,7 +30,7 @@ def test_widening_keeps_the_spacing_and_reuses_what_is_computed(monkeypatch):
     assert ks == [1, *range(10, 101, 10)]
     assert sum(map(len, fits)) == 2 * len(ks)
     assert (study.edges[0].verdict, study.estimate().approximate) == ("inside", True)
-    assert "Widened k of knn from 80 to 100, to 1 to 100: the best, 10, is inside" in words(study)
+    assert "Widened k of knn to run from 1 to 100: the best, 10, is inside" in words(study)
 
 
 def test_widening_stops_at_a_hard_limit():
@@ -134,7 +134,9 @@ def test_racing_drops_the_hopeless_and_scores_the_rest_as_the_grid_does(folds):
 
 @pytest.mark.parametrize("key", cases("comparison", "select_"))
 def test_the_rules_against_caret(key):
-    """The stored means and sds are rebuilt as five scores each, through a metric that reads them off."""
+    """The stored means and sds are rebuilt as five scores each, through a metric that reads them
+    off.
+    """
     case = Case("comparison", key)
     table, metric = case.inputs["table"], case.inputs["metric"]
     pattern = np.array([-2, -1, 0, 1, 2]) / np.sqrt(2.5)

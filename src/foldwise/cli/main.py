@@ -18,6 +18,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
@@ -54,7 +55,8 @@ def tune(
 
     Args:
         file: A CSV, TSV, Excel or Parquet file, or - for standard input.
-        models: Models, with commas between. By default elastic_net, knn, tree, forest, svm and boosting.
+        models: Models, with commas between. By default elastic_net, knn, tree, forest, svm and
+            boosting.
         grid: Values for a model's or step's parameter: svm.cost=1,10,100, or knn.k=1:25, or a span
             to search, svm.cost=0.1..100:log. Give it once for each parameter.
         steps: Preparation, such as pca or upsample, with commas between.
@@ -110,7 +112,7 @@ def main(arguments: list[str] | None = None) -> int:
     with suppress(AttributeError):
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(arguments, print_error=False, exit_on_error=False, suppress_keyboard_interrupt=False)
+        app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except (fw.FoldwiseError, CycloptsError) as error:
         way_out = " See foldwise --help." if isinstance(error, CycloptsError) else ""

@@ -48,7 +48,8 @@ def role_column(
     series = to_series(value, own_name if isinstance(own_name, str) and own_name else role)
     if len(series) != rows:
         raise FoldwiseError(
-            f"The table has {rows:,} rows and the {role} has {len(series):,}. Give one for each row."
+            f"The table has {rows:,} rows and the {role} has {len(series):,}. "
+            "Give one for each row."
         )
     return series
 
@@ -120,7 +121,8 @@ def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
     if wrong.any():
         row = int(wrong.argmax())
         raise FoldwiseError(
-            f'The {role} column "{series.name}" is {"blank" if np.isnan(values[row]) else "negative"} '
+            f'The {role} column "{series.name}" is '
+            f"{'blank' if np.isnan(values[row]) else 'negative'} "
             f"in row {row + 1}. Correct it, or leave the row out."
         )
     return np.nan_to_num(values).astype(np.intp) if role == "groups" else values

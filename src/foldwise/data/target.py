@@ -97,7 +97,7 @@ def class_labels(values: pl.Series) -> tuple[Any, ...]:
     labels = tuple(v if isinstance(v, str | int | float) else str(v) for v in values.to_list())
     seen: dict[str, Any] = {}
     for label in labels:
-        if (twin := seen.setdefault(comparable(str(label)), label)) != label:
+        if (twin := seen.setdefault(comparable(str(label)).rstrip("."), label)) != label:
             raise FoldwiseError(
                 f'The target "{values.name}" has both "{twin}" and "{label}". Spell them alike if '
                 "they are one class, and name them apart if they are two."

@@ -19,7 +19,10 @@ _SPACES = "[ \u00a0\u202f'\u2019]"
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _ZONED = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"]
 _PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"]
-_DATE_SHAPE = r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|[A-Za-z]{3,9} \d\d?,? \d{4})"
+_DATE_SHAPE = (
+    r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}"
+    r"|\d{4}[-/.]\d\d?[-/.]\d|[A-Za-z]{3,9} \d\d?,? \d{4})"
+)
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,8 @@ def _grid_html(grid: Grid) -> str:
     body = zip(*(cells for cells, _ in columns), strict=True)
     rows = "".join(row("td", cells, i == grid.marked) for i, cells in enumerate(body))
     head = row("th", list(grid.columns))
-    return f'<div style="overflow-x:auto"><table><thead>{head}</thead><tbody>{rows}</tbody></table></div>'
+    table = f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"
+    return f'<div style="overflow-x:auto">{table}</div>'
 
 
 def as_html(blocks: Sequence[Block]) -> str:

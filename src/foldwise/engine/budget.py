@@ -75,6 +75,8 @@ def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[
     """
     for library in {name for component in components for name in component.libraries}:
         importlib.import_module(library)
+    # Freeing one large block makes glibc keep its heap, rather than return and refault it each fit.
+    np.empty(1 << 24, np.uint8)
     pools = _thread_pools(len(sys.modules))
     _BLAS.enter(pools)
     try:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -33,6 +34,12 @@ class Job:
     probabilities: bool = False
     out_of_bag: bool = False
     hook: Hook | None = None
+
+    @cached_property
+    def cells(self) -> int:
+        """The size of the table once its categories are indicators."""
+        columns = getattr(self.sample.x, "columns", ())
+        return len(self.sample) * sum(len(column.levels) or 1 for column in columns)
 
     def run(self, seed: int, threads: int, stop: Array) -> Run:
         needs = {metric.needs for metric in self.metrics}
@@ -108,7 +115,10 @@ class Fold:
 
 
 def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> list[Cell]:
-    """A cell for each of the task's recipes. A shared fit that fails is tried one setting at a time."""
+    """A cell for each of the task's recipes.
+
+    A shared fit that fails is tried one setting at a time.
+    """
     run = job.run(task.seed, threads, stop)
     run.check_stop()
     try:

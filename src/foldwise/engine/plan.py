@@ -12,7 +12,9 @@ from foldwise.folds.splits import Split
 
 @dataclass(frozen=True)
 class Task:
-    """One fit on one split, for recipes that share their steps and all but the model's shared settings."""
+    """One fit on one split, for recipes that share their steps and all but the model's shared
+    settings.
+    """
 
     split: Split
     recipes: tuple[Recipe, ...]
@@ -24,7 +26,10 @@ class Task:
 
 
 def split_seed(seed: int, split: int) -> int:
-    """The seed of every fit on a split. It depends on neither the candidate nor the order of work."""
+    """The seed of every fit on a split.
+
+    It depends on neither the candidate nor the order of work.
+    """
     return int(np.random.SeedSequence(seed, spawn_key=(0, split)).generate_state(1)[0] >> 1)
 
 

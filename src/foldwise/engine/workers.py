@@ -45,8 +45,19 @@ def run_tasks(job: Job, tasks: Sequence[Task], workers: int, receive: Receiver) 
     """Run the tasks, handing each one's cells to `receive` in this thread as it ends."""
     components = {id(c): c for task in tasks for c in task.recipes[0].components}
     with single_threaded_libraries(components.values()):
-        _on_threads(job, [task for task in tasks if task.releases_gil], workers, receive)
+        brief = [task for task in tasks if task.releases_gil and _is_brief(job, task)]
+        folds, stop = _Folds(job, brief), np.zeros(1, np.uint8)
+        for task in brief:
+            receive(task, folds.run(task, 1, stop))
+        _on_threads(
+            job, [t for t in tasks if t.releases_gil and not _is_brief(job, t)], workers, receive
+        )
         _on_processes(job, [task for task in tasks if not task.releases_gil], workers, receive)
+
+
+def _is_brief(job: Job, task: Task) -> bool:
+    recipe = task.recipes[0]
+    return not recipe.steps and job.cells < recipe.model.component.brief_below
 
 
 def _on_threads(job: Job, tasks: Sequence[Task], workers: int, receive: Receiver) -> None:

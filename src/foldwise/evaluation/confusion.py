@@ -250,7 +250,8 @@ def confusion(
         )
     if counts is None or labels is None or rows not in ("truth", "predicted"):
         raise FoldwiseError(
-            'Give the truth and the predicted labels; or counts=, labels= and rows="truth" or "predicted".'
+            "Give the truth and the predicted labels; "
+            'or counts=, labels= and rows="truth" or "predicted".'
         )
     table = np.asarray(counts, dtype=float)
     if (

@@ -11,14 +11,28 @@ from foldwise.metrics.sums import ratio
 
 # ROCR's names, and other common ones, for the table's columns.
 ALIASES = {
-    "acc": "accuracy", "err": "error", "fall": "fpr", "rec": "tpr", "recall": "tpr", "sens": "tpr",
-    "sensitivity": "tpr", "miss": "fnr", "spec": "tnr", "specificity": "tnr", "prec": "ppv",
-    "precision": "ppv", "phi": "mcc", "mat": "mcc", "f": "f1",
-}  # fmt: skip
+    "acc": "accuracy",
+    "err": "error",
+    "fall": "fpr",
+    "rec": "tpr",
+    "recall": "tpr",
+    "sens": "tpr",
+    "sensitivity": "tpr",
+    "miss": "fnr",
+    "spec": "tnr",
+    "specificity": "tnr",
+    "prec": "ppv",
+    "precision": "ppv",
+    "phi": "mcc",
+    "mat": "mcc",
+}
 
 
 class Curve(NamedTuple):
-    """A row is called positive if its score is at least the cutoff. The first cutoff is infinite."""
+    """A row is called positive if its score is at least the cutoff.
+
+    The first cutoff is infinite.
+    """
 
     cutoff: Array
     tp: Array
@@ -46,6 +60,14 @@ class Curve(NamedTuple):
         """Halfway between neighbouring scores, which is how pROC names the same points."""
         return np.r_[np.inf, self.cutoff[1:-1] / 2 + self.cutoff[2:] / 2, -np.inf]
 
+    def cost(self, of_a_miss: float) -> Array:
+        """The mean cost of a row, if a false alarm costs 1."""
+        return (self.fp + of_a_miss * (self.tp[-1] - self.tp)) / (self.tp[-1] + self.fp[-1])
+
+    def f(self, beta: float) -> Array:
+        """The F measure in which recall counts `beta` times as much as precision."""
+        return (1 + beta**2) * self.tp / (beta**2 * self.tp[-1] + self.tp + self.fp)
+
     def measures(self) -> dict[str, Array]:
         tp, fp = self.tp, self.fp
         fn, tn, rows = tp[-1] - tp, fp[-1] - fp, tp[-1] + fp[-1]
@@ -60,12 +82,32 @@ class Curve(NamedTuple):
             mutual = _entropy(actual / rows) + _entropy(called / rows) - _entropy(cells)
             odds = tp * tn / (fp * fn)
         return {
-            "cutoff": self.cutoff, "tp": tp, "fp": fp, "tn": tn, "fn": fn,
-            "tpr": self.tpr, "fpr": self.fpr, "tnr": 1 - self.fpr, "fnr": 1 - self.tpr,
-            "ppv": ppv, "npv": npv, "pcfall": 1 - ppv, "pcmiss": 1 - npv, "rpp": rpp, "rnp": 1 - rpp,
-            "accuracy": OVERALL["accuracy"](counts), "error": OVERALL["error"](counts), "f1": f1,
-            "mcc": mcc, "mi": mutual, "chisq": rows * mcc**2, "odds": odds, "lift": ratio(self.tpr, rpp),
-        }  # fmt: skip
+            "cutoff": self.cutoff,
+            "tp": tp,
+            "fp": fp,
+            "tn": tn,
+            "fn": fn,
+            "tpr": self.tpr,
+            "fpr": self.fpr,
+            "tnr": 1 - self.fpr,
+            "fnr": 1 - self.tpr,
+            "ppv": ppv,
+            "npv": npv,
+            "pcfall": 1 - ppv,
+            "pcmiss": 1 - npv,
+            "rpp": rpp,
+            "rnp": 1 - rpp,
+            "accuracy": OVERALL["accuracy"](counts),
+            "error": OVERALL["error"](counts),
+            "f1": f1,
+            "cost": self.cost(1),
+            "f": f1,
+            "mcc": mcc,
+            "mi": mutual,
+            "chisq": rows * mcc**2,
+            "odds": odds,
+            "lift": ratio(self.tpr, rpp),
+        }
 
     def hull(self) -> Array:
         """The places of the cutoffs on the curve's upper convex hull."""
@@ -86,7 +128,10 @@ def _entropy(shares: Array) -> Array:
 
 
 def area_between(x: Array, y: Array, low: float, high: float) -> Array:
-    """The area under a curve of straight pieces from x = low to high. The points run along axis 0."""
+    """The area under a curve of straight pieces from x = low to high.
+
+    The points run along axis 0.
+    """
     start, end = np.clip(x[:-1], low, high), np.clip(x[1:], low, high)
     slope = np.nan_to_num(ratio(np.diff(y, axis=0), np.diff(x, axis=0)))
     return ((end - start) * (y[:-1] + slope * ((start + end) / 2 - x[:-1]))).sum(0)

@@ -18,7 +18,10 @@ _METHODS = {"youden": "Youden's index", "corner": "distance to the corner"}
 
 @dataclass(frozen=True, repr=False)
 class Cutoff(Result):
-    """`threshold` is halfway between two scores. `ties` lists all that are as good, lowest first."""
+    """`threshold` is halfway between two scores.
+
+    `ties` lists all that are as good, lowest first.
+    """
 
     threshold: float
     sensitivity: Estimate

@@ -105,7 +105,10 @@ class Evaluation(Result):
         return to_user(self._influential(count), self.scored.pandas)
 
     def plot(self, kind: str | None = None, *, ax: Any = None) -> Any:
-        """For classes, `"confusion"` or a curve of `Roc.plot`. For numbers, `"observed"`, `"residuals"` or `"fit"`."""
+        """For classes, `"confusion"` or a curve of `Roc.plot`.
+
+        For numbers, `"observed"`, `"residuals"` or `"fit"`.
+        """
         if not self.scored.truth.classes:
             return plot_numbers({self.name: self}, kind, ax)
         kind = kind or (
@@ -115,7 +118,10 @@ class Evaluation(Result):
 
     def blocks(self) -> list[Block]:
         truth = self.scored.truth
-        title = f"{self.kind.capitalize()} score of {self.name}, on {len(self.scored):,} rows, with {self.scored.level:.0%} intervals."
+        title = (
+            f"{self.kind.capitalize()} score of {self.name}, on {len(self.scored):,} rows, with "
+            f"{self.scored.level:.0%} intervals."
+        )
         if truth.classes == 2 and self.scored.named:
             title += f' The positive class is "{truth.labels[truth.positive]}".'
         reasons = [
@@ -174,10 +180,9 @@ class Evaluation(Result):
         self._require(metric.needs, metric.name)
         if metric.uses_positive:
             require_positive(metric.name, scored.truth.labels, scored.named)
-        builtin = METRICS.get(metric.name) is metric
-        if builtin and metric.needs == "label":
+        if metric.builtin and metric.needs == "label":
             return self.confusion[metric.name]
-        if builtin and metric.name == "auc" and scored.truth.classes == 2:
+        if metric.builtin and metric.name == "auc" and scored.truth.classes == 2:
             return undefined(metric.undefined) if np.ptp(scored.truth.y) == 0 else self.roc.auc
         return scored.estimate(metric)
 

@@ -183,9 +183,14 @@ class Roc(Result):
             Estimate(gap, gap - half, gap + half, "DeLong", level), statistic, freedom, p, paired
         )
 
-    def table(self) -> Any:
-        """Every measure at every cutoff. A row is called positive if its score is at least that."""
-        return to_user(self._measures, self._scored.pandas)
+    def table(self, *, cost: float = 1.0, beta: float = 1.0) -> Any:
+        """Every measure at every cutoff. A row is called positive if its score is at least that.
+
+        `cost` is what a missed positive costs, in false alarms, for the column of that name.
+        `beta` is the weight of recall in the column `f`.
+        """
+        chosen = {"cost": self.curve.cost(cost), "f": self.curve.f(beta)}
+        return to_user(self._measures | chosen, self._scored.pandas)
 
     def calibration(self, bins: int = 10) -> Any:
         """For bins of about equal size, the mean probability and the share of positives."""
@@ -283,7 +288,8 @@ class MulticlassRoc(Result):
 
     def blocks(self) -> list[Block]:
         return [
-            f"AUC over all pairs of classes (Hand and Till): {self.auc}. Each class against the rest:",
+            f"AUC over all pairs of classes (Hand and Till): {self.auc}. "
+            "Each class against the rest:",
             Grid(self._columns()),
         ]
 

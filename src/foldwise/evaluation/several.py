@@ -94,7 +94,8 @@ class Evaluations(Result):
         }
         kind = "training" if any(one.kind == "training" for one in everyone) else first.kind
         return [
-            f"{kind.capitalize()} scores of {len(everyone)} models on the same {len(first.scored):,} rows.",
+            f"{kind.capitalize()} scores of {len(everyone)} models on the same "
+            f"{len(first.scored):,} rows.",
             Bullets(list(notes)),
             Grid({"metric ": [metric.name for metric in self.metrics], **values}),
             f"Paired differences in {self.metrics[0].name}, with Holm-adjusted p-values:",

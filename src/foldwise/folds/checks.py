@@ -36,7 +36,7 @@ def _problem(split: Split, sample: Sample) -> str | None:
             return f"has a position that is not a whole number from 0 to {n - 1}. Correct it."
     if not len(held_out) or not len(fit := split.fit_rows(n)):
         return "has no rows to fit, or none to score. Give it some of each."
-    if np.isin(held_out, fit).any():
+    if np.bincount(fit, minlength=n)[held_out].any():
         return "scores rows that it also fits. Keep the two apart."
     if sample.groups is not None and np.isin(sample.groups[held_out], sample.groups[fit]).any():
         return (

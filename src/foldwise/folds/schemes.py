@@ -81,7 +81,7 @@ def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
 def _blocks(units: Units, v: int) -> Array:
     """Equal intervals of position, as R's `cut` makes them."""
     place = np.argsort(np.argsort(np.unique(units.of_row, return_index=True)[1]))
-    return np.maximum(-(-place * v // (len(units) - 1)) - 1, 0)[units.of_row]  # type: ignore[no-any-return]
+    return np.maximum(-(-place * v // (len(units) - 1)) - 1, 0)[units.of_row]
 
 
 def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) -> Scheme:

@@ -1,4 +1,4 @@
-"""Correct a winner's score for its having been picked (Tsamardinos, Greasidou and Borboudakis 2018).
+"""Correct a winner's score for its having been picked (Tsamardinos and others 2018).
 
 Each bootstrap draw of the held-out predictions picks its own winner, which is then scored on the
 rows that the draw left out. No model is fitted again.
@@ -18,7 +18,10 @@ _MODEL_SPREAD = 1.15
 
 
 def winners(merits: Array) -> Array:
-    """The best candidate in each draw. Candidates come simplest first, so a tie goes to that one."""
+    """The best candidate in each draw.
+
+    Candidates come simplest first, so a tie goes to that one.
+    """
     return np.nan_to_num(merits, nan=-np.inf).argmax(0)
 
 

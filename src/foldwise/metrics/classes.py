@@ -79,13 +79,13 @@ def _metric(**facts: Any) -> Callable[[Callable[[Counts], Any]], Metric]:
     return declare
 
 
-@_metric(per_row=True)
+@_metric()
 def accuracy(counts: Counts) -> Any:
     """The share of rows called rightly."""
     return counts.hits.sum(1) / counts.rows
 
 
-@_metric(better="lower", per_row=True)
+@_metric(better="lower")
 def error(counts: Counts) -> Any:
     """The share of rows called wrongly."""
     return (counts.rows - counts.hits.sum(1)) / counts.rows

@@ -51,7 +51,10 @@ class Draws:
         return sums.reshape(*values.shape[:-1], len(self))
 
     def tally(self, places: Array, size: int, repeats: int) -> Array:
-        """The weight at each of `size` places, for each draw. `places` lists the rows `repeats` times."""
+        """The weight at each of `size` places, for each draw.
+
+        `places` lists the rows `repeats` times.
+        """
         units, unit = len(self.counts), np.tile(self.unit, repeats)
         each = None if self.each is None else np.tile(self.each, repeats)
         if size * units <= 24 * len(places):

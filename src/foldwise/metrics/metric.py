@@ -33,8 +33,6 @@ class Metric:
     undefined: str = "it is not a number"
     uses_positive: bool = False
     uses_weights: bool = True
-    # Whether its value on one row means anything.
-    per_row: bool = False
 
     def __repr__(self) -> str:
         return f"<metric {self.name}: {self.better} is better>"
@@ -43,6 +41,10 @@ class Metric:
     def sign(self) -> int:
         """Multiply by this, and higher is better."""
         return 1 if self.better == "higher" else -1
+
+    @property
+    def builtin(self) -> bool:
+        return METRICS.get(self.name) is self
 
     @property
     def task(self) -> str | None:

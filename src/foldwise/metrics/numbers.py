@@ -41,25 +41,25 @@ def _relative_error(truth: Array, predicted: Array, weights: Weights) -> Any:
     return ratio(_squared_error(truth, predicted, weights), _covariance(truth, truth, weights))
 
 
-@_metric(per_row=True)
+@_metric()
 def mse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean squared error."""
     return _squared_error(truth, predicted, weights)
 
 
-@_metric(per_row=True)
+@_metric()
 def rmse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Root mean squared error, in the units of the target."""
     return np.sqrt(_squared_error(truth, predicted, weights))
 
 
-@_metric(per_row=True)
+@_metric()
 def mae(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean absolute error, in the units of the target."""
     return mean(np.abs(truth - predicted), weights)
 
 
-@_metric(per_row=True, undefined="a true value is 0")
+@_metric(undefined="a true value is 0")
 def mape(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean absolute error as a fraction of the truth. R's yardstick gives 100 times this."""
     return mean(np.abs(ratio(truth - predicted, truth)), weights)

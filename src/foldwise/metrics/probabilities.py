@@ -48,7 +48,7 @@ def sorted_wins(positives: Array, negatives: Array) -> Array:
 
 def area(score: Array, first: Array, second: Array, weights: Weights) -> Any:
     """The chance that a row of the mask `first` outscores one of `second`. A tie counts half."""
-    sizes = np.count_nonzero(first), np.count_nonzero(second)
+    sizes = int(np.count_nonzero(first)), int(np.count_nonzero(second))
     if not all(sizes):
         return _undefined(score, weights)
     if sizes[0] > sizes[1]:
@@ -127,14 +127,14 @@ def _of_true_class(truth: Truth, probability: Array) -> Array:
     return probability[:, np.arange(len(truth.y)), truth.y]
 
 
-@_metric(needs="probability", better="lower", bounds=(0, np.inf), per_row=True)
+@_metric(needs="probability", better="lower", bounds=(0, np.inf))
 def log_loss(truth: Truth, probability: Array, weights: Weights) -> Any:
     """Mean negative log probability of the true class, kept 2.2e-16 away from 0 and 1."""
     tiny = np.finfo(float).eps
     return mean(-np.log(np.clip(_of_true_class(truth, probability), tiny, 1 - tiny)), weights)
 
 
-@_metric(needs="probability", better="lower", bounds=(0, 2), per_row=True)
+@_metric(needs="probability", better="lower", bounds=(0, 2))
 def brier(truth: Truth, probability: Array, weights: Weights) -> Any:
     """Mean squared error of the probabilities; for more classes, summed over them (R halves it)."""
     right = _of_true_class(truth, probability)

@@ -28,6 +28,7 @@ class NaiveBayes(Family):
     name = "naive_bayes"
     tasks = ("classification",)
     parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
+    brief_below = 100_000
     shared = frozenset({"laplace"})
 
     def default_space(self, sample: Sample) -> dict[str, Any]:

@@ -15,6 +15,7 @@ class Baseline(Family):
     """Always the training mean, or the commonest class with the classes' shares."""
 
     name = "baseline"
+    brief_below = 1_000_000
 
     def work(self, rows: int, columns: int) -> float:
         return float(rows)

@@ -47,6 +47,8 @@ class Family(Component):
     shared: frozenset[str] = frozenset()
     # Whether it gives scores that rank the rows, and not labels alone.
     ranks = True
+    # Under this many cells a fit is mostly Python, which a second thread would only hold up.
+    brief_below = 0
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
         """The values to try on these rows when the user gives only the model's name."""
@@ -63,7 +65,10 @@ class Family(Component):
         """Raise `FitError` if this setting cannot be fitted to these rows."""
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        """A state for each setting. They differ only in `shared` parameters, and may share arrays."""
+        """A state for each setting.
+
+        They differ only in `shared` parameters, and may share arrays.
+        """
         raise NotImplementedError
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs | Predictions:

@@ -46,7 +46,8 @@ class NeuralNet(Family):
     def check(self, sample: Sample, settings: Settings) -> None:
         if not all(isinstance(units, int) and units > 0 for units in _layers(settings)):
             raise FitError(
-                f"hidden must be a whole number above 0, or a tuple of them; not {settings['hidden']!r}."
+                "hidden must be a whole number above 0, or a tuple of them; "
+                f"not {settings['hidden']!r}."
             )
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:

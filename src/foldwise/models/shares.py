@@ -22,7 +22,10 @@ def present_classes(sample: Sample) -> tuple[Array, Array]:
 
 
 def class_shares(scores: Array, state: State) -> Array:
-    """`scores` has a last axis for the state's `present` classes. If it is one short, the first scores 0."""
+    """`scores` has a last axis for the state's `present` classes.
+
+    If it is one short, the first scores 0.
+    """
     present, scores = state["present"], np.moveaxis(scores, -1, 0)
     full = np.full((state["classes"], *scores.shape[1:]), -np.inf)
     full[present[0]] = 0.0

@@ -80,20 +80,24 @@ class Wrapped(Wrapper, Family):
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs:
         with blaming(self.name):
-            each = [_outputs(state, self.given(x), run) for state in states]
+            each = [
+                _outputs(state, self.given(x), run, "Threshold" in self.name) for state in states
+            ]
         return Outputs(
             *(None if part[0] is None else np.array(part) for part in zip(*each, strict=True))
         )
 
 
-def _outputs(state: State, x: Any, run: Run) -> tuple[Array | None, Array | None, Array | None]:
+def _outputs(
+    state: State, x: Any, run: Run, own_threshold: bool
+) -> tuple[Array | None, Array | None, Array | None]:
     estimator = state["estimator"]
     if not state["classes"]:
         return np.asarray(estimator.predict(x), float).reshape(-1, 1), None, None
     probability = score = label = None
     if hasattr(estimator, "predict_proba") and run.scores:
         probability = score = _widened(estimator.predict_proba(x), state, 0.0)
-    if probability is not None and state["classes"] == 2 and not hasattr(estimator, "estimator_"):
+    if probability is not None and state["classes"] == 2 and not own_threshold:
         return probability, None, None
     label = state["places"][
         np.searchsorted(state["labels"], np.ravel(estimator.predict(x)))

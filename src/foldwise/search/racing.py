@@ -12,15 +12,13 @@ from foldwise.data.strata import generator
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.folds.splits import Split
-from foldwise.search.rules import simplest_first
+from foldwise.search.rules import NEGLIGIBLE, simplest_first
 from foldwise.search.space import Space
 from foldwise.search.strategies import Random, Search
 
 _ORDER = 4
 # With few splits a candidate's own spread is a poor guide, so it borrows this many from the rest.
 _BORROWED_SPLITS = 4
-# A gain of less than this many standard errors is not worth finding.
-_NEGLIGIBLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,13 @@ class Race(Search):
                 merits[candidate.id].append(_merit(trials, candidate, stage))
             for model in models if self.min_splits <= done < len(stages) else ():
                 rivals = simplest_first(trials, [c for c in field if c.model == model])
-                beaten = self._beaten(np.array([merits[c.id] for c in rivals]), len(stages), trials)
+                so_far = np.array([merits[c.id] for c in rivals])
+                if rivals and trials.resamples.apparent:
+                    # The race is on the scheme's own blend, not on the held-out scores alone.
+                    so_far += (np.array([trials.merit(c) for c in rivals]) - so_far.mean(1))[
+                        :, None
+                    ]
+                beaten = self._beaten(so_far, len(stages), trials)
                 unfinished = (c for c in rivals if len(trials.cells(c)) < len(trials.resamples))
                 trials.dropped |= {c.id for c in unfinished} & {rivals[i].id for i in beaten}
             field = [candidate for candidate in field if candidate.id not in trials.dropped]
@@ -81,7 +85,7 @@ class Race(Search):
             variance * (1 / done - 1 / stages)
         )
         noise = merits[leader].std(ddof=1) / math.sqrt(min(trials.resamples.independent, stages))
-        return [i for i in np.flatnonzero(reach <= _NEGLIGIBLE * noise) if i != leader]
+        return [i for i in np.flatnonzero(reach <= NEGLIGIBLE * noise) if i != leader]
 
 
 def stages_of(trials: Trials) -> list[list[Split]]:

@@ -6,6 +6,9 @@ from numbers import Real
 
 from foldwise.engine.trials import Candidate, Trials
 
+# A gain of less than this many of a score's standard errors is not worth searching for.
+NEGLIGIBLE = 0.25
+
 
 def declared_cost(trials: Trials, candidate: Candidate) -> float:
     model, x = candidate.recipe.model, trials.sample.x

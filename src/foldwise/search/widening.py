@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.components import content_key
 from foldwise.engine.trials import Candidate, Trials
-from foldwise.search.rules import best
+from foldwise.search.rules import NEGLIGIBLE, best
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import Search
 
@@ -41,7 +41,7 @@ class Edge:
             )
         start = f"Kept {name} at {low:.4g} to {high:.4g}"
         if self.widened:
-            start = f"Widened {name} from {self.first[0]:.4g} to {self.first[1]:.4g}, to {low:.4g} to {high:.4g}"
+            start = f"Widened {name} to run from {low:.4g} to {high:.4g}"
         ending = {
             "inside": "is inside the range",
             "flat": "is on the edge, but the curve there is flat within its noise",
@@ -160,9 +160,10 @@ def _continue(
 
 
 def _within_noise(trials: Trials, winner: Candidate, inner: Candidate) -> bool:
-    """Whether the gain over the last stretch is under one standard error of that gain."""
+    """Whether the gain over the last stretch is within its own noise, or a trifle."""
     gain = trials.merit(winner) - trials.merit(inner)
     if trials.status(inner) == "dropped":
         gaps = trials.outcome(winner).scores[:, 0] - trials.outcome(inner).scores[:, 0]
         return bool(np.nanmax(np.abs(gaps), initial=0) == 0)
-    return gain <= max(trials.standard_error(winner, inner), 1e-9 * abs(trials.merit(winner)))
+    trifle = max(NEGLIGIBLE * trials.standard_error(winner), 1e-9 * abs(trials.merit(winner)))
+    return gain <= max(trials.standard_error(winner, inner), trifle)

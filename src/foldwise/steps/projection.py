@@ -35,7 +35,8 @@ class Pca(Step):
         values, wanted = sample.x.values, settings["components"]
         if (wanted or 0) > min(values.shape):
             raise FitError(
-                f"pca cannot make {wanted} components from {len(values)} rows and {values.shape[1]} "
+                f"pca cannot make {wanted} components from {len(values)} rows and "
+                f"{values.shape[1]} "
                 "columns. Use fewer."
             )
         size = wanted or (settings["variance"] if settings["variance"] < 1 else None)

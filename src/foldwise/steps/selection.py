@@ -78,7 +78,8 @@ class KeepBest(Selection):
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
         if settings["k"] > len(sample.x.columns):
             raise FitError(
-                f"keep_best cannot keep {settings['k']} of {len(sample.x.columns)} columns. Use a smaller k."
+                f"keep_best cannot keep {settings['k']} of {len(sample.x.columns)} columns. "
+                "Use a smaller k."
             )
         strength = association(sample.x.values, sample.x.categorical, sample.y, sample.classes)
         return {"kept": np.sort(np.argsort(-strength, kind="stable")[: settings["k"]])}

@@ -140,7 +140,8 @@ class LogTarget(Step):
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         if (least := sample.y.min()) + settings["offset"] <= 0:
             raise FitError(
-                f"The target has the value {least:g}, which has no logarithm. Give log_target an offset above {0 - least:g}."
+                f"The target has the value {least:g}, which has no logarithm. "
+                f"Give log_target an offset above {0 - least:g}."
             )
         return dict(settings), replace(sample, y=np.log(sample.y + settings["offset"]))
 

@@ -25,11 +25,12 @@ _OWN_ENCODING = {
     "TableVectorizer",
 }
 
-_LOWER_IS_SIMPLER = "C degree k max_depth max_features max_iter max_leaf_nodes n_components n_estimators num_leaves hidden_layer_sizes"
-_HIGHER_IS_SIMPLER = "alpha ccp_alpha min_child_samples min_samples_leaf min_samples_split n_neighbors reg_alpha reg_lambda"
 _SIMPLER: dict[str, Any] = {
-    **dict.fromkeys(_LOWER_IS_SIMPLER.split(), "lower"),
-    **dict.fromkeys(_HIGHER_IS_SIMPLER.split(), "higher"),
+    **dict.fromkeys(("C", "degree", "hidden_layer_sizes", "k", "max_depth", "max_iter"), "lower"),
+    **dict.fromkeys(("max_features", "max_leaf_nodes", "n_components", "n_estimators"), "lower"),
+    **dict.fromkeys(("alpha", "ccp_alpha", "n_neighbors", "reg_alpha", "reg_lambda"), "higher"),
+    **dict.fromkeys(("min_child_samples", "min_samples_leaf", "min_samples_split"), "higher"),
+    "num_leaves": "lower",
 }
 
 

@@ -46,7 +46,8 @@ class Entry(NamedTuple):
 def training_data(data: Any, action: str) -> Dataset:
     if not isinstance(data, Dataset):
         raise FoldwiseError(
-            f'Cannot {action} on a {type(data).__name__}. Make it a fw.Dataset(table, target="...").'
+            f"Cannot {action} on a {type(data).__name__}. "
+            'Make it a fw.Dataset(table, target="...").'
         )
     if data.is_test:
         raise FoldwiseError(
@@ -144,7 +145,8 @@ def settle_task(
     needs += [(metric.name, metric.task) for metric in metrics if metric.task]
     if data.task is None and not needs:
         raise FoldwiseError(
-            f'The target "{data.target}" has the values {listing(data.schema.target.labels)}, which '
+            f'The target "{data.target}" has the values {listing(data.schema.target.labels)}, '
+            "which "
             'could be classes or amounts. Give the Dataset task="classification" or '
             'task="regression" (--task).'
         )
@@ -164,7 +166,8 @@ def check_metrics(metrics: Sequence[Metric], data: Dataset) -> None:
             require_positive(metric.name, data.classes, data.positive is not None)
         if data.sample.weights is not None and not metric.uses_weights:
             raise FoldwiseError(
-                f"The metric {metric.name} cannot use weights. Give its function a weights argument."
+                f"The metric {metric.name} cannot use weights. "
+                "Give its function a weights argument."
             )
 
 

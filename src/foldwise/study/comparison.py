@@ -81,7 +81,10 @@ def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
 
 
 class Comparison(Result):
-    """Models compared on the same splits. Its methods take a metric's name; by default, the first."""
+    """Models compared on the same splits.
+
+    Its methods take a metric's name; by default, the first.
+    """
 
     def __init__(
         self,
@@ -152,7 +155,9 @@ class Comparison(Result):
         return to_user(self._summary(list(self._metrics)), self._pandas)
 
     def plot(self, kind: str = "dot", *, metric: str | None = None, ax: Any = None) -> Any:
-        """A `"dot"`, `"box"`, `"density"`, `"scatter"` (matrix), `"paired"` or `"differences"` plot."""
+        """A `"dot"`, `"box"`, `"density"`, `"scatter"` (matrix), `"paired"` or `"differences"`
+        plot.
+        """
         from foldwise.display.plots import splits, tuning
 
         name, everyone = self._name(metric), self._entrants

@@ -15,6 +15,8 @@ from foldwise.search.rules import best, simplest_first
 
 _MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
 _ROW_DRAWS = 2e8
+# A custom metric is called once for each candidate, split and draw, so it gets fewer draws.
+_CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 10_000, 40
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Correction:
     def draws(self) -> Draws:
         work = len(self.candidates) * len(self.trials.resamples.scored_rows)
         times = int(np.clip(_ROW_DRAWS / work, _FEWEST_DRAWS, _MOST_DRAWS))
+        if not all(metric.builtin for metric in self.trials.metrics):
+            cells = len(self.candidates) * min(len(self.trials.resamples), 100)
+            times = int(np.clip(_CUSTOM_CALLS / cells, _FEWEST_CUSTOM_DRAWS, times))
         return draw(self.trials.units, times, self.trials.engine.seed)
 
     @property

@@ -26,7 +26,8 @@ def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:
         return []
     where = "" if resamples is None else " in another fold"
     return [
-        f"{copied.sum():,} of {len(data):,} rows have an exact duplicate{where}. If they are the same "
+        f"{copied.sum():,} of {len(data):,} rows have an exact duplicate{where}. "
+        "If they are the same "
         "cases entered twice, the scores are too good: remove the copies, or name them in groups=."
     ]
 
@@ -53,9 +54,9 @@ def _explained_by_order(x: Array, sample: Sample) -> float:
     y = sample.y[order]
     if sample.classes:
         shares = np.bincount(y) / len(y)
-        by_chance, fewest = len(y) * (1 - shares @ shares), np.count_nonzero(shares) - 1
+        by_chance, fewest = len(y) * float(1 - shares @ shares), int((shares > 0).sum()) - 1
         return (
-            1 - (np.count_nonzero(np.diff(y)) - fewest) / by_chance
+            1 - (int((np.diff(y) != 0).sum()) - fewest) / by_chance
             if by_chance > 4 * fewest + 4
             else 0.0
         )

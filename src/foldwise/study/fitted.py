@@ -143,7 +143,8 @@ class FittedModel(Result):
         )
         if not np.isfinite(predictions.response).all():
             raise FoldwiseError(
-                f"{self.model} predicted a value that is not a finite number. Check the rows' values."
+                f"{self.model} predicted a value that is not a finite number. "
+                "Check the rows' values."
             )
         truth = Truth(np.empty(0), target.labels, target.positive_place)
         return adjusted(predictions, truth, self.calibration, self.chosen_cutoff)

@@ -11,7 +11,10 @@ RULES = ("best", "one_se", "tolerance", "cheapest")
 
 
 def pick(trials: Trials, rule: str, percent: float, model: str | None = None) -> Candidate:
-    """The candidate that a rule chooses. `one_se` and `tolerance` stay within the winner's model."""
+    """The candidate that a rule chooses.
+
+    `one_se` and `tolerance` stay within the winner's model.
+    """
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
     winner = best(trials, model)
@@ -22,7 +25,8 @@ def pick(trials: Trials, rule: str, percent: float, model: str | None = None) ->
     if not percent >= 0:
         raise FoldwiseError(f"percent cannot be negative, and it is {percent}.")
     own = trials.finished(winner.model)
-    if len(own) > 1 and not complexity(winner):
+    amounts = any(type(value) in (int, float) for value in winner.params.values())
+    if len(own) > 1 and amounts and not complexity(winner):
         raise FoldwiseError(
             f'No parameter of {winner.model} has a simpler direction. Use the rule "best".'
         )

@@ -49,7 +49,8 @@ def plot_study(
     if kind == "map":
         if len(tuning.varying(by_model[winner.model])) < 2:
             raise FoldwiseError(
-                f"A map needs two parameters that vary, and {winner.model} has fewer. Name another model=."
+                f"A map needs two parameters that vary, and {winner.model} has fewer. "
+                "Name another model=."
             )
         return tuning.two_parameters(by_model[winner.model], metric.name, metric.sign > 0, ax)
     if kind == "ranked" or (not tuned and len(by_model) > 1):

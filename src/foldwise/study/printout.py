@@ -21,7 +21,8 @@ def printout(study: "Study", tuned: Tuned, seed: int) -> list[Block]:
     how = f"{count:,} candidates by {tuned.search.name}, scored" if count > 1 else "Scored"
     blocks: list[Block] = [
         f"{study.data.summary()}.",
-        f"{how} by {metric.name} ({metric.better} is better) on {trials.resamples.name}, seed {seed}.",
+        f"{how} by {metric.name} ({metric.better} is better) on {trials.resamples.name}, seed "
+        f"{seed}.",
     ]
     if study.findings:
         blocks += [Heading("Findings"), Bullets(study.findings)]
@@ -94,7 +95,8 @@ def _disagreements(trials: Trials, winner: Candidate) -> list[Block]:
         other = best(trials, metric=j)
         ours, theirs = trials.outcome(winner).values, trials.outcome(other).values
         blocks.append(
-            f"{metric.name} prefers {tables.described(other.model, other.params)}. Choosing it would "
+            f"{metric.name} prefers {tables.described(other.model, other.params)}. "
+            "Choosing it would "
             f"change {metric.name} from {number(ours[j])} to {number(theirs[j])}, and {first} from "
             f"{number(ours[0])} to {number(theirs[0])}."
         )
@@ -112,7 +114,8 @@ def _method_notes(tuned: Tuned) -> list[str]:
         notes.append("Each metric is computed once, on the pooled predictions of all the splits.")
     if trials.dropped:
         notes.append(
-            f"Racing dropped {len(trials.dropped):,} of {len(trials.candidates):,} candidates early."
+            f"Racing dropped {len(trials.dropped):,} of {len(trials.candidates):,} candidates "
+            "early."
         )
     if tuned.search.seconds:
         notes.append("The budget was in seconds, so this study cannot be reproduced exactly.")
@@ -126,7 +129,8 @@ def _failures(trials: Trials) -> list[str]:
         if failure := trials.outcome(candidate).failure:
             causes.setdefault(failure, []).append(candidate)
     notes = [
-        f"{tables.described(first.model, first.params)}{f' and {len(rest)} more' * bool(rest)} failed, and cannot win: {cause}"
+        f"{tables.described(first.model, first.params)}{f' and {len(rest)} more' * bool(rest)} "
+        f"failed, and cannot win: {cause}"
         for cause, (first, *rest) in causes.items()
     ]
     return notes[:5] + [f"There are {len(notes) - 5} more causes of failure in table()."] * (

@@ -10,7 +10,7 @@ from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
 from foldwise.folds.schemes import Scheme, as_scheme, rolling, vfold
 from foldwise.folds.splits import Resamples, Split
-from foldwise.metrics.metric import METRICS, Metric
+from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.family import Family
 from foldwise.search.space import Space
@@ -41,13 +41,14 @@ def draw(folds: Any, sample: Sample, metric: Metric, seed: int) -> tuple[Resampl
     resamples = scheme.draw(sample, seed)
     if problem := _problem(resamples, sample, metric):
         raise FoldwiseError(problem)
-    counts = np.bincount(sample.y, minlength=sample.classes) if sample.classes else []
+    counts = np.bincount(sample.y, minlength=sample.classes) if sample.classes else np.empty(0)
     if resamples.has_spread and not timed:
         first = [split for split in resamples if split.repeat == 0]
         for label, count in zip(sample.labels, counts, strict=True):
             if 0 < count < len(first):
                 notes.append(
-                    f'The class "{label}" has {count} rows, so it is in only {count} of the {len(first)} folds.'
+                    f'The class "{label}" has {count} rows, so it is in only {count} of the '
+                    f"{len(first)} folds."
                 )
     return resamples, notes
 
@@ -76,7 +77,7 @@ def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None
             f"{metric.name} cannot be used with leave-one-out: a row alone has no rank, and pooled "
             "across splits even the baseline scores 0. Use accuracy, log_loss or brier, or vfold."
         )
-    if METRICS.get(metric.name) is not metric:
+    if not metric.builtin:
         return None
     whole = [Split(0, 0, resamples.scored_rows)]
     for split in whole if resamples.method == "pooled" else resamples:
@@ -98,7 +99,8 @@ def _explain(split: Split, sample: Sample, metric: Metric) -> str:
     where = f" in {most} groups" if sample.groups is not None else ""
     fewer = f"Use at most {most} folds" if most > 1 else "Add rows of it"
     return (
-        f"{start}, which has no row of the class {listing([sample.labels[rarest]])}. That class has "
+        f"{start}, which has no row of the class {listing([sample.labels[rarest]])}. "
+        "That class has "
         f"{members.sum()} rows{where}. {fewer}, merge rare classes, or use accuracy."
     )
 

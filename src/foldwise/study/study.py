@@ -164,7 +164,8 @@ class Study(Result):
             *others: More studies, made on the same rows with the same folds.
             test: `"corrected"`, `"nadeau_bengio"` or `"plain"`.
             adjust: `"holm"`, `"bonferroni"` (which widens the intervals too) or `"none"`.
-            margin: A difference too small to matter. The table then says which pairs are equivalent.
+            margin: A difference too small to matter. The table then says which pairs are
+                equivalent.
             level: The level of the intervals and tests.
         """
         for other in others:
@@ -177,11 +178,14 @@ class Study(Result):
         return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
 
     def evaluate(self, candidate: Any = None) -> Evaluation:
-        """A candidate's held-out predictions, pooled, with its confusion matrix, curves and residuals."""
+        """A candidate's held-out predictions, pooled, with its confusion matrix, curves and
+        residuals.
+        """
         chosen, notes = self._find(candidate), []
         if len(self._trials.candidates) > 1:
             notes.append(
-                "These rows also chose the winner, so its figures are a little too good. See estimate()."
+                "These rows also chose the winner, so its figures are a little too good. "
+                "See estimate()."
             )
         rows = self.data.positions[self._trials.resamples.scored_rows]
         name = tables.described(chosen.model, chosen.params)
@@ -195,7 +199,8 @@ class Study(Result):
         Args:
             candidate: By default, the winner.
             cutoff: The probability at which to call a row positive: a number; `"youden"` or
-                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as `{"sensitivity": 0.9}`.
+                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as `{"sensitivity":
+                0.9}`.
             calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
                 held-out predictions.
         """
@@ -257,7 +262,8 @@ class Study(Result):
         )
         if self._trials.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
             found.append(
-                "The winner is no better than the baseline, which ignores the predictors, by more than chance."
+                "The winner is no better than the baseline, which ignores the predictors, by more "
+                "than chance."
             )
         return [
             *findings.giveaways(self.data),
@@ -306,7 +312,7 @@ class Study(Result):
             )
         if failure := self._trials.outcome(everyone[place]).failure:
             raise FoldwiseError(f"Candidate {place} failed: {failure}")
-        return everyone[place]  # type: ignore[no-any-return]
+        return everyone[place]
 
     def _held_out(self, candidate: Candidate) -> Predictions:
         """With probabilities, and on every split: what tuning could do without is computed now."""
@@ -350,11 +356,8 @@ def _cutoff(wanted: Any, scored: Scored) -> float:
         if not 0 <= float(wanted) <= 1:
             raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
         return float(wanted)
-    curve = Roc(
-        replace(
-            scored, predictions=scored.predictions._replace(score=scored.predictions.probability)
-        )
+    return (
+        Roc(scored)
+        .best_cutoff(**(wanted if isinstance(wanted, dict) else {"method": wanted}))
+        .threshold
     )
-    return curve.best_cutoff(
-        **(wanted if isinstance(wanted, dict) else {"method": wanted})
-    ).threshold

@@ -28,6 +28,9 @@ _USES: dict[str, list[dict[Any, str]]] = {}
 def scored_rows(sample: Sample, predictions: Any, named: bool, pandas: bool) -> Scored:
     independent = sample.groups is None and sample.time is None
     units = None if independent else units_of(len(sample), sample.groups, sample.time)
+    if sample.classes == 2 and predictions.probability is not None:
+        # The two rank alike, and a cutoff is of use only on the scale that `predict` gives.
+        predictions = predictions._replace(score=predictions.probability)
     return Scored(Truth.of(sample), predictions, named, units, pandas)
 
 

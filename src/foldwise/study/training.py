@@ -34,9 +34,10 @@ class Training:
         """Levels that training never had, and numbers far outside its range."""
         values, notes = x.values, []
         for j, seen in zip(np.flatnonzero(x.categorical), self.levels, strict=True):
-            if count := np.count_nonzero(~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])):
+            if count := int((~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])).sum()):
                 notes.append(
-                    f'"{x.columns[j].name}" has a level unseen in training in {_rows(count)}, treated as unknown.'
+                    f'"{x.columns[j].name}" has a level unseen in training in {_rows(count)}, '
+                    "treated as unknown."
                 )
         reach = np.where(self.high > self.low, self.high - self.low, np.inf)
         far = ((values < self.low - reach) | (values > self.high + reach)).sum(0) * ~x.categorical

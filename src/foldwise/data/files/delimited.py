@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Any
 
 import chardet
 import polars as pl
@@ -153,7 +154,8 @@ def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]
     if b'"' in data and f'{separator} "'.encode() in data[: 1 << 16]:
         data = re.sub(rb'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
     floats = [pl.Float64 if dtype == pl.Int64 else dtype for dtype in types]
-    for attempt in (types, floats, [pl.String] * len(types)):
+    attempts: list[list[Any]] = [types, floats, [pl.String] * len(types)]
+    for attempt in attempts:
         try:
             frame = pl.read_csv(
                 data,

@@ -47,13 +47,16 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     for i in range(header + 1, min(header + 12, len(rows) - 1)):
         if not counts[i] and counts[i + 1] >= width > max(counts[header:i]):
             return i + 1
-    while header + 1 < len(rows) and counts[header] < width and _is_detail(rows[header]):
-        header += 1
-    return header
-
-
-def _is_detail(cells: Sequence[str]) -> bool:
-    return not filled(cells) or (bool(cells[0].strip()) and filled(cells) <= 2)
+    full = next((i for i in range(header, len(rows)) if counts[i] >= width), header)
+    details = all(
+        not filled(cells) or (cells[0].strip() and filled(cells) <= 2)
+        for cells in rows[header:full]
+    )
+    return (
+        full
+        if details and not any(_NUMBER.fullmatch(cell.strip()) for cell in rows[full])
+        else header
+    )
 
 
 def name_columns(frame: pl.DataFrame, header: Sequence[str], line: int) -> pl.DataFrame:

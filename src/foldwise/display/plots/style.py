@@ -62,7 +62,7 @@ def legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options: An
     ax.legend(
         handles,
         [text(label) for label in labels],
-        **{"frameon": False, "fontsize": "small", **options},
+        **{"edgecolor": "#dddddd", "fontsize": "small", **options},
     )
 
 

@@ -91,7 +91,7 @@ def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
 def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) -> Any:
     """A map of the metric over two parameters, at the best setting of any others."""
     names = varying(points)[:2]
-    ax = axes(ax, *names)
+    ax = axes(ax, names[0], names[1])
     ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
     best_last = sorted(points, key=lambda point: point.value if higher else -point.value)
     x, y = (

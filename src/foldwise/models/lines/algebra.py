@@ -31,7 +31,7 @@ class Design(NamedTuple):
         z, means = np.empty((x.shape[1] + 1, len(x))), weights @ x
         z[0] = 1.0
         np.subtract(x.T, means[:, None], out=z[1:])
-        spread = np.sqrt(np.einsum("ij,ij,j->i", z[1:], z[1:], weights))
+        spread = np.sqrt(z[1:] ** 2 @ weights)
         factors = np.divide(
             1, spread, out=np.zeros(len(means)), where=spread > 1e-12 * np.abs(means)
         )
@@ -46,11 +46,14 @@ class Design(NamedTuple):
     def basis(self) -> Array:
         """A matrix B for which the rows of `B.T @ z` are orthonormal and span those of `z`.
 
-        Fits in this basis give collinear columns equal shares, and cope with more columns than rows.
+        Fits in this basis give collinear columns equal shares, and cope with more columns than
+        rows.
         """
-        rooted = self.z[1:] * np.sqrt(self.weights)
-        wide = len(rooted) > rooted.shape[1]
-        variances, vectors = np.linalg.eigh(rooted.T @ rooted if wide else rooted @ rooted.T)
+        wide = len(self.z) > self.z.shape[1]
+        rooted = self.z[1:] * np.sqrt(self.weights) if wide else self.z[1:]
+        variances, vectors = np.linalg.eigh(
+            rooted.T @ rooted if wide else gram(rooted, self.weights)
+        )
         kept = variances > _NEGLIGIBLE * max(variances[-1], 1) * np.sqrt(len(variances))
         variances, vectors = variances[kept], vectors[:, kept]
         basis = np.zeros((len(self.z), len(variances) + 1))
@@ -60,6 +63,9 @@ class Design(NamedTuple):
 
 
 def gram(z: Array, weights: Array) -> Array:
+    if len(z) <= 24:
+        # For a few terms, BLAS's general product is quicker than its symmetric one.
+        return (z * weights) @ z.T
     rooted = z * np.sqrt(weights)
     return rooted @ rooted.T
 
@@ -67,7 +73,10 @@ def gram(z: Array, weights: Array) -> Array:
 def linear_state(
     sample: Sample, coefficients: Array, present: Array | None = None, **more: Any
 ) -> State:
-    """`coefficients` is terms by outputs. With one output fewer than classes, the first class scores 0."""
+    """`coefficients` is terms by outputs.
+
+    With one output fewer than classes, the first class scores 0.
+    """
     return {
         "coefficients": coefficients,
         "terms": sample.x.names,
@@ -79,6 +88,8 @@ def linear_state(
 
 class LinearFamily(Family):
     """A model whose scores are an intercept plus a weighted sum of its terms."""
+
+    brief_below = 100_000
 
     def preparation(self, settings: dict[str, Any]) -> tuple[Choice, ...]:
         return (encode.choose(drop_first=True),)

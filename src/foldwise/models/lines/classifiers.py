@@ -38,7 +38,7 @@ class Logistic(LinearFamily):
             return [linear_state(sample, np.zeros((len(design.z), 1)), present)] * len(settings)
         basis, errors = design.basis(), None
         logit = Logit(basis.T @ design.z, y, design.weights, len(present), len(present) - 1)
-        b = logit.fit(logit.start(), None, np.full(basis.shape[1], _RIDGE), run, precision=1e-9)
+        b = logit.fit(logit.start(), None, np.full(basis.shape[1], _RIDGE), run, precision=1e-8)
         if run.kept and len(logit.blocks) == 1:
             covariance = np.linalg.inv(
                 logit.hessian(logit.shares(b)) + _RIDGE * np.eye(b.size)

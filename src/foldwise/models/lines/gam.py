@@ -28,6 +28,7 @@ class Gam(LinearFamily):
     parameters = (
         Parameter("smoothness", 0.001, "real", low=0, above_low=True, log=True, simpler="higher"),
     )
+    brief_below = 10_000
     shared = frozenset({"smoothness"})
     libraries = ("foldwise.models.lines.paths", "scipy.interpolate")
 

@@ -21,7 +21,10 @@ _PSI = {
 
 
 def _project(design: Design, basis: Array, y: Array) -> tuple[Array, Array]:
-    """Coefficients of `design.z`, and the residuals. A second pass mends the first one's rounding."""
+    """Coefficients of `design.z`, and the residuals.
+
+    A second pass mends the first one's rounding.
+    """
     coefficients, residuals = np.zeros(len(basis)), y
     for _ in range(2):
         coefficients += basis @ (basis.T @ (design.z @ (design.weights * residuals)))
@@ -30,7 +33,10 @@ def _project(design: Design, basis: Array, y: Array) -> tuple[Array, Array]:
 
 
 class Linear(LinearFamily):
-    """Least squares. Collinear columns share their coefficient, and leave-one-out is closed-form."""
+    """Least squares.
+
+    Collinear columns share their coefficient, and leave-one-out is closed-form.
+    """
 
     name = "linear"
     tasks = ("regression",)

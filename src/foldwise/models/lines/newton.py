@@ -1,5 +1,6 @@
 """Penalised logistic regression, for any number of classes, by Newton's method."""
 
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -69,49 +70,54 @@ class Logit:
         """Minimise from `b`, with an L1 and an L2 penalty for each term."""
 
         def objective(at: Array) -> float:
-            return self.loss(at) + float(
-                (at**2 @ l2).sum() / 2 + (0 if l1 is None else (np.abs(at) @ l1).sum())
-            )
+            penalty = (at**2 @ l2).sum() / 2 + (0 if l1 is None else (np.abs(at) @ l1).sum())
+            return self.loss(at) + float(penalty)
 
-        last, curvature = np.inf, np.empty(0)
+        together, outputs = len(self.blocks) == 1, len(b) // len(self.blocks)
+        ridge, each = np.tile(l2, outputs), None if l1 is None else np.tile(l1, outputs)
+        last, curvature, value = np.inf, np.empty(0), None
         for round_ in range(_MOST_ROUNDS):
             run.check_stop()
-            moved = 0.0
+            # Close to the answer the Hessian barely changes, and it is the dear part.
+            fresh, moved = not together or last > 1e-3 or round_ % 3 == 0, 0.0
             for block in self.blocks:
                 shares, now = self.shares(b)[block], b[block].ravel()
-                ridge = np.tile(l2, len(shares))
-                # Close to the answer the Hessian barely changes, and it is the dear part.
-                fresh = len(self.blocks) > 1 or last > 1e-3 or round_ % 3 == 0
                 if fresh:
                     curvature = self.hessian(shares)
                     curvature.flat[:: len(curvature) + 1] += ridge + 1e-12
                 downhill = (
                     self.seen[block] - (shares * self.weights) @ self.z.T
                 ).ravel() - ridge * now
-                each = None if l1 is None else np.tile(l1, len(shares))
                 step = minimise(curvature, downhill + curvature @ now, each, now) - now
                 size = float(step @ curvature @ step)
-                b = _advanced(
-                    b,
-                    block,
-                    step,
-                    objective if size > 1e-3 or (round_ > 6 and size > 1e-9) else None,
+                # A short step cannot overshoot, unless the classes nearly separate.
+                risky = size > 1e-2 or (round_ > 6 and size > 1e-9)
+                b, value = (
+                    _halved(b, block, step, objective, value)
+                    if risky
+                    else (_moved(b, block, step), None)
                 )
                 moved += size
-            # Each Newton step squares the error, so one this small leaves next to nothing.
-            if moved < (precision if fresh and len(self.blocks) == 1 else precision * 1e-3):
+            # A step with a fresh Hessian squares the error, so a small one leaves next to nothing.
+            if moved < (precision if fresh and together else precision * 1e-3):
                 break
             last = moved
         return b
 
 
-def _advanced(b: Array, block: slice, step: Array, objective: object) -> Array:
-    """Take the step. If there is an objective to check, halve it until that falls."""
-    before = objective(b) if callable(objective) else np.inf
-    for _ in range(30):
-        moved = b.copy()
-        moved[block] += step.reshape(-1, b.shape[1])
-        if not callable(objective) or objective(moved) <= before + 1e-15:
-            break
-        step = step / 2
+def _moved(b: Array, block: slice, step: Array) -> Array:
+    moved = b.copy()
+    moved[block] += step.reshape(-1, b.shape[1])
     return moved
+
+
+def _halved(
+    b: Array, block: slice, step: Array, objective: Callable[[Array], float], before: float | None
+) -> tuple[Array, float]:
+    """Take the step, halved until the objective falls. Returns the objective there too."""
+    before = objective(b) if before is None else before
+    for halvings in range(30):
+        moved = _moved(b, block, step / 2**halvings)
+        if (after := objective(moved)) <= before + 1e-15:
+            break
+    return moved, after

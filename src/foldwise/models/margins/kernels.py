@@ -1,6 +1,6 @@
 """Kernel values from BLAS. Distances and dot products are kept apart from gamma, to be shared."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,17 +48,21 @@ class Products:
         if norms.max() > 1e30:
             raise FitError("The columns are too large for the SVM's kernel. Use scale=True.")
         # Far-flung rows would lose their distances to cancellation in float32.
-        self.dtype = (
+        dtype: Any = (
             np.float32 if not radial or norms.max() < 100 * (x.shape[1] + 10) else np.float64
         )
         left, right = factors(x, radial)
-        self.left, self.right = left.astype(self.dtype), np.ascontiguousarray(right.T, self.dtype)
+        self.left, self.right = left.astype(dtype), np.ascontiguousarray(right.T, dtype)
         worth_keeping = kernels > 1 and x.shape[1] >= _FEWEST_COLUMNS_TO_SHARE
         self.whole = (
             self.left @ self.right if worth_keeping and len(x) ** 2 <= _MOST_SHARED_CELLS else None
         )
 
-    def rows(self, rows: Array, kernel: Kernel) -> Array:
-        base = self.left[rows] @ self.right if self.whole is None else self.whole[rows]
+    def rows(self, rows: Array, kernel: Kernel, out: Array | None = None) -> Array:
+        """The kernel between these training rows and all of them."""
+        if self.whole is None:
+            base = np.matmul(self.left[rows], self.right, out=out)
+        else:
+            base = np.positive(self.whole[rows], out=out)
         base[np.arange(len(rows)), rows] = self.own[rows]
         return kernel.finish(base, self.least)

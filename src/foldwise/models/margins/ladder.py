@@ -43,7 +43,7 @@ class Ladder:
 
     def use(self, kernel: Kernel) -> None:
         """Empty the cache for another kernel."""
-        self.kernel, self.clock = kernel, 0
+        self.kernel, self.clock, self.filled = kernel, 0, 0
         self.slot[:], self.owner[:], self.used_at[:] = -1, -1, 0
         self.diagonal = kernel.finish(self.products.own.copy())
         if not self.diagonal.max() < 1e30:
@@ -52,9 +52,12 @@ class Ladder:
     def climb(
         self, target: Array, low: Array, high: Array, epsilon: float, costs: Sequence[float]
     ) -> Iterator[tuple[Array, float]]:
-        """The coefficients and bias for each cost, in rising order. `low` and `high` are for cost 1."""
+        """The coefficients and bias for each cost, in rising order.
+
+        `low` and `high` are for cost 1.
+        """
         b, residual, last = np.zeros(len(target)), target.copy(), costs[0]
-        limits, counts = np.empty((2, len(target))), np.zeros(2, np.int64)
+        (floor, ceiling), counts = np.empty((2, len(target))), np.zeros(2, np.int64)
         for cost in costs:
             at_low, at_high = (b <= low * last) & (low < 0), (b >= high * last) & (high > 0)
             if at_low.any() or at_high.any():
@@ -70,7 +73,8 @@ class Ladder:
                 epsilon,
                 self.cache,
                 self.slot,
-                *limits,
+                floor,
+                ceiling,
                 self.working,
                 counts,
             )
@@ -80,28 +84,38 @@ class Ladder:
                 self.run.check_stop()
                 if status == GAVE_UP:
                     raise FitError(
-                        f"The SVM did not converge at cost {cost:g}. Use a smaller cost, or scale=True."
+                        f"The SVM did not converge at cost {cost:g}. "
+                        "Use a smaller cost, or scale=True."
                     )
                 self._load(self.working[:status])
-            yield b.copy(), _bias(*limits)
+            yield b.copy(), _bias(floor, ceiling)
             last, counts[1] = cost, 0
 
     def _load(self, wanted: Array) -> None:
-        """Compute the missing rows, in place of those unused for longest."""
+        """Compute the missing rows: into free slots, or else in place of those unused for longest."""
         self.clock += 1
         slots = self.slot[wanted]
         self.used_at[slots[slots >= 0]] = self.clock
-        missing = wanted[slots < 0]
-        free = np.argsort(self.used_at, kind="stable")[: len(missing)]
-        evicted = self.owner[free]
-        self.slot[evicted[evicted >= 0]] = -1
+        missing, first = wanted[slots < 0], self.filled
+        fresh = first + len(missing) <= len(self.cache)
+        if fresh:
+            free, self.filled = np.arange(first, first + len(missing)), first + len(missing)
+        else:
+            free, self.filled = (
+                np.argsort(self.used_at, kind="stable")[: len(missing)],
+                len(self.cache),
+            )
+            evicted = self.owner[free]
+            self.slot[evicted[evicted >= 0]] = -1
         self.slot[missing], self.owner[free], self.used_at[free] = free, missing, self.clock
         step = max(16, _BLOCK_CELLS // len(self.slot))
 
         def fill(start: int) -> None:
-            self.cache[free[start : start + step]] = self.products.rows(
-                missing[start : start + step], self.kernel
-            )
+            rows = missing[start : start + step]
+            if fresh:
+                self.products.rows(rows, self.kernel, self.cache[first + start :][: len(rows)])
+            else:
+                self.cache[free[start : start + step]] = self.products.rows(rows, self.kernel)
 
         self.run.map(fill, range(0, len(missing), step))
 

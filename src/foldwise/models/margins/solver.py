@@ -7,10 +7,10 @@ The solver shrinks the problem to a working set: the free variables and the wors
 solves that in float32, updates every residual in float64, and chooses again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import float32, int32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel, vectorised
@@ -43,7 +43,10 @@ class Problem(NamedTuple):
 
 
 class Sub(NamedTuple):
-    """The problem on the working set. Each array is padded to a multiple of 16 with blocked variables."""
+    """The problem on the working set.
+
+    Each array is padded to a multiple of 16 with blocked variables.
+    """
 
     kernel: Array
     loaded: Array
@@ -81,7 +84,7 @@ def _offsets(b: float, low: float, high: float, epsilon: float) -> tuple[float, 
 
 
 @inline
-def _ordered(value: float) -> int:
+def _ordered(value: float) -> Any:
     """An integer that sorts as the float does, since integer maxima vectorise."""
     bits = np.float64(value).view(np.int64)
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
@@ -94,7 +97,10 @@ def _unordered(key: int) -> float:
 
 @callee
 def _bias_limits(problem: Problem) -> tuple[float, float]:
-    """Fill `floor` and `ceiling`. The problem is solved when the highest floor is under the lowest ceiling."""
+    """Fill `floor` and `ceiling`.
+
+    The problem is solved when the highest floor is under the lowest ceiling.
+    """
     top, bottom = _ordered(-_BLOCKED), _ordered(_BLOCKED)
     for i in range(uint64(len(problem.b))):
         up, down = _offsets(problem.b[i], problem.low[i], problem.high[i], problem.epsilon)
@@ -162,7 +168,7 @@ def _load_row(problem: Problem, working: Array, sub: Sub, place: int, row: Array
 
 
 @inline
-def _tagged(merit: float, place: int) -> int:
+def _tagged(merit: float, place: int) -> Any:
     """A merit of 0 or more, as bits that sort like it and end in its place."""
     return np.int32((np.float32(merit).view(np.int32) & np.int32(~_PLACE)) | np.int32(place))
 
@@ -170,20 +176,20 @@ def _tagged(merit: float, place: int) -> int:
 @vectorised
 def _move(sub: Sub, raised: Array, lowered: Array, step: float, base: float) -> int:
     """Update the residuals after a step, and find the variable that most wants to rise."""
-    best, step, base = np.int32(0), np.float32(step), np.float32(base)
+    best, step, base = int32(0), float32(step), float32(base)
     for j in range(uint64(len(raised))):
         sub.residual[j] = residual = sub.residual[j] - step * (raised[j] - lowered[j])
-        best = max(best, _tagged(max(residual + sub.up[j] - base, np.float32(0)), j))
+        best = max(best, _tagged(max(residual + sub.up[j] - base, float32(0)), j))
     return best & _PLACE
 
 
 @vectorised
-def _partner(sub: Sub, row: Array, top: float, own: float) -> tuple[int, float]:
+def _partner(sub: Sub, row: Array, top: float, own: float) -> tuple[int, Any]:
     """The variable to lower that gains most together with the one raised, and the widest gap."""
-    best, widest, top, own = np.int32(0), np.int32(0), np.float32(top), np.float32(own)
+    best, widest, top, own = int32(0), int32(0), float32(top), float32(own)
     for j in range(uint64(len(row))):
-        gap = max(top - sub.residual[j] - sub.down[j], np.float32(0))
-        curvature = max(own + sub.diagonal[j] - np.float32(2) * row[j], np.float32(1e-7))
+        gap = max(top - sub.residual[j] - sub.down[j], float32(0))
+        curvature = max(own + sub.diagonal[j] - float32(2) * row[j], float32(1e-7))
         best = max(best, _tagged(gap * gap / curvature, j))
         widest = max(widest, np.float32(gap).view(np.int32))
     return best & _PLACE, np.int32(widest).view(np.float32)

@@ -28,7 +28,7 @@ class Index:
             self.offset = self._norms(self.rough_train)
 
     def _norms(self, rows: Array) -> Array:
-        return np.einsum("ij,ij->i", rows, rows) * np.float32(self.shrink)  # type: ignore[no-any-return]
+        return np.einsum("ij,ij->i", rows, rows) * np.float32(self.shrink)
 
     def nearest(self, queries: Array, k: int) -> tuple[Array, Array]:
         """The positions of each query's k nearest rows, nearest first, and their distances."""

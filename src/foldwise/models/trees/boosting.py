@@ -136,7 +136,10 @@ class Boosting(Family):
 
 
 def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
-    """LightGBM's text form as our nodes. The children of a tree's split i go at 2i + 1 and 2i + 2."""
+    """LightGBM's text form as our nodes.
+
+    The children of a tree's split i go at 2i + 1 and 2i + 2.
+    """
     text = text[: text.index("end of trees")]
 
     def field(name: str, dtype: Any = np.int64) -> Array:
@@ -163,7 +166,8 @@ def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
         range(1, len(leaf_at) + 1),
     )
     threshold, kind = field("threshold", float), field("decision_type")
-    # LightGBM sends a value left if it is at most the threshold, and takes a blank for 0 if training had none.
+    # LightGBM sends a value left if it is at most the threshold, and takes a blank for 0 if
+    # training had none.
     blank_left = np.where(
         kind >> _MISSING_SHIFT == _MISSING_IS_NAN, kind & _MISSING_GOES_LEFT, threshold >= 0
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,13 @@ class Tree(Family):
             first["min_leaf"],
             first["max_depth"] or _DEFAULT_DEPTH,
             float(prices.min()),
+            surrogates=run.kept
+            or sample.x.derived("gaps", lambda values: _has_gaps(values, sample.x)),
         )
         [tree] = grow_trees(ranks, rows, rules, np.zeros(1, np.uint64), run.stop, cart=True)
         state = {**tree, **_node_statistics(tree, sample), "classes": sample.classes}
+        if not rules.surrogates:
+            state["regrow"] = lambda: self.fit(sample, settings, replace(run, kept=True))
         state["columns"] = [column.to_json() for column in sample.x.columns] if run.kept else []
         complexities, answering = (
             np.empty((len(prices), len(tree["nodes"]))),
@@ -95,7 +100,10 @@ class Tree(Family):
         ]
 
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
-        leaves = _leaves(states[0], x.values)
+        values = x.values
+        if "regrow" in states[0] and np.isnan(values).any():
+            states = states[0]["regrow"]()
+        leaves = _leaves(states[0], values)
         return Outputs(
             states[0]["value"].take(
                 np.array([state["answering"] for state in states])[:, leaves], 0
@@ -104,6 +112,11 @@ class Tree(Family):
 
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
         return {"rules": rule_lines(state, labels), "cp_table": cp_table(state)}
+
+
+def _has_gaps(values: Array, x: Table) -> bool:
+    """Whether a split could meet a blank or a level that it lacks. If not, surrogates can wait."""
+    return any(len(column.levels) > 2 for column in x.columns) or bool(np.isnan(values).any())
 
 
 def _leaves(tree: State, values: Array) -> Array:
@@ -115,7 +128,9 @@ def _leaves(tree: State, values: Array) -> Array:
 
 
 def _row_sums(sample: Sample, node: Array, nodes: int) -> Array:
-    """For each node: its rows, then its weight in each class; or its weight, sum and sum of squares."""
+    """For each node: its rows, then its weight in each class; or its weight, sum and sum of
+    squares.
+    """
     weights, rows = sample.row_weights, np.bincount(node, minlength=nodes)
     if sample.classes:
         by_class = np.bincount(node * sample.classes + sample.y, weights, nodes * sample.classes)

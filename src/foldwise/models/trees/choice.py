@@ -38,7 +38,7 @@ def random_below(state: Array, limit: int) -> int:
     state[0] += uint64(0x9E3779B97F4A7C15)
     bits = (state[0] ^ (state[0] >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return ((bits >> uint64(32)) * uint64(limit)) >> uint64(32)  # type: ignore[no-any-return]
+    return ((bits >> uint64(32)) * uint64(limit)) >> uint64(32)
 
 
 @inline
@@ -69,7 +69,7 @@ def choose_split(
             columns[tried], columns[other] = columns[other], columns[tried]
         column = columns[tried]
         count = tally(ranks, column, items, classes, bins)
-        missing = bins.used[uint64(count - 1)] == ranks.count[column]
+        missing = bins.used[uint64(count - 1)] == ranks.distinct[column]
         if surrogates is not None:
             count, missing = count - missing, False
         if count < 2:

@@ -60,7 +60,7 @@ class Forest(Family):
         return {
             "mtry": doubling(self.usual_mtry(columns, sample.classes), 1, columns),
             "trees": 500 if len(sample) <= 1000 else 200 if len(sample) <= 50_000 else 100,
-            "min_leaf": 1 if sample.classes or len(sample) <= 20_000 else 5,
+            "min_leaf": 1 if sample.classes or len(sample) <= 1500 else 5,
         }
 
     def work(self, rows: int, columns: int) -> float:

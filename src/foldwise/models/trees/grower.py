@@ -123,7 +123,7 @@ def _grow_tree(
             continue
         node.gain = gain * scale / unit
         _assign_sides(ranks, items, node, cut, trees, bins, work)
-        if surrogates is not None:
+        if surrogates is not None and rules.surrogates:
             find_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
             apply_surrogates(ranks, items, surrogates[index], trees.levels, bins, work.side)
         middle = start + _partition(
@@ -157,7 +157,7 @@ def _assign_sides(
     ranks: Ranks, items: Array, node: Any, cut: int, trees: Trees, bins: Bins, work: Work
 ) -> None:
     """Fill `work.side`, and store the levels of a split on categories."""
-    column, missing = node.column, ranks.count[node.column]
+    column, missing = node.column, ranks.distinct[node.column]
     gather(ranks, column, items, bins.codes)
     node.first = node.last = trees.sizes[1]
     if ranks.categorical[column]:

@@ -49,7 +49,7 @@ class Ranks(NamedTuple):
     narrow: Array
     medium: Array
     wide: Array
-    count: Array  # distinct values in each column, which is also the code of a missing one
+    distinct: Array  # how many values each column has, which is also the code of a missing one
     categorical: Array
     values: Array  # every column's distinct values in order, end to end
     offset: Array  # where each column starts in `values`
@@ -72,6 +72,7 @@ class Rules(NamedTuple):
     min_leaf: int
     max_depth: int
     min_risk: float
+    surrogates: bool = False
 
 
 class Trees(NamedTuple):
@@ -124,7 +125,7 @@ class Work(NamedTuple):
 def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     """Allocate what one thread needs to grow trees on these rows."""
     n, width = len(rows.source), 2 if rows.classes <= 2 else rows.classes + 1
-    codes = int(ranks.count.max()) + 1
+    codes = int(ranks.distinct.max()) + 1
     listed = max(min(codes, n), 1 << MOST_LEVELS_TO_ENUMERATE) + 4
     bins = Bins(
         mass=np.empty(n, np.int64),
@@ -151,7 +152,7 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
         class_mass=np.zeros(rows.classes + 1, np.int64),
         class_channel=np.zeros(rows.classes + 1, np.uint32),
         levels=np.empty(codes, np.uint32),
-        columns=np.empty(len(ranks.count), np.uint32),
+        columns=np.empty(len(ranks.distinct), np.uint32),
         level_side=np.empty(codes, np.uint8),
         side=np.empty(n, np.uint8),
         pending=np.empty(n + 1, PENDING),

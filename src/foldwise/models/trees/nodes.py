@@ -17,7 +17,7 @@ from foldwise.models.trees.layout import NUMBERS, ROW_BITS, WEIGHT_BITS, Bins, R
 
 @inline
 def _position(item: int) -> int:
-    return item >> uint64(32)  # type: ignore[no-any-return]
+    return item >> uint64(32)
 
 
 @inline

@@ -62,7 +62,8 @@ def _rule(column: Column, threshold: float, levels: Any, side: int) -> str:
         return f"{column.name} {'>=' if side else '<'} {shown}"
     names = [column.levels[entry >> 1] for entry in levels if entry & 1 == side]
     more = f" and {len(names) - _MOST_LEVELS} more" if len(names) > _MOST_LEVELS else ""
-    return f"{column.name} {'is one of' if len(names) > 1 else 'is'} {', '.join(names[:_MOST_LEVELS])}{more}"
+    verb = "is one of" if len(names) > 1 else "is"
+    return f"{column.name} {verb} {', '.join(names[:_MOST_LEVELS])}{more}"
 
 
 def rule_lines(state: State, labels: Sequence[Any]) -> list[str]:

@@ -37,11 +37,11 @@ def find_surrogates(
     """
     total, right = _weigh_sides(items, bins, work)
     majority = max(right, total - right)
-    for column in range(len(ranks.count)):
+    for column in range(len(ranks.distinct)):
         if column == split.column:
             continue
         count = tally(ranks, column, items, 2, bins)
-        count -= count > 0 and bins.used[count - 1] == ranks.count[column]
+        count -= count > 0 and bins.used[count - 1] == ranks.distinct[column]
         if ranks.categorical[column]:
             agreed, cut, flipped = _agreement_of_levels(bins, count), 0, False
         else:
@@ -68,7 +68,7 @@ def apply_surrogates(
             break
         gather(ranks, column, items, bins.codes)
         for i in range(len(items)):
-            if side[i] == UNDECIDED and bins.codes[i] < ranks.count[column]:
+            if side[i] == UNDECIDED and bins.codes[i] < ranks.distinct[column]:
                 value = ranks.values[ranks.offset[column] + bins.codes[i]]
                 side[i] = side_of(surrogate, value, levels)
 

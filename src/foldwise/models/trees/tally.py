@@ -32,7 +32,7 @@ def _gather(column: Array, items: Array, codes: Array) -> None:
 @inline
 def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> int:
     """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
-    possible = ranks.count[column] + 1
+    possible = ranks.distinct[column] + 1
     crowded = classes <= 2 and possible <= 3 * len(items)
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
@@ -151,7 +151,7 @@ def _drain_classes(bins: Bins, count: int, classes: int) -> None:
 @inline
 def midpoint(ranks: Ranks, column: int, below: int, above: int) -> float:
     """A threshold that is above the value of one rank and no more than that of another."""
-    if above == ranks.count[column]:
+    if above == ranks.distinct[column]:
         return np.inf
     low, high = (
         ranks.values[ranks.offset[column] + below],
