@@ -1,4 +1,4 @@
-"""How often are foldwise's tests and intervals wrong? Seeded trials, through the public interface."""
+"""How often are foldwise's tests and intervals wrong? Seeded trials of the public interface."""
 
 import argparse
 import warnings

@@ -1,4 +1,4 @@
-"""Judge columns with no model: by their correlation, their variation, or their tie to the target."""
+"""Judge columns with no model: by correlation, by variation, or by their tie to the target."""
 
 from typing import NamedTuple
 

@@ -117,15 +117,16 @@ def test_processes_give_the_same_result(monkeypatch):
     assert calls
 
 
-def test_one_thread_budget_covers_blas(monkeypatch):
+def test_one_thread_budget_covers_blas_and_openmp(monkeypatch):
     seen, before, original = [], threadpool_info(), Baseline.fit
 
     def fit(self, sample, settings, run):
-        blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-        seen.append((threading.get_ident(), run.threads, max(blas)))
+        most = max(pool["num_threads"] for pool in threadpool_info())
+        seen.append((threading.get_ident(), run.threads, most))
         return original(self, sample, settings, run)
 
     monkeypatch.setattr(Baseline, "fit", fit)
+    monkeypatch.setattr(Baseline, "brief_below", 0)
     fw.tune("baseline", mixed(0), workers=4)
     assert len({thread for thread, _, _ in seen}) <= 4
     assert {(threads, blas) for _, threads, blas in seen} == {(1, 1)}

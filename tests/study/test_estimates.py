@@ -24,7 +24,7 @@ def test_the_best_of_200_on_noise_is_corrected_to_chance():
 
 @pytest.mark.parametrize("metric", ["auc", "kappa", "brier"])
 def test_the_correction_equals_a_plain_loop_over_draws(metric):
-    """Whole groups are drawn, a row's repeats go together, and the metric is taken within splits."""
+    """Whole groups are drawn, a row's repeats go together, and metrics stay within splits."""
     groups = np.arange(160) // 4
     study = fw.tune(
         fw.models.knn(k=[3, 9, 27]),

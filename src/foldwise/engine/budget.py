@@ -86,6 +86,12 @@ def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[
         _BLAS.leave()
 
 
+def thread_pool(workers: int) -> ThreadPoolExecutor:
+    """Threads that use one core each. OpenMP's limit belongs to a thread, so each sets its own."""
+    openmp = _thread_pools(len(sys.modules)).select(user_api="openmp")
+    return ThreadPoolExecutor(workers, initializer=lambda: openmp.limit(limits=1))
+
+
 def run_alone(
     work: Callable[[Run], T], components: Iterable[Component], seed: int, workers: Any
 ) -> T:
@@ -95,7 +101,7 @@ def run_alone(
     with single_threaded_libraries(components):
         if not all(component.releases_gil for component in components):
             return work(run)
-        with ThreadPoolExecutor(1) as pool:
+        with thread_pool(1) as pool:
             try:
                 return pool.submit(work, run).result()
             finally:

@@ -3,14 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from itertools import groupby
 from threading import Lock
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.engine.budget import single_threaded_libraries
+from foldwise.engine.budget import single_threaded_libraries, thread_pool
 from foldwise.engine.fitting import Cell, Fold, Job, run_task
 from foldwise.engine.plan import Task
 
@@ -64,7 +64,7 @@ def _on_threads(job: Job, tasks: Sequence[Task], workers: int, receive: Receiver
     if not tasks:
         return
     folds, stop, threads = _Folds(job, tasks), np.zeros(1, np.uint8), max(1, workers // len(tasks))
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         try:
             futures = {pool.submit(folds.run, task, threads, stop): task for task in tasks}
             for future in as_completed(futures):
@@ -102,7 +102,7 @@ def run_together(job: Job, tasks: Sequence[Task]) -> list[list[Cell]]:
 
 
 def bundles(tasks: Sequence[Task], workers: int) -> list[list[Task]]:
-    """A split's tasks travel together to share its preparation, while that leaves enough bundles."""
+    """A split's tasks travel together to share its preparation, if that leaves enough bundles."""
     size = max(1, len(tasks) // (8 * workers))
     by_split = [list(group) for _, group in groupby(tasks, lambda task: task.split.id)]
     return [group[i : i + size] for group in by_split for i in range(0, len(group), size)]

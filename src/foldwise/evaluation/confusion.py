@@ -89,7 +89,7 @@ class Confusion(Result):
         return self._of_class(key, self._scored.truth.positive)
 
     def average(self, name: str, how: str = "macro") -> Estimate:
-        """A class statistic over all classes: `"macro"`, `"weighted"` by their rows, or `"micro"`."""
+        """A class statistic over all classes: `"macro"`, `"weighted"` by rows, or `"micro"`."""
         if how not in AVERAGES:
             raise unknown("average", how, AVERAGES)
         return self._estimate(f"{how} {name}", lambda c: averaged(self._rate(name), c, how), (0,))

@@ -87,7 +87,7 @@ class Evaluation(Result):
         return [m for m in shown if self._has(m.needs) and (named or not m.uses_positive)]
 
     def table(self) -> Any:
-        """A row for each metric: its value and interval, and the baseline's value if there is one."""
+        """A row for each metric: its value and interval, and the baseline's value if known."""
         return to_user(self.columns(), self.scored.pandas)
 
     def columns(self) -> dict[str, list[Any]]:

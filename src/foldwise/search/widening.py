@@ -100,13 +100,14 @@ def _judge(
     if outward[-1] != value or len(usable) < 2:
         return "limit", []
     geometric = _is_geometric(outward, axis.parameter.log)
-    # A step by a factor goes far. Where each costs a new fit, take few.
-    reach = min(original, 5) if not geometric else 2 if axis.shared or original > 3 else 1
+    # A step by a factor goes far. Where each costs a new or a longer fit, take one.
+    cheap = axis.parameter.cost < 0.5 and (axis.shared or original > 3)
+    reach = min(original, 5) if not geometric else 2 if cheap else 1
     values = _continue(outward, geometric, reach, axis, trials)
     if not values:
         return "limit", []
     inner = line[(usable if outward[0] < value else usable[::-1])[-min(reach + 1, len(usable))]]
-    return "flat" if _within_noise(trials, winner, inner) else "rounds", values
+    return "flat" if _within_noise(trials, winner, inner, axis.parameter.cost) else "rounds", values
 
 
 def _line(trials: Trials, winner: Candidate, name: str) -> dict[Any, Candidate]:
@@ -159,11 +160,14 @@ def _continue(
     return found
 
 
-def _within_noise(trials: Trials, winner: Candidate, inner: Candidate) -> bool:
+def _within_noise(trials: Trials, winner: Candidate, inner: Candidate, cost: float) -> bool:
     """Whether the gain over the last stretch is within its own noise, or a trifle."""
     gain = trials.merit(winner) - trials.merit(inner)
     if trials.status(inner) == "dropped":
         gaps = trials.outcome(winner).scores[:, 0] - trials.outcome(inner).scores[:, 0]
         return bool(np.nanmax(np.abs(gaps), initial=0) == 0)
-    trifle = max(NEGLIGIBLE * trials.standard_error(winner), 1e-9 * abs(trials.merit(winner)))
+    # The faster the work grows with a parameter, the more a further step has to promise.
+    trifle = max(
+        max(NEGLIGIBLE, cost) * trials.standard_error(winner), 1e-9 * abs(trials.merit(winner))
+    )
     return gain <= max(trials.standard_error(winner, inner), trifle)

@@ -232,7 +232,7 @@ class Study(Result):
         metric: str | None = None,
         ax: Any = None,
     ) -> Any:
-        """`"tuning"` curves, a two-parameter `"map"`, all candidates `"ranked"`, or the `"race"`."""
+        """`"tuning"` curves, a two-parameter `"map"`, candidates `"ranked"`, or the `"race"`."""
         from foldwise.study.plotting import plot_study
 
         place = self._place(metric)

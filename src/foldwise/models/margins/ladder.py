@@ -92,7 +92,7 @@ class Ladder:
             last, counts[1] = cost, 0
 
     def _load(self, wanted: Array) -> None:
-        """Compute the missing rows: into free slots, or else in place of those unused for longest."""
+        """Compute the missing rows: into free slots, or in place of those unused for longest."""
         self.clock += 1
         slots = self.slot[wanted]
         self.used_at[slots[slots >= 0]] = self.clock

@@ -1,4 +1,4 @@
-"""One against one: from the decisions between pairs of classes to labels, scores and probabilities."""
+"""One against one: from decisions between two classes to labels, scores and probabilities."""
 
 from itertools import combinations
 

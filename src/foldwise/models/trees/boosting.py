@@ -1,4 +1,4 @@
-"""Gradient boosting on LightGBM. Its trees are kept as arrays, and predict through our own router."""
+"""Gradient boosting on LightGBM. Its trees are kept as arrays, and routed as ours are."""
 
 import math
 import re
@@ -68,6 +68,8 @@ class Boosting(Family):
             else [16, 32]
             if rows <= 50_000
             else [32, 64],
+            # A small table can afford smaller steps, which overfit it less.
+            "rate": 0.05 if rows <= 500 else 0.1,
             "min_leaf": min(max(rows // 40, 2), 20),
         }
 

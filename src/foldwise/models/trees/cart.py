@@ -51,7 +51,7 @@ class Tree(Family):
     libraries = ("foldwise.models.trees.growing", "foldwise.models.trees.pruning")
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
-        """From the cp table of a full tree: its ten largest values, and ten spread over the rest."""
+        """From the cp table of a full tree: its ten largest values, and ten from the rest."""
         values = cp_table(self.fit(sample, [self.choose(cp=0.0).settings], Run(kept=False))[0])[
             "cp"
         ]

@@ -57,9 +57,11 @@ class Forest(Family):
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
         columns = len(sample.x.columns)
+        small = len(sample) <= 500 and columns <= 200
         return {
-            "mtry": doubling(self.usual_mtry(columns, sample.classes), 1, columns),
-            "trees": 500 if len(sample) <= 1000 else 200 if len(sample) <= 50_000 else 100,
+            # Among very many columns, each doubling of mtry is dear, so the search starts lower.
+            "mtry": doubling(min(self.usual_mtry(columns, sample.classes), 64), 1, columns),
+            "trees": 500 if small else 200 if len(sample) <= 50_000 else 100,
             "min_leaf": 1 if sample.classes or len(sample) <= 1500 else 5,
         }
 

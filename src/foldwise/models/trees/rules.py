@@ -14,7 +14,7 @@ _MOST_LEVELS = 8
 
 
 def cp_table(state: State) -> dict[str, list[Any]]:
-    """For each tree in the pruning sequence: the least cp that gives it, its splits and its error."""
+    """For each tree in the pruning sequence: the least cp that gives it, its splits and error."""
     root, split = state["risk"][0] or 1.0, np.flatnonzero(state["complexity"])
     child = state["nodes"]["child"][split]
     saved = state["risk"][split] - state["risk"][child] - state["risk"][child + 1]
