@@ -24,7 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }
 # Lets sums and minima use vector instructions. Only for loops whose order does not matter.
-ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
+_ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
 
 _subjects: dict[Any, str] = {}
 
@@ -53,7 +53,7 @@ def inline(function: F) -> F:
 
 def vectorised(function: F) -> F:
     """Like `inline`, for a loop without NaN whose terms may be taken in any order."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True, "fastmath": ANY_ORDER}
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True, "fastmath": _ANY_ORDER}
     return cast(F, numba.njit(**options)(function))
 
 

@@ -130,6 +130,7 @@ def test_what_could_be_read_two_ways_needs_an_option(read):
     [
         ("", "empty"),
         ("a,b\n", "no rows"),
+        ("a,^b$\n1,2\n", "for a pattern"),
         ("a,a\n1,2\n", "more than once"),
         ("1.5,2.5\n3,4\n", "Add a header"),
         (gzip.compress(b"a,b\n" * 99)[:-12], "again"),

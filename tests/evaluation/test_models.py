@@ -105,3 +105,10 @@ def test_regression_intervals_from_plain_arrays_cover_and_respect_groups():
     assert fw.evaluate(
         np.tile(truth, 3), np.tile(predicted, 3), groups=np.tile(np.arange(150), 3)
     ).table()["low"].to_list() == pytest.approx(alone["low"].to_list())
+
+
+def test_the_task_of_plain_arrays_is_not_guessed():
+    assert fw.evaluate([0, 1, 1, 0], [0, 1, 0, 0])["accuracy"].value == 0.75
+    assert fw.evaluate([1, 2, 3], [11, 12, 13])["mae"].value == 10
+    with pytest.raises(fw.FoldwiseError, match="classes or amounts"):
+        fw.evaluate([1, 2, 3] * 2, [1, 2, 2] * 2)

@@ -176,14 +176,6 @@ class Dataset:
             sample = replace(sample, y=np.array(sample.labels, float)[sample.y], labels=())
         return self._changed(sample=sample, schema=replace(self.schema, target=target))
 
-    def with_features(self, names: Iterable[str]) -> "Dataset":
-        """This dataset with only the named predictors."""
-        table = self.sample.x.select(
-            [self.features.index(find_column(n, self.features)) for n in names]
-        )
-        schema = replace(self.schema, features=table.columns)
-        return self._changed(sample=self.sample.with_x(table), schema=schema)
-
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
         values, sample = self.sample.x.values, self.sample

@@ -46,8 +46,14 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     return pl.DataFrame([to_series(matrix[:, j], f"x{j}") for j in range(matrix.shape[1])])
 
 
+def check_name(name: str) -> None:
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        raise FoldwiseError(f'polars takes the column name "{name}" for a pattern. Rename it.')
+
+
 def to_series(values: Any, name: str) -> pl.Series:
     """One column of any kind, with every spelling of a missing value made null."""
+    check_name(name)
     if isinstance(values, pl.Series):
         series = values.alias(name)
     elif is_pandas(values) and values.ndim == 1:

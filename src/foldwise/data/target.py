@@ -12,7 +12,7 @@ from foldwise.data import columns
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
+TASKS = CLASSIFICATION, REGRESSION = "classification", "regression"
 MOST_CLASSES = 1000
 # Whole numbers with no more distinct values than this may be either classes or amounts.
 _FEW_VALUES = 20
@@ -60,8 +60,8 @@ def label_names(labels: Sequence[Any]) -> tuple[str, ...]:
 
 def describe_target(series: pl.Series, task: str | None, positive: Any) -> Target:
     """Fix the task and classes from the target's values and what the user said."""
-    if task not in (None, CLASSIFICATION, REGRESSION):
-        raise unknown("task", task, [CLASSIFICATION, REGRESSION])
+    if task not in (None, *TASKS):
+        raise unknown("task", task, TASKS)
     task = task or (CLASSIFICATION if positive is not None else None)
     if task == REGRESSION or (
         task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES
@@ -71,7 +71,7 @@ def describe_target(series: pl.Series, task: str | None, positive: Any) -> Targe
     if len(values) < 2:
         found = f"is always {listing(values)}" if len(values) else "is blank in every row"
         raise FoldwiseError(f'The target "{series.name}" {found}. Choose a column that varies.')
-    task = task or _implied_task(values, len(series) - series.null_count())
+    task = task or implied_task(values, len(series) - series.null_count())
     if task == REGRESSION:
         if positive is not None:
             raise FoldwiseError("Regression has no positive class. Leave out positive=.")
@@ -80,7 +80,8 @@ def describe_target(series: pl.Series, task: str | None, positive: Any) -> Targe
     return Target(series.name, task, labels, positive_label(labels, positive))
 
 
-def _implied_task(values: pl.Series, rows: int) -> str | None:
+def implied_task(values: pl.Series, rows: int) -> str | None:
+    """The task that a target's distinct values show; None if they could be classes or amounts."""
     if columns.is_text(values) or len(values) == 2:
         return CLASSIFICATION
     few = len(values) <= min(_FEW_VALUES, rows / 2)

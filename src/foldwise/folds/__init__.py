@@ -1,9 +1,8 @@
 """Resampling schemes. Each takes its strata, groups and time from the `Dataset`."""
 
+from foldwise.folds.scheme import Scheme
 from foldwise.folds.schemes import (
-    Scheme,
     bootstrap,
-    given,
     leave_one_out,
     monte_carlo,
     out_of_bag,
@@ -11,6 +10,7 @@ from foldwise.folds.schemes import (
     validation,
     vfold,
 )
+from foldwise.folds.supplied import given
 
 __all__ = [
     "Scheme",

@@ -1,55 +1,25 @@
 """The ways to draw splits."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
-from foldwise.data.strata import Units, generator, holdout, start_times, time_cut
+from foldwise.data.strata import Units, holdout, start_times, time_cut
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.folds.checks import check_splits, refuse_time
-from foldwise.folds.splits import Method, Resamples, Split
+from foldwise.folds.scheme import Scheme, by_fold
+from foldwise.folds.splits import Method, Split
 
 MOST_SPLITS = 100_000
-_FOLDS = 2
 _BOOTSTRAPS: dict[str, Method] = {
     "out_of_bag": "mean",
     "632": "632",
     "632+": "632+",
     "optimism": "optimism",
 }
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """A way to split rows. Nothing is drawn until it meets a sample and a seed."""
-
-    name: str
-    _draw: Callable[[Sample, np.random.Generator], Iterable[Split]]
-    method: Method = "mean"
-    out_of_bag: bool = False
-    # Whether it can be drawn again on other rows, as nested resampling needs.
-    reusable: bool = True
-
-    def __repr__(self) -> str:
-        return f"<folds: {self.name}>"
-
-    def draw(self, sample: Sample, seed: int) -> Resamples:
-        """The splits of a sample."""
-        splits = tuple(self._draw(sample, generator(seed, _FOLDS)))
-        one_row_each = all(len(split.held_out) == 1 for split in splits)
-        method = "pooled" if one_row_each and self.method == "mean" else self.method
-        return Resamples(self.name, len(sample), splits, method, self.out_of_bag)
-
-
-def _by_fold(fold: Array, first_id: int = 0, repeat: int = 0) -> list[Split]:
-    order = np.argsort(fold, kind="stable")
-    parts = np.split(order, np.flatnonzero(fold[order][1:] != fold[order][:-1]) + 1)
-    return [Split(first_id + i, repeat, rows) for i, rows in enumerate(parts)]
 
 
 def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
@@ -70,7 +40,7 @@ def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
                 f"Cannot make {v} folds from {len(units)} {kind}. Use at most {len(units)} folds."
             )
         for repeat in range(repeats):
-            yield from _by_fold(
+            yield from by_fold(
                 units.deal(v, rng) if shuffle else _blocks(units, v), repeat * v, repeat
             )
 
@@ -163,7 +133,7 @@ def leave_one_out() -> Scheme:
                 f"Leave-one-out would make {len(units):,} splits, and it takes 2 to "
                 f"{MOST_SPLITS:,}. Use vfold."
             )
-        return _by_fold(units.of_row)
+        return by_fold(units.of_row)
 
     return Scheme("leave-one-out", draw, "pooled")
 
@@ -207,89 +177,3 @@ def rolling(v: int = 10, window: int | None = None) -> Scheme:
             yield Split(i - 1, 0, np.flatnonzero(held_out), np.flatnonzero(fit))
 
     return Scheme(f"{v} rolling splits", draw)
-
-
-def given(x: Any) -> Scheme:
-    """Your own splits: each row's fold number, or a list of `(fit, held_out)` positions.
-
-    Several lists of fold numbers are repeats. A scikit-learn splitter is accepted too.
-    """
-    splitter = hasattr(x, "split") and hasattr(x, "get_n_splits")
-    listed = [] if splitter else list(x)
-
-    def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
-        if splitter:
-            splits = _from_pairs(_ask_splitter(x, sample, int(rng.integers(2**31))))
-        elif listed and all(_is_pair(item) for item in listed):
-            splits = _from_pairs(listed)
-        else:
-            splits = _from_fold_numbers(np.atleast_2d(np.asarray(listed)), len(sample))
-        return check_splits(splits, sample)
-
-    return Scheme(type(x).__name__ if splitter else "given splits", draw, reusable=splitter)
-
-
-def _is_pair(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2 and all(np.ndim(p) == 1 for p in item)
-
-
-def _from_fold_numbers(folds: Array, rows: int) -> list[Split]:
-    if folds.ndim != 2 or folds.shape[1] != rows:
-        raise FoldwiseError(
-            f"There are {folds.shape[-1]:,} fold numbers for {rows:,} rows. Give one for each row "
-            "of the Dataset, which leaves out rows with a blank target."
-        )
-    splits: list[Split] = []
-    for repeat, fold in enumerate(folds):
-        splits += _by_fold(fold, len(splits), repeat)
-    return splits
-
-
-def _from_pairs(pairs: Iterable[Any]) -> list[Split]:
-    """A new repeat begins wherever a row is held out again."""
-    splits, repeat = [], 0
-    seen: set[int] = set()
-    for i, (fit, held_out) in zip(count(), pairs):
-        rows = np.asarray(held_out)
-        if not seen.isdisjoint(rows.tolist()):
-            repeat, seen = repeat + 1, set()
-        seen.update(rows.tolist())
-        splits.append(Split(i, repeat, rows, np.asarray(fit)))
-    return splits
-
-
-def _ask_splitter(splitter: Any, sample: Sample, seed: int) -> list[tuple[Array, Array]]:
-    import copy
-    import warnings
-
-    if getattr(splitter, "random_state", 0) is None:
-        splitter = copy.copy(splitter)
-        splitter.random_state = seed
-    # Splitters take the order of the rows for the order of time.
-    order = (
-        np.arange(len(sample)) if sample.time is None else np.argsort(sample.time, kind="stable")
-    )
-    groups = None if sample.groups is None else sample.groups[order]
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            pairs = list(splitter.split(np.empty((len(sample), 1)), sample.y[order], groups))
-    except ValueError as error:
-        raise FoldwiseError(f"{type(splitter).__name__} cannot split these rows: {error}") from None
-    return [(order[fit], order[held_out]) for fit, held_out in pairs]
-
-
-def as_scheme(folds: Any, timed: bool) -> Scheme:
-    """A scheme from what a user passed as `folds`."""
-    if isinstance(folds, Scheme):
-        return folds
-    if isinstance(folds, int | np.integer):
-        return rolling(int(folds)) if timed else vfold(int(folds))
-    if isinstance(folds, str) or not (
-        isinstance(folds, Iterable) or hasattr(folds, "get_n_splits")
-    ):
-        raise FoldwiseError(
-            f"Cannot split rows by {folds!r}. Give a number of folds, a scheme such as "
-            "fw.folds.vfold(10), or a scikit-learn splitter."
-        )
-    return given(folds)

@@ -14,7 +14,7 @@ from foldwise.engine.fitting import Job
 from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError
-from foldwise.folds.schemes import as_scheme
+from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
 from foldwise.study import resampling

@@ -12,30 +12,26 @@ from foldwise.study.procedure import Tuned
 if TYPE_CHECKING:
     from foldwise.study.study import Study
 
-_MOST_ROWS = 30
+_MOST_ROWS, _MOST_CAUSES = 30, 5
 
 
 def printout(study: "Study", tuned: Tuned, seed: int) -> list[Block]:
     trials, winner = tuned.trials, study.best()
     count, metric = len(trials.candidates), trials.metrics[0]
-    how = f"{count:,} candidates by {tuned.search.name}, scored" if count > 1 else "Scored"
+    name = tables.described(winner.model, winner.params)
+    score = f"{metric.name} {number(winner.score)}"
+    how, outcome = "Scored", f"{name}: {score}."
+    if count > 1:
+        how = f"{count:,} candidates by {tuned.search.name}, scored"
+        outcome = f"Best: {name}, with {score}. That is a selection score, which flatters it."
+    measure = f"{metric.name} ({metric.better} is better)"
     blocks: list[Block] = [
         f"{study.data.summary()}.",
-        f"{how} by {metric.name} ({metric.better} is better) on {trials.resamples.name}, seed "
-        f"{seed}.",
+        f"{how} by {measure} on {trials.resamples.name}, seed {seed}.",
     ]
     if study.findings:
         blocks += [Heading("Findings"), Bullets(study.findings)]
-    blocks += [Heading("Results"), *_results(trials, winner, study.baseline)]
-    name, score = (
-        tables.described(winner.model, winner.params),
-        f"{metric.name} {number(winner.score)}",
-    )
-    blocks.append(
-        f"Best: {name}, with {score}. That is a selection score, which flatters the winner."
-        if count > 1
-        else f"{name}: {score}."
-    )
+    blocks += [Heading("Results"), *_results(trials, winner, study.baseline), outcome]
     blocks += [f"Expect on new rows: {study.estimate()}", *_disagreements(trials, winner)]
     if notes := [*study.notes, *_method_notes(tuned), *_failures(trials)]:
         blocks += [Heading("Notes"), Bullets(notes)]
@@ -43,39 +39,46 @@ def printout(study: "Study", tuned: Tuned, seed: int) -> list[Block]:
 
 
 def _results(trials: Trials, winner: Candidate, baseline: dict[str, float]) -> list[Block]:
-    """One model's candidates in order, or each of several models' best."""
-    finished = trials.finished()
-    models = list(dict.fromkeys(candidate.model for candidate in finished))
+    """Each of several models' best, or one model's candidates in order."""
+    ranked = sorted(trials.finished(), key=trials.merit, reverse=True)
+    models = list(dict.fromkeys(candidate.model for candidate in ranked))
     if len(models) > 1:
-        shown = sorted((best(trials, model) for model in models), key=trials.merit, reverse=True)
-    else:
-        shown = sorted(
-            sorted(finished, key=trials.merit, reverse=True)[:_MOST_ROWS], key=_grid_order
-        )
-    columns: dict[str, list[Any]] = {"model": [*(c.model for c in shown), "(baseline)"]}
-    if len(models) == 1:
-        columns |= {
-            name: [*map(number, values), None]
-            for name, values in tables.parameter_columns(shown).items()
-        }
-    for j, metric in enumerate(trials.metrics):
-        columns[metric.name] = [
-            *(float(trials.outcome(c).values[j]) for c in shown),
-            baseline[metric.name],
-        ]
-        if not j:
-            columns["se"] = [*(trials.standard_error(c) for c in shown), None]
-    if len(models) > 1:
+        shown = [best(trials, model) for model in models]
         tried = Counter(candidate.model for candidate in trials.candidates)
-        columns["tried"] = [*(tried[c.model] for c in shown), None]
-        columns["best setting"] = [*(tables.setting(c.params) for c in shown), None]
-    marked = next((i for i, c in enumerate(shown) if c.id == winner.id), None)
-    cut = (
-        [f"These are the best {len(shown)} of {len(finished):,}; table() has them all."]
-        if len(models) == 1 and len(shown) < len(finished)
-        else []
+        after = {
+            "tried": [tried[model] for model in models],
+            "best setting": [tables.setting(candidate.params) for candidate in shown],
+        }
+        return [_grid(trials, shown, winner, baseline, {}, after)]
+    shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
+    parameters = tables.parameter_columns(shown)
+    before = {name: list(map(number, values)) for name, values in parameters.items()}
+    blocks: list[Block] = [_grid(trials, shown, winner, baseline, before, {})]
+    if len(shown) < len(ranked):
+        blocks.append(f"These are the best {len(shown)} of {len(ranked):,}; table() has them all.")
+    return blocks
+
+
+def _grid(
+    trials: Trials,
+    shown: list[Candidate],
+    winner: Candidate,
+    baseline: dict[str, float],
+    before: dict[str, Any],
+    after: dict[str, Any],
+) -> Grid:
+    """The candidates' scores between other columns, with the baseline as a last row."""
+    columns = {"model": [candidate.model for candidate in shown], **before}
+    for j, metric in enumerate(trials.metrics):
+        columns[metric.name] = [float(trials.outcome(c).values[j]) for c in shown]
+        if j == 0:
+            columns["se"] = [trials.standard_error(candidate) for candidate in shown]
+    last = {"model": "(baseline)", **baseline}
+    ids = [candidate.id for candidate in shown]
+    marked = ids.index(winner.id) if len(ids) > 1 and winner.id in ids else None
+    return Grid(
+        {name: [*values, last.get(name)] for name, values in (columns | after).items()}, marked
     )
-    return [Grid(columns, marked if len(shown) > 1 else None), *cut]
 
 
 def _grid_order(candidate: Candidate) -> list[Any]:
@@ -128,11 +131,11 @@ def _failures(trials: Trials) -> list[str]:
     for candidate in trials.candidates:
         if failure := trials.outcome(candidate).failure:
             causes.setdefault(failure, []).append(candidate)
-    notes = [
-        f"{tables.described(first.model, first.params)}{f' and {len(rest)} more' * bool(rest)} "
-        f"failed, and cannot win: {cause}"
-        for cause, (first, *rest) in causes.items()
-    ]
-    return notes[:5] + [f"There are {len(notes) - 5} more causes of failure in table()."] * (
-        len(notes) > 5
-    )
+    notes = []
+    for cause, (first, *rest) in list(causes.items())[:_MOST_CAUSES]:
+        others = f" and {len(rest)} more" if rest else ""
+        name = tables.described(first.model, first.params)
+        notes.append(f"{name}{others} failed, and cannot win: {cause}")
+    if len(causes) > _MOST_CAUSES:
+        notes.append(f"There are {len(causes) - _MOST_CAUSES} more causes of failure in table().")
+    return notes

@@ -8,8 +8,9 @@ import numpy as np
 from foldwise.data.sample import Sample
 from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
-from foldwise.folds.schemes import Scheme, as_scheme, rolling, vfold
+from foldwise.folds import Scheme, rolling, vfold
 from foldwise.folds.splits import Resamples, Split
+from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.family import Family

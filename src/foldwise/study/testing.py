@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from foldwise.data import roles
+from foldwise.data.columns import distinct
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import match_column, to_series
 from foldwise.data.identity import digest, row_hashes
 from foldwise.data.sample import Sample
-from foldwise.errors import FoldwiseError, listing
+from foldwise.data.target import TASKS, implied_task
+from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.scored import Scored
 from foldwise.evaluation.several import Evaluations
@@ -132,6 +134,20 @@ def evaluate_model(model: FittedModel, data: Any) -> Evaluation:
     return _one_use({model.name: model}, data)[model.name]
 
 
+def _task_of(truth: Any, prediction: Any) -> str:
+    actual, predicted = to_series(truth, "truth"), to_series(prediction, "prediction")
+    if not actual.dtype.is_numeric():
+        return "classification"
+    if predicted.dtype.is_float() and (predicted % 1 != 0).any():
+        return "regression"
+    if task := implied_task(distinct(actual), len(actual)):
+        return task
+    raise FoldwiseError(
+        "The truth is a few whole numbers, which could be classes or amounts. "
+        'Give task="classification" or task="regression".'
+    )
+
+
 def evaluate(
     subject: Any,
     against: Any,
@@ -150,7 +166,7 @@ def evaluate(
     Args:
         subject: Fitted models, or the truth.
         against: The test set, or the predictions.
-        task: For arrays. By default, regression if both are numbers and no class is named.
+        task: For arrays. Needed only when both are a few whole numbers.
         positive: For arrays: which of two classes is the event.
         weights: For arrays: how much each row counts.
         groups: For arrays: rows that belong together. Intervals then resample whole groups.
@@ -166,8 +182,10 @@ def evaluate(
         else []
     )
     if not listed or not isinstance(listed[0], FittedModel):
-        numeric = positive is None and to_series(subject, "truth").dtype.is_numeric()
-        regression = task == "regression" if task else numeric
+        task = task or ("classification" if positive is not None else _task_of(subject, against))
+        if task not in TASKS:
+            raise unknown("task", task, TASKS)
+        regression = task == "regression"
         return Evaluation(
             Scored.from_arrays(
                 subject,

@@ -5,7 +5,7 @@ from typing import Any
 from foldwise.data.dataset import Dataset
 from foldwise.display.progress import progress_bar
 from foldwise.errors import FoldwiseError
-from foldwise.folds.schemes import as_scheme
+from foldwise.folds.supplied import as_scheme
 from foldwise.search.space import Space
 from foldwise.study import arguments
 from foldwise.study.fitted import FittedModel, fit_model

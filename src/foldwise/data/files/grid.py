@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from foldwise.data.frames import check_name
 from foldwise.data.text import odd_one_out
 from foldwise.errors import FoldwiseError, listing
 
@@ -75,6 +76,7 @@ def name_columns(frame: pl.DataFrame, header: Sequence[str], line: int) -> pl.Da
         )
     kept: list[pl.Series] = []
     for number, (name, column) in enumerate(zip(names, frame, strict=True), 1):
+        check_name(name)
         if not name and _blank(column).all():
             continue
         if not name and kept:

@@ -14,7 +14,15 @@ from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, blaming
 from foldwise.models.family import Family, Outputs, registered
 from foldwise.models.shares import class_shares, present_classes
-from foldwise.models.trees.layout import LEAF, LEFT, NO_SURROGATES, NODE, OUTPUT, RIGHT
+from foldwise.models.trees.layout import (
+    LEAF,
+    LEFT,
+    NO_SURROGATES,
+    NODE,
+    OUTPUT,
+    RIGHT,
+    min_leaf_parameter,
+)
 from foldwise.models.trees.voting import running_votes
 
 _CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_SHIFT, _MISSING_IS_NAN = 1, 2, 2, 2
@@ -35,15 +43,7 @@ class Boosting(Family):
         Parameter("trees", 100, "whole", low=1, high=20_000, log=True, simpler="lower", cost=1),
         Parameter("rate", 0.1, "real", low=0, high=1, above_low=True, log=True, simpler="lower"),
         Parameter("leaves", 31, "whole", low=2, high=4096, log=True, simpler="lower", cost=0.5),
-        Parameter(
-            "min_leaf",
-            20,
-            "whole",
-            low=1,
-            log=True,
-            simpler="higher",
-            limit=lambda rows, _: rows // 2,
-        ),
+        min_leaf_parameter(20),
     )
     shared = frozenset({"trees"})
     libraries = ("lightgbm", "foldwise.models.trees.routing")

@@ -12,7 +12,7 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.models.family import Family, Outputs, registered
-from foldwise.models.trees.layout import MAX_DEPTH, Rules
+from foldwise.models.trees.layout import MAX_DEPTH, Rules, min_leaf_parameter
 from foldwise.models.trees.rules import cp_table, rule_lines
 
 # Where cp is exactly on a boundary, rounding must not keep the larger tree.
@@ -36,15 +36,7 @@ class Tree(Family):
         Parameter(
             "min_split", 20, "whole", low=2, log=True, simpler="higher", limit=lambda rows, _: rows
         ),
-        Parameter(
-            "min_leaf",
-            7,
-            "whole",
-            low=1,
-            log=True,
-            simpler="higher",
-            limit=lambda rows, _: rows // 2,
-        ),
+        min_leaf_parameter(7),
         MAX_DEPTH,
     )
     shared = frozenset({"cp"})

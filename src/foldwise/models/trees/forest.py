@@ -12,7 +12,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.family import Family, Outputs, doubling, registered
-from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules
+from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules, min_leaf_parameter
 from foldwise.models.trees.voting import running_votes, vote
 
 
@@ -38,15 +38,7 @@ class Forest(Family):
             limit=lambda _, columns: columns,
         ),
         Parameter("trees", 500, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
-        Parameter(
-            "min_leaf",
-            None,
-            "whole",
-            low=1,
-            log=True,
-            simpler="higher",
-            limit=lambda rows, _: rows // 2,
-        ),
+        min_leaf_parameter(None),
         MAX_DEPTH,
     )
     shared = frozenset({"trees"})

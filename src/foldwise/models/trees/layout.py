@@ -43,6 +43,18 @@ OUTPUT = np.dtype([("value", "f8"), ("label", "i4")], align=True)
 PENDING = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8")])
 
 
+def min_leaf_parameter(default: int | None) -> Parameter:
+    return Parameter(
+        "min_leaf",
+        default,
+        "whole",
+        low=1,
+        log=True,
+        simpler="higher",
+        limit=lambda rows, _: rows // 2,
+    )
+
+
 class Ranks(NamedTuple):
     """A table coded as ranks, one row per column. Only the narrowest array that fits is filled."""
 
