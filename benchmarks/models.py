@@ -3,6 +3,7 @@
 import importlib
 import subprocess
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
@@ -166,9 +167,10 @@ def elastic_net_cv(problem, cores):
 def logistic_regression_cv(problem, cores):
     from sklearn.linear_model import LogisticRegressionCV
 
+    warnings.filterwarnings("ignore", "The max_iter was reached")
     strengths = 1 / (PENALTIES / 10 * len(problem.splits[0][0]))
     options = {
-        "l1_ratios": [0.5],
+        "l1_ratios": np.array([0.5]),
         "solver": "saga",
         "scoring": "accuracy",
         "use_legacy_attributes": False,

@@ -1,5 +1,6 @@
 """Nearest neighbours, and a wrapped estimator with nothing to share."""
 
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import problems
@@ -28,6 +29,11 @@ def workload(name, title, load, scale):
     Workload(name, title, contestants, 1e-3, {"scikit-learn": 20})
 
 
+def _churn_with_warm_workers():
+    """foldwise starts its processes only for real work, and the peer's would be warm already."""
+    return replace(problems.churn(3), warm_on_all=True)
+
+
 def _tree():
     from sklearn.tree import DecisionTreeClassifier
 
@@ -40,10 +46,8 @@ Workload(
     "wrapped",
     "a wrapped decision tree, churn, 25 leaf sizes, 10 x 3 folds",
     {
-        "foldwise": foldwise(
-            partial(problems.churn, 3), lambda m: m.wrap(_tree()[0], **_tree()[1])
-        ),
-        "scikit-learn": grid_search(partial(problems.churn, 3), _tree),
+        "foldwise": foldwise(_churn_with_warm_workers, lambda m: m.wrap(_tree()[0], **_tree()[1])),
+        "scikit-learn": grid_search(_churn_with_warm_workers, _tree),
     },
     1e-12,
     {"scikit-learn": 1},

@@ -14,6 +14,7 @@ class Problem:
     y: np.ndarray
     splits: list
     classes: bool = True
+    warm_on_all: bool = False
 
     def small(self):
         """A little of it, to warm up on."""

@@ -1,4 +1,5 @@
 import os
+import queue
 import signal
 import threading
 import time
@@ -177,20 +178,24 @@ def test_ctrl_c_reaches_into_a_kernel(monkeypatch):
     from foldwise.models.trees import growing
 
     fw.fit(fw.models.forest(trees=1), mixed(0))
-    x, original, grown = np.random.default_rng(0).normal(size=(3000, 30)), growing.grow, []
+    x, original, grown = (
+        np.random.default_rng(0).normal(size=(3000, 30)),
+        growing.grow,
+        queue.Queue(),
+    )
 
     def grow(*args):
         os.kill(os.getpid(), signal.SIGINT)
         while not args[-1][0]:
             time.sleep(0.001)
-        grown.append(original(*args))
-        return grown[-1]
+        grown.put(count := original(*args))
+        return count
 
     monkeypatch.setattr(growing, "grow", grow)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
         fw.tune(fw.models.forest(), fw.Dataset(x, x[:, 0]), workers=1)
-    assert grown == [0]
+    assert grown.get(timeout=60) == 0
 
 
 def test_too_many_fits_are_refused_before_any():

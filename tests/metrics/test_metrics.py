@@ -125,6 +125,17 @@ def test_all_candidates_and_draws_at_once_equal_each_alone(name, seed):
                 )
 
 
+@pytest.mark.parametrize("decimals", [0, 3, 15])
+@pytest.mark.parametrize("shift", [-20, 1, 20])
+def test_the_area_of_many_rows(decimals, shift):
+    truth = np.arange(9000) % 3 == 0
+    score = np.random.default_rng(0).normal(shift * truth).round(decimals)
+    expected = peer.roc_auc_score(truth, score)
+    assert [fw.metrics.auc(truth, score), fw.roc(truth, score).auc.value] == pytest.approx(
+        [expected] * 2, abs=1e-12
+    )
+
+
 def test_draws_are_a_bootstrap_at_every_size():
     for rows in (30, 3000, 50_000):
         draws = draw(np.arange(rows), 400)

@@ -42,6 +42,8 @@ def describe(series: pl.Series, categorical: bool) -> Column:
 
 def distinct(series: pl.Series) -> pl.Series:
     """The values that occur: in their declared order if they have one, and otherwise sorted."""
+    if series.dtype.is_integer() and len(series) > 1000 and (series.min(), series.max()) == (0, 1):
+        return pl.Series(series.name, [0, 1], series.dtype)  # The common case needs no hashing.
     values = series.drop_nulls().unique()
     return (values.cast(pl.String) if isinstance(values.dtype, pl.Categorical) else values).sort()
 

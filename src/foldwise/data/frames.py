@@ -66,7 +66,7 @@ def to_series(values: Any, name: str) -> pl.Series:
         if array.ndim != 1:
             raise FoldwiseError(f'"{name}" must have one value a row, but has shape {array.shape}.')
         series = _from_array(array, name)
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
 
 
 def _from_array(array: Any, name: str) -> pl.Series:

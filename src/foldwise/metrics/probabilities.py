@@ -13,6 +13,7 @@ from foldwise.metrics.sums import Weights, mean, ratio, running, tally
 
 # In bootstrap draws, neighbouring positives share a bin past this many. It moves an area by 1e-5.
 _MOST_BINS = 256
+_BLOCK = 1024
 Formula = Callable[[Truth, Array, Weights], Any]
 
 
@@ -37,12 +38,19 @@ def _places(ordered: Array, scores: Array, side: Any) -> Array:
 
 def sorted_wins(positives: Array, negatives: Array) -> Array:
     """For each of the sorted positives, twice the sorted negatives below it, plus the ties."""
-    below = negatives.searchsorted(positives)
-    if len(positives) < 1000:
-        return below + negatives.searchsorted(positives, "right")
-    tied = np.flatnonzero(negatives.take(below, mode="clip") == positives)
-    wins = 2 * below
-    wins[tied] = below[tied] + np.searchsorted(negatives, positives[tied], "right")
+    if len(positives) <= _BLOCK:
+        return negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+    wins = np.empty(len(positives), np.intp)
+    # A block of positives meets only a short stretch of the negatives, which stays in the cache.
+    for start in range(0, len(positives), _BLOCK):
+        block = positives[start : start + _BLOCK]
+        first, last = negatives.searchsorted(block[0]), negatives.searchsorted(block[-1], "right")
+        stretch = negatives[first:last]
+        below = stretch.searchsorted(block)
+        tied = len(stretch) and (stretch.take(below, mode="clip") == block).any()
+        wins[start : start + _BLOCK] = (
+            2 * first + below + (stretch.searchsorted(block, "right") if tied else below)
+        )
     return wins
 
 

@@ -1,6 +1,7 @@
 """Solve one two-class or regression problem for a ladder of costs, each starting from the last."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,11 +9,22 @@ from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.errors import FitError
 from foldwise.models.margins.kernels import Kernel, Products
-from foldwise.models.margins.solver import GAVE_UP, MOST_WORKING, SOLVED, Problem, Sub, advance
+from foldwise.models.margins.solver import (
+    GAVE_UP,
+    MOST_WORKING,
+    SOLVED,
+    Problem,
+    Sub,
+    advance,
+    bias,
+    raise_cost,
+)
 
 CACHE_BYTES = 200_000_000
 TOLERANCE = 1e-3
 _BLOCK_CELLS = 1 << 17
+# Up to this many rows, the whole kernel costs less than coming back for parts of it.
+_FEW_ROWS = 600
 
 
 class Ladder:
@@ -48,6 +60,8 @@ class Ladder:
         self.diagonal = kernel.finish(self.products.own.copy())
         if not self.diagonal.max() < 1e30:
             raise FitError("The polynomial kernel overflows. Use a smaller gamma or degree.")
+        if len(self.slot) <= min(_FEW_ROWS, len(self.cache)):
+            self._load(np.arange(len(self.slot)))
 
     def climb(
         self, target: Array, low: Array, high: Array, epsilon: float, costs: Sequence[float]
@@ -56,28 +70,25 @@ class Ladder:
 
         `low` and `high` are for cost 1.
         """
-        b, residual, last = np.zeros(len(target)), target.copy(), costs[0]
-        (floor, ceiling), counts = np.empty((2, len(target))), np.zeros(2, np.int64)
-        for cost in costs:
-            at_low, at_high = (b <= low * last) & (low < 0), (b >= high * last) & (high > 0)
-            if at_low.any() or at_high.any():
-                # Most variables at a bound will be at the new one, so scale everything up with it.
-                b = np.where(at_low, low * cost, np.where(at_high, high * cost, b * (cost / last)))
-                residual = target - (target - residual) * (cost / last)
-            bounds = low * cost, high * cost
-            problem = Problem(
-                b,
-                residual,
-                *bounds,
-                self.diagonal,
-                epsilon,
-                self.cache,
-                self.slot,
-                floor,
-                ceiling,
-                self.working,
-                counts,
-            )
+        b, residual, counts = np.zeros(len(target)), target.copy(), np.zeros(2, np.int64)
+        floor, ceiling = np.empty((2, len(target)))
+        bounds = low * costs[0], high * costs[0]
+        problem = Problem(
+            b,
+            residual,
+            *bounds,
+            self.diagonal,
+            epsilon,
+            self.cache,
+            self.slot,
+            floor,
+            ceiling,
+            self.working,
+            counts,
+        )
+        for last, cost in pairwise([costs[0], *costs]):
+            raise_cost(b, residual, *bounds, target, cost / last)
+            counts[1] = 0
             while (
                 status := advance(problem, self.sub, TOLERANCE, self.newcomers, self.run.stop)
             ) != SOLVED:
@@ -88,8 +99,7 @@ class Ladder:
                         "Use a smaller cost, or scale=True."
                     )
                 self._load(self.working[:status])
-            yield b.copy(), _bias(floor, ceiling)
-            last, counts[1] = cost, 0
+            yield b.copy(), bias(floor, ceiling)
 
     def _load(self, wanted: Array) -> None:
         """Compute the missing rows: into free slots, or in place of those unused for longest."""
@@ -118,8 +128,3 @@ class Ladder:
                 self.cache[free[start : start + step]] = self.products.rows(rows, self.kernel)
 
         self.run.map(fill, range(0, len(missing), step))
-
-
-def _bias(floor: Array, ceiling: Array) -> float:
-    free = floor == ceiling
-    return float(floor[free].mean() if free.any() else (floor.max() + ceiling.min()) / 2)

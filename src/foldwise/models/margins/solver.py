@@ -76,6 +76,30 @@ def advance(problem: Problem, sub: Sub, tolerance: float, newcomers: int, stop: 
     return GAVE_UP
 
 
+@kernel("the SVM solver")
+def raise_cost(
+    b: Array, residual: Array, low: Array, high: Array, target: Array, factor: float
+) -> None:
+    """Widen the bounds. Most variables at one will be at the new one, so all scale up with them."""
+    bounded = False
+    for i in range(len(b)):
+        bounded |= b[i] != 0 and (b[i] == low[i] or b[i] == high[i])
+        low[i], high[i] = low[i] * factor, high[i] * factor
+    for i in range(len(b) if bounded else 0):
+        b[i], residual[i] = b[i] * factor, target[i] - (target[i] - residual[i]) * factor
+
+
+@kernel("the SVM solver")
+def bias(floor: Array, ceiling: Array) -> float:
+    """The mean over the free variables; with none, the middle of what the rest allow."""
+    total, free, top, bottom = 0.0, 0, -_BLOCKED, _BLOCKED
+    for i in range(len(floor)):
+        top, bottom = max(top, floor[i]), min(bottom, ceiling[i])
+        if floor[i] == ceiling[i]:
+            total, free = total + floor[i], free + 1
+    return total / free if free else (top + bottom) / 2
+
+
 @inline
 def _offsets(b: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
     up = -_BLOCKED if b >= high else epsilon if b < 0 else -epsilon
