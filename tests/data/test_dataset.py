@@ -190,3 +190,11 @@ def test_unseen_levels_and_far_values_are_predicted_and_counted():
     assert notes == model.evaluate(new).notes
     assert '"shade" has a level unseen in training in 1 row' in notes[0]
     assert '"count" is far outside its training range (0 to 4) in 2 rows' in notes[1]
+
+
+def test_a_model_of_some_of_an_arrays_columns_takes_the_whole_array():
+    x = np.random.default_rng(0).normal(size=(20, 3))
+    model = fw.fit("linear", fw.Dataset(x, X, drop=["x0"]))
+    assert model.predict(x).equals(model.predict(x[:, 1:]))
+    with refusal("has 1 columns and the model has 2"):
+        model.predict(x[:, :1])

@@ -161,8 +161,11 @@ def test_leave_one_out_pools_its_predictions():
     assert "pooled predictions" in words(study)
     classes = fw.Dataset(X[:30], BALANCED[:30])
     assert fw.tune("lda", classes, folds=fw.folds.leave_one_out()).metric == "accuracy"
-    with pytest.raises(fw.FoldwiseError, match="even the baseline scores 0"):
-        fw.tune("lda", classes, folds=fw.folds.leave_one_out(), metric="auc")
+    for metric in ("auc", ["accuracy", "auc"]):
+        with pytest.raises(fw.FoldwiseError, match="even the baseline scores 0"):
+            fw.tune("lda", classes, folds=fw.folds.leave_one_out(), metric=metric)
+    held_out = fw.tune("lda", classes, folds=fw.folds.leave_one_out()).evaluate()
+    assert "auc" not in held_out.table()["metric"]
 
 
 def test_out_of_bag_rows():

@@ -345,3 +345,8 @@ def test_a_wrapped_pipeline_gets_columns_by_name_and_the_users_labels():
 def test_a_wrapped_model_that_cannot_use_weights_is_refused():
     with pytest.raises(fw.FoldwiseError, match="KNeighborsRegressor cannot use weights"):
         fw.tune(neighbors.KNeighborsRegressor(), mixed(0, weights=np.linspace(1, 2, 160)))
+
+
+def test_a_wrapped_svms_pairwise_decisions_are_not_taken_for_class_scores():
+    with pytest.raises(fw.FoldwiseError, match="gives no score"):
+        fw.tune(svm.SVC(decision_function_shape="ovo"), mixed(4), folds=2, metric="auc")

@@ -92,7 +92,11 @@ class Dataset:
         self.sample, notes = roles.build_sample(predictors.table, described, series)
         role_names = {role: column.name for role, column in series.items() if role != "target"}
         self.schema = Schema(
-            predictors.table.columns, described, pandas=is_pandas(source), **role_names
+            predictors.table.columns,
+            described,
+            pandas=is_pandas(source),
+            array_width=source.shape[1] if isinstance(source, np.ndarray) else None,
+            **role_names,
         )
         self.notes, self.is_test = left_out + notes, False
         self._origin: str | None = None

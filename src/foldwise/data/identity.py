@@ -1,4 +1,4 @@
-"""Fingerprints of rows and tables. They are stored in files, so they must never change."""
+"""Fingerprints of rows and tables."""
 
 import hashlib
 

@@ -1,6 +1,6 @@
 """The roles and types of a table's columns, and new data read to match them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Schema:
     time: str | None = None
     weights: str | None = None
     pandas: bool = False
+    array_width: int | None = None  # if the table was an array
 
     def frame(self, source: Any) -> pl.DataFrame:
         """Open new data. In a file, only the columns that must be numbers or dates are parsed."""
@@ -35,7 +36,8 @@ class Schema:
         }
         wanted = {comparable(name) for name in parsed}
         frame = to_frame(source, as_text=lambda name: comparable(name) not in wanted)
-        if isinstance(source, np.ndarray | list):
+        # An array as wide as the training one has the same columns, unused ones included.
+        if isinstance(source, np.ndarray | list) and frame.width != self.array_width:
             if frame.width != len(self.features):
                 raise FoldwiseError(
                     f"The array has {frame.width} columns and the model has {len(self.features)} "
@@ -58,12 +60,3 @@ class Schema:
             columns.encode(frame[str(n)], c) for c, n in zip(self.features, found, strict=True)
         ]
         return Table(columns.stack(values, frame.height), self.features)
-
-    def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "features": [column.to_json() for column in self.features]}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Schema":
-        target = Target(**{**fields["target"], "labels": tuple(fields["target"]["labels"])})
-        features = tuple(map(Column.from_json, fields["features"]))
-        return cls(**{**fields, "features": features, "target": target})

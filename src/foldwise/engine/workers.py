@@ -49,9 +49,8 @@ def run_tasks(job: Job, tasks: Sequence[Task], workers: int, receive: Receiver) 
         folds, stop = _Folds(job, brief), np.zeros(1, np.uint8)
         for task in brief:
             receive(task, folds.run(task, 1, stop))
-        _on_threads(
-            job, [t for t in tasks if t.releases_gil and not _is_brief(job, t)], workers, receive
-        )
+        longer = [task for task in tasks if task.releases_gil and not _is_brief(job, task)]
+        _on_threads(job, longer, workers, receive)
         _on_processes(job, [task for task in tasks if not task.releases_gil], workers, receive)
 
 

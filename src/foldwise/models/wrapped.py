@@ -11,7 +11,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FitError, FoldwiseError, blaming
 from foldwise.models.family import Family, Outputs
-from foldwise.steps.wrapped import Wrapper
+from foldwise.steps.wrapped import Wrapper, flattened
 
 
 class Wrapped(Wrapper, Family):
@@ -50,63 +50,53 @@ class Wrapped(Wrapper, Family):
         if sample.weights is not None:
             self.weight_argument()
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        # The estimator sees the user's labels, so that settings such as class_weight apply.
-        # XGBoost alone wants classes numbered from 0 with none absent.
+    def _labels(self, sample: Sample) -> Array:
+        """What the estimator is told each class is called.
+
+        It sees the user's labels, so that settings such as `class_weight` apply. But scikit-learn
+        takes fractions for amounts, and XGBoost wants classes numbered from 0 with none absent.
+        """
         labels = np.array(sample.labels)
         if self.name.startswith("XGB") or (labels.dtype.kind == "f" and (labels % 1).any()):
-            labels = (
-                np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1
-                if sample.classes
-                else labels
-            )
-        y = labels[sample.y] if sample.classes else sample.y
-        present = np.unique(sample.y) if sample.classes else np.empty(0, np.intp)
+            return np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1
+        return labels
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        y, common = sample.y, dict[str, Any](classes=sample.classes)
+        if sample.classes:
+            labels, present = self._labels(sample), np.unique(y)
+            y, places = labels[y], present[np.argsort(labels[present])]
+            common |= {"places": places, "labels": labels[places]}
         given = {} if sample.weights is None else {self.weight_argument(): sample.weights}
-        states = []
-        for setting in settings:
-            with blaming(self.name):
-                estimator = self.fresh(setting, run).fit(self.given(sample.x), y, **given)
-            order = present[np.argsort(labels[present])]
-            states.append(
-                {
-                    "estimator": estimator,
-                    "classes": sample.classes,
-                    "places": order,
-                    "labels": labels[order],
-                }
-            )
-        return states
+        with blaming(self.name):
+            fitted = [self.fresh(s, run).fit(self.given(sample.x), y, **given) for s in settings]
+        return [{**common, "estimator": estimator} for estimator in fitted]
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs:
         with blaming(self.name):
-            each = [
-                _outputs(state, self.given(x), run, "Threshold" in self.name) for state in states
-            ]
-        return Outputs(
-            *(None if part[0] is None else np.array(part) for part in zip(*each, strict=True))
-        )
+            each = [_outputs(state, self.given(x), run) for state in states]
+        parts = zip(*each, strict=True)
+        return Outputs(*(None if part[0] is None else np.array(part) for part in parts))
 
 
-def _outputs(
-    state: State, x: Any, run: Run, own_threshold: bool
-) -> tuple[Array | None, Array | None, Array | None]:
-    estimator = state["estimator"]
+def _outputs(state: State, x: Any, run: Run) -> tuple[Array | None, Array | None, Array | None]:
+    """Values, scores and labels, as `Outputs` holds them."""
+    estimator, last = state["estimator"], flattened(state["estimator"])[-1]
     if not state["classes"]:
         return np.asarray(estimator.predict(x), float).reshape(-1, 1), None, None
-    probability = score = label = None
-    if hasattr(estimator, "predict_proba") and run.scores:
+    probability = score = None
+    if run.scores and hasattr(estimator, "predict_proba"):
         probability = score = _widened(estimator.predict_proba(x), state, 0.0)
-    if probability is not None and state["classes"] == 2 and not own_threshold:
-        return probability, None, None
-    label = state["places"][
-        np.searchsorted(state["labels"], np.ravel(estimator.predict(x)))
-    ].astype(np.int16)
-    if score is None and run.scores and hasattr(estimator, "decision_function"):
+        if state["classes"] == 2 and "Threshold" not in type(last).__name__:
+            return probability, None, None
+    elif run.scores and hasattr(estimator, "decision_function"):
         decision = estimator.decision_function(x)
-        decision = np.column_stack([-decision, decision]) if decision.ndim == 1 else decision
-        score = _widened(decision, state, -1e300)
-    return probability, score, label
+        if decision.ndim == 1:
+            score = _widened(np.column_stack([-decision, decision]), state, -1e300)
+        elif getattr(last, "decision_function_shape", "ovr") == "ovr":
+            score = _widened(decision, state, -1e300)
+    called = np.searchsorted(state["labels"], np.ravel(estimator.predict(x)))
+    return probability, score, state["places"][called].astype(np.int16)
 
 
 def _widened(values: Array, state: State, absent: float) -> Array:

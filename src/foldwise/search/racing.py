@@ -48,12 +48,7 @@ class Race(Search):
                 merits[candidate.id].append(_merit(trials, candidate, stage))
             for model in models if self.min_splits <= done < len(stages) else ():
                 rivals = simplest_first(trials, [c for c in field if c.model == model])
-                so_far = np.array([merits[c.id] for c in rivals])
-                if rivals and trials.resamples.apparent:
-                    # The race is on the scheme's own blend, not on the held-out scores alone.
-                    so_far += (np.array([trials.merit(c) for c in rivals]) - so_far.mean(1))[
-                        :, None
-                    ]
+                so_far = _as_blended(trials, rivals, np.array([merits[c.id] for c in rivals]))
                 beaten = self._beaten(so_far, len(stages), trials)
                 unfinished = (c for c in rivals if len(trials.cells(c)) < len(trials.resamples))
                 trials.dropped |= {c.id for c in unfinished} & {rivals[i].id for i in beaten}
@@ -75,9 +70,8 @@ class Race(Search):
         gaps = merits - merits[leader]
         own = gaps.var(1, ddof=1)
         borrowed = min(_BORROWED_SPLITS, len(merits) - 2)
-        typical = np.delete(own, leader)[
-            np.argsort(-np.delete(gaps.mean(1), leader))[: max(len(own) // 3, 4)]
-        ].mean()
+        rivals = [i for i in np.argsort(-gaps.mean(1)) if i != leader]
+        typical = own[rivals[: max(len(own) // 3, 4)]].mean()
         freedom = done - 1 + borrowed
         variance = ((done - 1) * own + borrowed * typical) / freedom
         # The goal is the mean over all the stages, and those done are already certain.
@@ -97,6 +91,14 @@ def stages_of(trials: Trials) -> list[list[Split]]:
         order = generator(trials.engine.seed, _ORDER).permutation(order)
     lots = np.array_split(order, min(len(splits), 10 if pooled else 50))
     return [[splits[i] for i in lot] for lot in lots]
+
+
+def _as_blended(trials: Trials, rivals: list[Candidate], merits: Array) -> Array:
+    """A scheme such as the .632 bootstrap is raced on its own blend, not on held-out scores."""
+    if not rivals or trials.resamples.apparent is None:
+        return merits
+    shifts = np.array([trials.merit(candidate) for candidate in rivals]) - merits.mean(1)
+    return merits + shifts[:, None]
 
 
 def _merit(trials: Trials, candidate: Candidate, stage: list[Split]) -> float:

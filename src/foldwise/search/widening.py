@@ -65,11 +65,8 @@ def widen(
                 if len(original) < 2 or name not in winner.params:
                     continue
                 verdict, values = _judge(trials, winner, name, axis, len(original))
-                if (
-                    verdict != "inside"
-                    and verdict != "limit"
-                    and not (axis.default if wanted is None else wanted)
-                ):
+                may_widen = axis.default if wanted is None else wanted
+                if not may_widen and verdict not in ("inside", "limit"):
                     verdict = "edge"
                 elif verdict == "rounds" and round_ < MOST_ROUNDS:
                     space.extend(name, values)

@@ -52,8 +52,7 @@ class Wrapper(Component):
 
     @cached_property
     def parts(self) -> list[Any]:
-        """The steps of a pipeline, or the estimator alone."""
-        return _flattened(self.estimator)
+        return flattened(self.estimator)
 
     @cached_property
     def identity(self) -> str:
@@ -123,10 +122,11 @@ class Wrapper(Component):
         return to_user(frame, pandas=True).fillna(np.nan)
 
 
-def _flattened(estimator: Any) -> list[Any]:
+def flattened(estimator: Any) -> list[Any]:
+    """The steps of a pipeline, or the estimator alone."""
     if not hasattr(estimator, "steps"):
         return [estimator] if hasattr(estimator, "get_params") else []
-    return [part for _, step in estimator.steps for part in _flattened(step)]
+    return [part for _, step in estimator.steps for part in flattened(step)]
 
 
 class WrappedStep(Wrapper, Step):

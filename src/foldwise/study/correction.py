@@ -1,7 +1,7 @@
 """What picking the best of many candidates added to a score, from the stored predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,12 @@ class StudyEstimate(Estimate):
     approximate: bool = False
     required: float | None = None
     verdict: str | None = None
+
+    def against(self, required: float, sign: int) -> "StudyEstimate":
+        """With a verdict on a required level. `sign` is 1 if higher is better, and otherwise -1."""
+        least, most = sorted(sign * (end - required) for end in (self.low, self.high))
+        verdict = "met" if least >= 0 else "missed" if most < 0 else "undecided"
+        return replace(self, required=required, verdict=verdict)
 
     def __str__(self) -> str:
         verdict = f" The required {self.required:g} is {self.verdict}." if self.verdict else ""

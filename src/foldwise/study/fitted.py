@@ -19,8 +19,7 @@ from foldwise.engine.budget import run_alone
 from foldwise.engine.engine import fit_pipeline
 from foldwise.engine.recipe import Pipeline, Recipe
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
-from foldwise.evaluation import calibration
-from foldwise.evaluation.cutoffs import labelled_at
+from foldwise.evaluation.decision import decided
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.constant import baseline
@@ -147,7 +146,7 @@ class FittedModel(Result):
                 "Check the rows' values."
             )
         truth = Truth(np.empty(0), target.labels, target.positive_place)
-        return adjusted(predictions, truth, self.calibration, self.chosen_cutoff)
+        return decided(predictions, truth, self.calibration, self.chosen_cutoff)
 
     def baseline_predictions(self, rows: int) -> Predictions:
         outputs = baseline.predict([{"answer": self.plain_answer}], range(rows), Run())
@@ -163,42 +162,23 @@ class FittedModel(Result):
             title += (
                 f' A row is called "{label}" when its probability is above {number(self.cutoff)}.'
             )
-        blocks: list[Block] = [
-            title + " Its probabilities are calibrated." * bool(self.calibration)
-        ]
-        for name, detail in self.details.items():
-            heading = name.replace("_", " ").capitalize()
-            if not isinstance(detail, dict | list):
-                blocks.append(f"{heading}: {number(detail)}")
-                continue
-            rows = len(detail if isinstance(detail, list) else next(iter(detail.values())))
-            blocks.append(
-                f"{heading}{f' (the first {_MOST_SHOWN} of {rows:,})' * (rows > _MOST_SHOWN)}:"
-            )
-            if isinstance(detail, list):
-                blocks.append(Lines(detail[:_MOST_SHOWN]))
-            else:
-                blocks.append(
-                    Grid({key: list(values[:_MOST_SHOWN]) for key, values in detail.items()})
-                )
-        return blocks
+        if self.calibration:
+            title += " Its probabilities are calibrated."
+        return [title, *(block for item in self.details.items() for block in _shown(*item))]
 
 
-def adjusted(
-    predictions: Predictions, truth: Truth, maps: list[State], cutoff: float | None
-) -> Predictions:
-    """Predictions after calibration, then with the labels that a cutoff gives."""
-    if predictions.probability is None or not (maps or cutoff is not None):
-        return predictions
-    probability = (
-        calibration.apply(maps, predictions.probability) if maps else predictions.probability
-    )
-    predictions = predictions._replace(
-        probability=probability, score=probability if maps else predictions.score
-    )
-    if truth.classes > 2:
-        return predictions._replace(response=probability.argmax(-1))
-    return labelled_at(0.5 if cutoff is None else cutoff, predictions, probability, truth)
+def _shown(name: str, detail: Any) -> list[Block]:
+    """A number, or the start of a list of lines or of a table."""
+    heading = name.replace("_", " ").capitalize()
+    if isinstance(detail, list):
+        rows, body = len(detail), list[Block]([Lines(detail[:_MOST_SHOWN])])
+    elif isinstance(detail, dict):
+        rows = len(next(iter(detail.values())))
+        body = [Grid({key: values[:_MOST_SHOWN] for key, values in detail.items()})]
+    else:
+        return [f"{heading}: {number(detail)}"]
+    cut = f" (the first {_MOST_SHOWN} of {rows:,})" if rows > _MOST_SHOWN else ""
+    return [f"{heading}{cut}:", *body]
 
 
 def fit_model(

@@ -49,7 +49,7 @@ def nested_trials(
         and not as_scheme(procedure.folds, sample.time is not None).reusable
     ):
         procedure = replace(procedure, folds=None)
-    resamples, _ = resampling.draw(outer, sample, procedure.metrics[0], procedure.seed)
+    resamples, _ = resampling.draw(outer, sample, procedure.metrics, procedure.seed)
     repeated = (
         s.fitted is not None and len(np.unique(s.fitted)) < len(s.fitted) for s in resamples
     )

@@ -48,7 +48,7 @@ class Procedure:
     workers: Any
 
     def run(self, sample: Sample, progress: Progress | None = None) -> Tuned:
-        resamples, notes = resampling.draw(self.folds, sample, self.metrics[0], self.seed)
+        resamples, notes = resampling.draw(self.folds, sample, self.metrics, self.seed)
         spaces = [self._space(entry, sample) for entry in self.entries]
         search = arguments.as_search(self.search, spaces)
         if self.widen and not search.on_grid:

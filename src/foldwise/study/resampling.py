@@ -33,13 +33,16 @@ def default_scheme(sample: Sample, metric: Metric, seed: int) -> tuple[Scheme, l
     return make(usual), []
 
 
-def draw(folds: Any, sample: Sample, metric: Metric, seed: int) -> tuple[Resamples, list[str]]:
+def draw(
+    folds: Any, sample: Sample, metrics: Sequence[Metric], seed: int
+) -> tuple[Resamples, list[str]]:
     """The splits, and notes on them."""
-    timed = sample.time is not None
+    timed, metric = sample.time is not None, metrics[0]
     scheme, notes = (
         default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])
     )
     resamples = scheme.draw(sample, seed)
+    _refuse_pooled_ranks(resamples, metrics)
     if problem := _problem(resamples, sample, metric):
         raise FoldwiseError(problem)
     counts = np.bincount(sample.y, minlength=sample.classes) if sample.classes else np.empty(0)
@@ -72,12 +75,19 @@ def _suspect(split: Split, sample: Sample) -> bool:
     )
 
 
+def _refuse_pooled_ranks(resamples: Resamples, metrics: Sequence[Metric]) -> None:
+    for metric in metrics:
+        if resamples.method == "pooled" and metric.needs == "score":
+            raise FoldwiseError(
+                f"{metric.name} cannot be used with leave-one-out: a row alone has no rank, and "
+                "pooled across splits even the baseline scores 0. "
+                "Use accuracy, log_loss or brier, or vfold."
+            )
+
+
 def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None:
     if resamples.method == "pooled" and metric.needs == "score":
-        return (
-            f"{metric.name} cannot be used with leave-one-out: a row alone has no rank, and pooled "
-            "across splits even the baseline scores 0. Use accuracy, log_loss or brier, or vfold."
-        )
+        return f"{metric.name} needs more than one row in a fold. Use fewer folds."
     if not metric.builtin:
         return None
     whole = [Split(0, 0, resamples.scored_rows)]

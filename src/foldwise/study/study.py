@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from foldwise.arrays import State
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import to_user
 from foldwise.display.document import Block, Result
@@ -14,18 +15,16 @@ from foldwise.engine.engine import Engine
 from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, unknown
-from foldwise.evaluation import calibration
+from foldwise.evaluation.decision import learn_decision
 from foldwise.evaluation.evaluation import Evaluation
-from foldwise.evaluation.roc import Roc
 from foldwise.evaluation.scored import Scored
 from foldwise.inference.intervals import LEVEL, checked_level
-from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
 from foldwise.study import findings, tables
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
-from foldwise.study.fitted import FittedModel, adjusted, fit_model
+from foldwise.study.fitted import FittedModel, fit_model
 from foldwise.study.nesting import nested_trials
 from foldwise.study.picking import pick
 from foldwise.study.printout import printout
@@ -140,15 +139,7 @@ class Study(Result):
             )
         if require is None:
             return estimate
-        worst, best = sorted(
-            self._trials.metrics[place].sign * (end - require)
-            for end in (estimate.low, estimate.high)
-        )
-        return replace(
-            estimate,
-            required=require,
-            verdict="met" if worst >= 0 else "missed" if best < 0 else "undecided",
-        )
+        return estimate.against(require, self._trials.metrics[place].sign)
 
     def compare(
         self,
@@ -178,9 +169,7 @@ class Study(Result):
         return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
 
     def evaluate(self, candidate: Any = None) -> Evaluation:
-        """A candidate's held-out predictions, pooled, with its confusion matrix, curves and
-        residuals.
-        """
+        """A candidate's held-out predictions, pooled, and scored as a test set would be."""
         chosen, notes = self._find(candidate), []
         if len(self._trials.candidates) > 1:
             notes.append(
@@ -189,7 +178,11 @@ class Study(Result):
             )
         rows = self.data.positions[self._trials.resamples.scored_rows]
         name = tables.described(chosen.model, chosen.params)
-        return Evaluation(self._scored(chosen), name, "held-out", notes, rows, self._trials.metrics)
+        scored = self._scored(chosen)
+        if self._trials.resamples.method == "pooled":
+            # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
+            scored = replace(scored, predictions=scored.predictions._replace(score=None))
+        return Evaluation(scored, name, "held-out", notes, rows, self._trials.metrics)
 
     def fit(
         self, candidate: Any = None, *, cutoff: Any = None, calibrate: str | None = None
@@ -199,27 +192,14 @@ class Study(Result):
         Args:
             candidate: By default, the winner.
             cutoff: The probability at which to call a row positive: a number; `"youden"` or
-                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as `{"sensitivity":
-                0.9}`.
+                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as
+                `{"sensitivity": 0.9}`.
             calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
                 held-out predictions.
         """
-        chosen, maps = self._find(candidate), []
+        chosen, maps = self._find(candidate), list[State]()
         if calibrate is not None or cutoff is not None:
-            scored = self._scored(chosen)
-            if scored.predictions.probability is None:
-                raise FoldwiseError(
-                    f"A cutoff or calibration needs probabilities, and {chosen.model} gives none."
-                )
-            if calibrate is not None:
-                maps = calibration.learn(calibrate, scored.truth, scored.predictions.probability[0])
-            if cutoff is not None:
-                cutoff = _cutoff(
-                    cutoff,
-                    replace(
-                        scored, predictions=adjusted(scored.predictions, scored.truth, maps, None)
-                    ),
-                )
+            maps, cutoff = learn_decision(self._scored(chosen), calibrate, cutoff)
         seed, workers = self._procedure.seed, self._procedure.workers
         model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
         return replace(model, metrics=self._trials.metrics, chosen_cutoff=cutoff, calibration=maps)
@@ -346,18 +326,3 @@ class Study(Result):
             for part in ("y", "rows", "weights", "labels", "positive")
         )
         return all(same) and a.resamples.fingerprint == b.resamples.fingerprint
-
-
-def _cutoff(wanted: Any, scored: Scored) -> float:
-    if scored.truth.classes != 2:
-        raise FoldwiseError("A cutoff needs two classes. Leave out cutoff=.")
-    require_positive("A cutoff", scored.truth.labels, scored.named)
-    if isinstance(wanted, Real):
-        if not 0 <= float(wanted) <= 1:
-            raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
-        return float(wanted)
-    return (
-        Roc(scored)
-        .best_cutoff(**(wanted if isinstance(wanted, dict) else {"method": wanted}))
-        .threshold
-    )

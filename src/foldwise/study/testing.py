@@ -89,7 +89,6 @@ def _evaluation(model: FittedModel, data: Any) -> tuple[Evaluation, str]:
     )
     notes += model.training.surprises(x)
     plain, kind = model.baseline_predictions(len(sample)), "training" if seen else "test"
-    # Predictors that a model does not use must not make the same rows look new.
     key = (
         digest(data.origin, np.sort(data.positions))
         if isinstance(data, Dataset)

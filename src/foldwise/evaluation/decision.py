@@ -1,0 +1,58 @@
+"""From a model's probabilities to its answers: a calibration, then a cutoff."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from foldwise.arrays import State
+from foldwise.errors import FoldwiseError
+from foldwise.evaluation import calibration
+from foldwise.evaluation.cutoffs import labelled_at
+from foldwise.evaluation.roc import Roc
+from foldwise.evaluation.scored import Scored
+from foldwise.metrics.arguments import require_positive
+from foldwise.metrics.predictions import Predictions, Truth
+
+
+def learn_decision(
+    held_out: Scored, calibrate: str | None, cutoff: Any
+) -> tuple[list[State], float | None]:
+    """The calibration's maps, and the cutoff on the calibrated scale."""
+    probability, truth = held_out.predictions.probability, held_out.truth
+    if probability is None:
+        raise FoldwiseError(
+            "A cutoff or calibration needs probabilities, and this model gives none. "
+            "Choose another model."
+        )
+    maps = [] if calibrate is None else calibration.learn(calibrate, truth, probability[0])
+    if cutoff is None:
+        return maps, None
+    calibrated = decided(held_out.predictions, truth, maps, None)
+    return maps, _cutoff(cutoff, replace(held_out, predictions=calibrated))
+
+
+def _cutoff(wanted: Any, scored: Scored) -> float:
+    if scored.truth.classes != 2:
+        raise FoldwiseError("A cutoff needs two classes. Leave out cutoff=.")
+    require_positive("A cutoff", scored.truth.labels, scored.named)
+    if isinstance(wanted, Real):
+        if not 0 <= float(wanted) <= 1:
+            raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
+        return float(wanted)
+    options = wanted if isinstance(wanted, dict) else {"method": wanted}
+    return Roc(scored).best_cutoff(**options).threshold
+
+
+def decided(
+    predictions: Predictions, truth: Truth, maps: list[State], cutoff: float | None
+) -> Predictions:
+    """Predictions after calibration, then with the labels that a cutoff gives."""
+    probability = predictions.probability
+    if probability is None or (not maps and cutoff is None):
+        return predictions
+    if maps:
+        probability = calibration.apply(maps, probability)
+        predictions = predictions._replace(score=probability, probability=probability)
+    if truth.classes > 2:
+        return predictions._replace(response=probability.argmax(-1))
+    return labelled_at(0.5 if cutoff is None else cutoff, predictions, probability, truth)
