@@ -26,7 +26,6 @@ class Setting:
     search: str = "grid"
     signal: float = 0.35
     metric: str = "accuracy"
-    share_of_trials: float = 1
 
     def __str__(self):
         target = self.metric if self.classes else "rmse"
@@ -66,6 +65,7 @@ class Setting:
             "tree": fw.models.tree(
                 cp=np.geomspace(1e-3, 0.3, 50) if many else 0, min_split=2, min_leaf=1
             ),
+            "svm": fw.models.svm(cost=np.geomspace(0.1, 100, 10), gamma=np.geomspace(0.01, 1, 5)),
             "ridge": fw.models.elastic_net(penalty=np.geomspace(1e-3, 30, 50), mixture=0),
         }[self.learner]
         search = (
@@ -92,7 +92,7 @@ class Setting:
 TESTS = [
     Setting("1-nn", 60),
     Setting("1-nn", 60, repeats=3),
-    Setting("1-nn", 200, repeats=10, share_of_trials=0.5),
+    Setting("1-nn", 200, repeats=10),
     Setting("knn", 200, metric="auc"),
     Setting("tree", 200, repeats=3),
     Setting("lda", 60, repeats=3),
@@ -102,23 +102,27 @@ TESTS = [
     Setting("tree", 200, classes=False),
     # On noise all candidates are equally good, and here the best of many meets a single one.
     Setting("knn", 60, signal=0),
-    Setting("knn", 200, signal=0, search="random", share_of_trials=0.5),
-    Setting("knn", 200, signal=0, search="race", share_of_trials=0.5),
-    Setting("knn", 200, signal=0, search="bayes", share_of_trials=0.25),
+    Setting("knn", 200, signal=0, search="random"),
+    Setting("knn", 200, signal=0, search="race"),
+    Setting("knn", 200, signal=0, search="bayes"),
 ]
 ESTIMATES = [
     Setting("knn", 60),
     Setting("knn", 60, signal=0),
     Setting("knn", 200, metric="auc", signal=0.2),
     Setting("knn", 200, grouped=True, signal=0.2),
-    Setting("knn", 2000, signal=0.1, share_of_trials=0.25),
+    Setting("knn", 2000, signal=0.1),
     Setting("knn", 60, classes=False, signal=0.2),
     Setting("tree", 200, signal=0.2),
-    Setting("tree", 60, repeats=3, signal=0.2, share_of_trials=0.5),
+    Setting("tree", 60, repeats=3, signal=0.2),
     Setting("ridge", 60, classes=False, signal=0.2),
-    Setting("knn", 200, signal=0.2, search="random", share_of_trials=0.5),
-    Setting("knn", 200, signal=0.2, search="race", share_of_trials=0.5),
-    Setting("knn", 200, signal=0.2, search="bayes", share_of_trials=0.25),
+    Setting("svm", 100, signal=0.2),
+    Setting("knn", 200, signal=0.2, search="random"),
+    Setting("knn", 200, signal=0.2, search="race"),
+    Setting("knn", 200, signal=0.2, search="bayes"),
+    # These two have one candidate, so nothing is picked.
+    Setting("1-nn", 200, signal=0.2),
+    Setting("lda", 200, signal=0.2),
 ]
 
 
@@ -171,26 +175,24 @@ def errors(setting, seed):
     )
 
 
-def tests(run, trials):
+def tests(run, trials, only):
     others = "Nadeau-Bengio", "plain"
-    heading("Setting", "Trials", "False alarms: default", *others, "Power: default", *others)
-    for setting in TESTS:
-        count = int(trials * setting.share_of_trials)
-        alarms = np.mean(run(partial(p_values, setting, False), count) < 0.05, 0)
-        power = np.mean(run(partial(p_values, setting, True), count // 8) < 0.05, 0)
-        row(setting, f"{count:,}", *(f"{share:.1%}" for share in (*alarms, *power)))
+    heading("Setting", "False alarms: default", *others, "Power: default", *others)
+    for setting in (setting for setting in TESTS if only in str(setting)):
+        alarms = np.mean(run(partial(p_values, setting, False), trials) < 0.05, 0)
+        power = np.mean(run(partial(p_values, setting, True), trials // 4) < 0.05, 0)
+        row(setting, *(f"{share:.1%}" for share in (*alarms, *power)))
 
 
-def estimates(run, trials):
+def estimates(run, trials, only):
     biases, plain = ("Bias: raw", "corrected"), "raw ± 1.96 se"
-    heading("Setting", "Trials", *biases, "Coverage: default", plain, "Width: default", plain)
-    for setting in ESTIMATES:
-        count = int(trials * setting.share_of_trials)
-        raw, corrected, *ends = run(partial(errors, setting), count).T
+    heading("Setting", *biases, "Coverage: default", plain, "Width: default", plain)
+    for setting in (setting for setting in ESTIMATES if only in str(setting)):
+        raw, corrected, *ends = run(partial(errors, setting), trials).T
         intervals = ends[:2], ends[2:]
         cover = (f"{np.mean((low <= 0) & (high >= 0)):.1%}" for low, high in intervals)
         width = (f"{np.mean(high - low):.3f}" for low, high in intervals)
-        row(setting, f"{count:,}", f"{raw.mean():+.4f}", f"{corrected.mean():+.4f}", *cover, *width)
+        row(setting, f"{raw.mean():+.4f}", f"{corrected.mean():+.4f}", *cover, *width)
 
 
 def race_against_grid(seed):
@@ -200,7 +202,7 @@ def race_against_grid(seed):
     return shortfall <= table["auc_se"][grid.best().id], len(race.scores()) / len(grid.scores())
 
 
-def racing(run, trials):
+def racing(run, trials, only):
     close, work = run(race_against_grid, 20).T
     print(
         f"Racing's pick was within one standard error of the grid's in {close.sum():.0f} of 20 "
@@ -213,12 +215,15 @@ def main():
     parser = argparse.ArgumentParser("python -m benchmarks.simulation", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--only", default="", help="only the settings whose names hold this")
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     with get_context("spawn").Pool(options.processes) as pool:
         for part in options.parts or parts:
             parts[part](
-                lambda trial, count: np.array(pool.map(trial, range(count))), options.trials
+                lambda trial, count: np.array(pool.map(trial, range(count))),
+                options.trials,
+                options.only,
             )
 
 

@@ -14,3 +14,14 @@ def fresh_state():
     testing._USES.clear()
     yield
     pyplot.close("all")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough", action="store_true", help="every kill and corruption, not a sample"
+    )
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")

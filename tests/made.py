@@ -1,7 +1,10 @@
 """Small seeded tables."""
 
+import re
+
 import numpy as np
 import polars as pl
+import pytest
 
 import foldwise as fw
 
@@ -57,3 +60,20 @@ def numbers(frame):
 
 def words(result):
     return " ".join(str(result).split())
+
+
+def planted(rows, columns, seed, classes=False):
+    """Only the first five columns matter."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, columns))
+    y = x[:, :5].sum(1) + rng.normal(size=rows) / 2
+    return fw.Dataset(x, y > 0 if classes else y)
+
+
+def results(study):
+    """A study's table, without the timings."""
+    return study.table().drop("seconds")
+
+
+def refusal(message):
+    return pytest.raises(fw.FoldwiseError, match=re.escape(message))

@@ -13,13 +13,19 @@ if TYPE_CHECKING:
     from foldwise.engine.trials import Candidate
     from foldwise.evaluation.confusion import confusion
     from foldwise.evaluation.roc import roc
+    from foldwise.features.elimination import rfe
+    from foldwise.features.importance import importance
+    from foldwise.features.redundancy import correlated, dependent, near_constant
+    from foldwise.features.subsets import subsets
     from foldwise.inference.intervals import Estimate
+    from foldwise.page.writing import report
     from foldwise.study.fitted import FittedModel
+    from foldwise.study.saved.loading import load
     from foldwise.study.study import Study
     from foldwise.study.testing import evaluate
     from foldwise.study.tuning import fit, tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Candidate",
     "Dataset",
@@ -29,16 +35,24 @@ __all__ = [
     "FoldwiseWarning",
     "Study",
     "confusion",
+    "correlated",
+    "dependent",
     "evaluate",
     "fit",
     "folds",
+    "importance",
+    "load",
     "metrics",
     "models",
+    "near_constant",
     "read",
+    "report",
+    "rfe",
     "roc",
     "search",
     "span",
     "steps",
+    "subsets",
     "tune",
 ]
 
@@ -52,6 +66,14 @@ _HOMES = {
     "confusion": "evaluation.confusion",
     "evaluate": "study.testing",
     "fit": "study.tuning",
+    "correlated": "features.redundancy",
+    "dependent": "features.redundancy",
+    "near_constant": "features.redundancy",
+    "importance": "features.importance",
+    "load": "study.saved.loading",
+    "report": "page.writing",
+    "rfe": "features.elimination",
+    "subsets": "features.subsets",
     "roc": "evaluation.roc",
     "read": "data.files.reading",
     "span": "components",

@@ -27,6 +27,8 @@ _OPTIONS: dict[str, Any] = {
 _ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
 
 _subjects: dict[Any, str] = {}
+# Has an entry while a kernel is being compiled or loaded. A fit's time limit waits for that.
+under_way: list[None] = []
 
 
 def kernel(subject: str) -> Callable[[F], F]:
@@ -82,4 +84,13 @@ class _Notice(event.Listener):  # type: ignore[misc]
         """Numba requires this method; the end needs no notice."""
 
 
+class _Clock(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        under_way.append(None)
+
+    def on_end(self, ended: Any) -> None:
+        under_way.pop()
+
+
 event.register("numba:compile", _Notice())
+event.register("numba:compiler_lock", _Clock())

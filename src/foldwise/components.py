@@ -2,10 +2,13 @@
 
 import inspect
 import math
+import secrets
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from numbers import Real
 from typing import Any, Literal, TypeVar
 
@@ -16,6 +19,8 @@ from foldwise.errors import FoldwiseError, listing, unknown
 
 T = TypeVar("T")
 U = TypeVar("U")
+# Code whose source cannot be read matches nothing that another process stored.
+_THIS_PROCESS = secrets.token_hex(8)
 
 
 @dataclass(frozen=True)
@@ -136,6 +141,10 @@ class Component:
     libraries: tuple[str, ...] = ()
     # Whether its heavy work lets other threads run. If not, it is given processes.
     releases_gil = True
+    # Whether it polls `run.stop`. If not, a time limit needs a process that can be killed.
+    interruptible = True
+    # Whether it is unknown code, to be kept out of the main process when there are workers.
+    may_crash = False
     tasks: tuple[str, ...] = ("classification", "regression")
 
     def __call__(self, *in_order: Any, **values: Any) -> "Spec":
@@ -159,6 +168,12 @@ class Component:
     def identity(self) -> str:
         """Equal for two components only if they compute the same."""
         return self.name
+
+    @cached_property
+    def revision(self) -> str:
+        """Changes when its code does, so that a run store never serves an older result."""
+        libraries = [import_module(name) for name in self.libraries if "foldwise" not in name]
+        return "|".join(map(code_version, [type(self), *libraries]))
 
     def parameter(self, name: str) -> Parameter:
         for parameter in self.parameters:
@@ -240,3 +255,18 @@ def content_key(value: Any) -> str:
     except (pickle.PicklingError, TypeError, AttributeError):
         # A lambda or a local class has no name to be hashed by, so hash its code.
         return str(joblib.hash(bytes(dumps(value))))
+
+
+def code_version(code: Any) -> str:
+    """The version of the package that a class, function or module is in, or else its source."""
+    module = code.__name__ if inspect.ismodule(code) else getattr(code, "__module__", None)
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names and package != "__main__":
+        return package
+    if version := getattr(sys.modules.get(package), "__version__", None):
+        return f"{package} {version}"
+    try:
+        inherited = map(code_version, getattr(code, "__bases__", ()))
+        return "|".join([inspect.getsource(code), *inherited])
+    except (OSError, TypeError):
+        return _THIS_PROCESS + str(id(code))

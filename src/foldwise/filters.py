@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.errors import FitError
+from foldwise.limits import require_memory
+
+_EXACT = 1e-7
 
 
 def standardised(x: Array) -> Array:
@@ -17,29 +21,59 @@ def standardised(x: Array) -> Array:
 
 
 def correlations(x: Array) -> Array:
+    what = f"The correlations of {x.shape[1]:,} columns"
+    require_memory(16 * x.shape[1] ** 2, what, "Use fewer columns.")
     z = standardised(x)
     return z.T @ z
 
 
-def correlated_columns(correlation: Array, cutoff: float) -> list[int]:
+def correlated_columns(correlation: Array, cutoff: float) -> dict[int, int]:
     """Of each pair over the cutoff, the one with the larger mean correlation among those left.
 
-    Columns are visited from the most correlated down, and returned in the order dropped.
+    Columns are visited from the most correlated down. Each one dropped, in order, gives its
+    partner.
     """
     size = np.abs(correlation)
     np.fill_diagonal(size, 0)
-    totals, left, dropped = size.sum(1), np.ones(len(size), bool), []
+    totals, waiting, dropped = size.sum(1), np.ones(len(size), bool), {}
     order = np.argsort(-totals.round(10), kind="stable")
-    for place, first in enumerate(order):
-        later = order[place + 1 :]
-        for second in later[(size[first, later] > cutoff) & left[later]] if left[first] else ():
-            loser = first if totals[first] > totals[second] + 1e-10 else second
-            left[loser] = False
-            totals -= size[loser]
-            dropped.append(int(loser))
-            if loser == first:
+    for first in order.tolist():
+        if not waiting[first]:
+            continue
+        waiting[first] = False
+        for second in order[((size[first] > cutoff) & waiting)[order]].tolist():
+            if totals[first] > totals[second] + 1e-10:
+                totals -= size[first]
+                dropped[first] = second
                 break
+            totals -= size[second]
+            dropped[second], waiting[second] = first, False
     return dropped
+
+
+def dependent_columns(x: Array) -> dict[int, list[int]]:
+    """Each column that is a linear combination of earlier ones, with those.
+
+    Blank rows are left out.
+    """
+    x = x[~np.isnan(x).any(1)]
+    if not len(x):
+        raise FitError("Every row has a blank, so no dependency can be exact. Impute first.")
+    # R of a QR factorisation has the same dependencies, and no more rows than columns.
+    x = np.asarray(np.linalg.qr(x, "r")) if len(x) > x.shape[1] else x
+    lengths = np.linalg.norm(x, axis=0)
+    x = x / np.where(lengths > 0, lengths, 1)
+    basis, kept, found = np.empty((len(x), len(x))), list[int](), []
+    for j, rest in enumerate(x.T):
+        for _ in range(2):  # The second pass mends the first one's rounding.
+            rest = rest - basis[: len(kept)] @ rest @ basis[: len(kept)]
+        if (length := np.linalg.norm(rest)) > _EXACT:
+            basis[len(kept)] = rest / length
+            kept.append(j)
+        else:
+            found.append(j)
+    used = np.abs(np.linalg.lstsq(x[:, kept], x[:, found])[0].T) > 10 * _EXACT if found else []
+    return {j: np.array(kept, int)[own].tolist() for j, own in zip(found, used, strict=True)}
 
 
 class Variation(NamedTuple):

@@ -141,6 +141,10 @@ def test_refusals(read, content, message):
         read(content)
 
 
+def test_spaces_before_a_quote_go_only_between_fields(read):
+    assert read('a,b\n1, "x, ""y"""\n2, "z"\n')["b"].to_list() == ['x, "y"', "z"]
+
+
 def test_types_that_change_after_the_first_rows(read):
     frame = read("a,b,c\n" + "1,2,3\n" * 500 + "1.5,NA,4\n")
     assert frame.row(-1) == (1.5, None, 4)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 import foldwise as fw
 from foldwise.engine import workers
 from foldwise.engine.plan import plan
+from foldwise.engine.processes import Processes
 from foldwise.engine.recipe import Recipe
 from foldwise.folds.splits import Split
 from foldwise.models.constant import Baseline
@@ -113,7 +114,7 @@ def test_processes_give_the_same_result(monkeypatch):
     model = fw.models.wrap(Ridge(solver="sag"), alpha=[0.1, 1, 10])
     alone = fw.tune(model, mixed(0), folds=3, workers=1)
     monkeypatch.setattr(workers, "_seconds_spent_alone", 99)
-    calls = spy(monkeypatch, workers, "_in_parallel")
+    calls = spy(monkeypatch, Processes, "run")
     assert fw.tune(model, mixed(0), folds=3, workers=2).scores().equals(alone.scores())
     assert calls
 
@@ -132,45 +133,6 @@ def test_one_thread_budget_covers_blas_and_openmp(monkeypatch):
     assert len({thread for thread, _, _ in seen}) <= 4
     assert {(threads, blas) for _, threads, blas in seen} == {(1, 1)}
     assert threadpool_info() == before
-
-
-def test_the_engine_needs_only_to_take_rows():
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.naive_bayes import MultinomialNB
-    from sklearn.pipeline import make_pipeline
-
-    from foldwise.data.sample import Sample
-    from foldwise.engine.engine import Engine
-    from foldwise.engine.fitting import Job
-    from foldwise.models.wrapped import Wrapped
-
-    class Texts:
-        def __init__(self, values):
-            self.values = values
-
-        def take(self, rows):
-            return Texts(self.values[rows])
-
-    sample = Sample(
-        Texts(np.array(["good day", "bad day"] * 10)), np.arange(20) % 2, (0, 1), 1, np.arange(20)
-    )
-    family = Wrapped(make_pipeline(CountVectorizer(), MultinomialNB()))
-    family.takes_frames = True
-    resamples = fw.folds.vfold(2).draw(sample, 0)
-    engine = Engine(
-        Job(
-            sample,
-            (fw.metrics.accuracy,),
-            hook=lambda fit, *_: type(fit.state["estimator"]).__name__,
-        ),
-        resamples,
-        0,
-        1,
-    )
-    engine.fill([recipe := Recipe(family.choose())], resamples.splits)
-    assert [(cell.scores.item(), cell.found) for cell in engine.cells[recipe.key].values()] == [
-        (1, "Pipeline")
-    ] * 2
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

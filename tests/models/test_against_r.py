@@ -210,7 +210,7 @@ def test_svm(case):
     assert (got == np.array(held_out["predicted"]))[clear].all()
     case.check(study.scores()["accuracy"], expected["per_fold"]["Accuracy"])
     if "decision" in held_out:
-        trials = study._trials
+        trials = study.trials
         case.check(
             trials.predictions(trials.candidates).score[0],
             np.array(held_out["decision"])[trials.resamples.scored_rows],

@@ -32,13 +32,13 @@ def test_the_correction_equals_a_plain_loop_over_draws(metric):
         folds=fw.folds.vfold(3, 2),
         metric=metric,
     )
-    correction, column = study._correction, "predicted" if metric == "kappa" else "p_yes"
+    correction, column = study.correction, "predicted" if metric == "kappa" else "p_yes"
     for draw in range(5):
         counts = correction.draws.counts[groups, draw]
         for candidate, merits, left_out in zip(
             correction.candidates,
-            correction._merits,
-            correction.left_out(correction.candidates, 0),
+            correction._drawn(correction.candidates, 0, left_out=False),
+            correction._drawn(correction.candidates, 0, left_out=True),
             strict=True,
         ):
             parts = study.predictions(candidate.id).partition_by("split")
@@ -51,7 +51,7 @@ def test_the_correction_equals_a_plain_loop_over_draws(metric):
                 )
                 for w in (counts, 1.0 * (counts == 0))
             ]
-            assert [abs(merits[draw]), left_out[draw]] == pytest.approx(plain, abs=1e-6)
+            assert [merits[draw], left_out[draw]] == pytest.approx(plain, abs=1e-6)
 
 
 def test_one_candidate_needs_no_correction_and_a_requirement_gets_a_verdict():

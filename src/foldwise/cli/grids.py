@@ -22,7 +22,7 @@ def specs(models: list[str], steps: list[str], grids: list[str]) -> tuple[Any, l
         for name in given:
             if name not in known:
                 raise unknown(kind, name, known)
-    values: dict[str, dict[str, Any]] = {name: {} for name in [*models, *steps]}
+    named: dict[str, dict[str, Any]] = {name: {} for name in [*models, *steps]}
     for text in grids:
         key, equals, listed = text.partition("=")
         owner, _, parameter = key.strip().rpartition(".")
@@ -30,9 +30,9 @@ def specs(models: list[str], steps: list[str], grids: list[str]) -> tuple[Any, l
             raise FoldwiseError(
                 f'Cannot read the grid "{text}". Write it like knn.k=1,3,5 or knn.k=1:25.'
             )
-        for name in _owners(owner, parameter, list(values)):
-            values.setdefault(name, {})[parameter] = _values(listed.strip())
-    chosen = {name: _COMPONENTS[name](**given) if given else name for name, given in values.items()}
+        for name in _owners(owner, parameter, list(named)):
+            named.setdefault(name, {})[parameter] = values(listed.strip())
+    chosen = {name: _COMPONENTS[name](**given) if given else name for name, given in named.items()}
     chosen_models = [spec for name, spec in chosen.items() if name in FAMILIES]
     return chosen_models or "auto", [spec for name, spec in chosen.items() if name in STEPS]
 
@@ -51,11 +51,11 @@ def _owners(owner: str, parameter: str, chosen: list[str]) -> list[str]:
     return owners
 
 
-def _values(text: str) -> Any:
+def values(text: str) -> Any:
     if ranged := re.fullmatch(r"(\d+):(\d+)(?::([1-9]\d*))?", text):
-        values = range(int(ranged[1]), int(ranged[2]) + 1, int(ranged[3] or 1))
-        check_size(len(values), 1)
-        return values
+        numbers = range(int(ranged[1]), int(ranged[2]) + 1, int(ranged[3] or 1))
+        check_size(len(numbers), 1)
+        return numbers
     if spanned := re.fullmatch(r"([-+\d.e]+?)\.\.([-+\d.e]+)(:log)?", text):
         low, high = _value(spanned[1]), _value(spanned[2])
         if not isinstance(low, str) and not isinstance(high, str):
@@ -72,11 +72,14 @@ def _value(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def search(name: str | None, candidates: int | None) -> Any:
-    if candidates is None:
+def search(name: str | None, candidates: int | None, seconds: float | None) -> Any:
+    if candidates is None and seconds is None:
         return name
     if name == "grid":
         raise FoldwiseError(
-            "A grid search tries every candidate. Leave out --candidates, or use --search random."
+            "A grid search tries every candidate. Leave out --candidates and --seconds, or use "
+            "--search random."
         )
-    return getattr(fw.search, name or "random")(candidates)
+    if name == "race" and seconds is not None:
+        raise FoldwiseError("A race takes no --seconds. Use --candidates, or --search random.")
+    return getattr(fw.search, name or "random")(candidates, *[seconds] * (seconds is not None))

@@ -1,4 +1,4 @@
-"""The options that say how to read a table and what its columns are for."""
+"""The options that several commands share."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
@@ -8,6 +8,12 @@ from cyclopts import Parameter
 import foldwise as fw
 
 Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Rule: TypeAlias = Literal["best", "one_se", "tolerance", "cheapest"]
+Trust: TypeAlias = Annotated[
+    list[str] | None,
+    Parameter(help="The full name of a class in a saved model that you vouch for."),
+]
 
 
 def names(given: list[str] | None, whole: Any = ()) -> list[str]:
@@ -39,16 +45,17 @@ class Reading:
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     skip_line: list[int] | None = None
 
+    def options(self, as_text: Any = None) -> Any:
+        from foldwise.data.files.reading import Options
+
+        skipped = self.skip_line or ()
+        return Options(self.sheet, self.separator, self.decimal, self.day_first, skipped, as_text)
+
     def read(self, file: str, as_text: Any) -> Any:
-        return fw.read(
-            file,
-            sheet=self.sheet,
-            separator=self.separator,
-            decimal=self.decimal,
-            day_first=self.day_first,
-            skip_lines=self.skip_line or (),
-            as_text=as_text,
-        )
+        """The frame, and how it was read."""
+        from foldwise.data.files.reading import read_and_describe
+
+        return read_and_describe(file, self.options(as_text))
 
 
 @Parameter(name="*", group="Columns")
@@ -68,7 +75,7 @@ class Roles:
         weights: A column of row weights.
     """
 
-    target: str
+    target: str | None = None
     features: Names = None
     drop: Names = None
     categorical: Names = None
@@ -78,26 +85,148 @@ class Roles:
     time: str | None = None
     weights: str | None = None
 
-    def dataset(self, file: str, reading: Reading) -> "fw.Dataset":
+    def as_text(self) -> Any:
         from foldwise.data.dataset import text_columns
 
-        given = {
-            "target": self.target,
-            "groups": self.groups,
-            "time": self.time,
-            "weights": self.weights,
-        }
-        lists = {"features": self.features, "drop": self.drop, "categorical": self.categorical}
-        frame = reading.read(
-            file, text_columns(given, *([*names(v), *(v or [])] for v in lists.values()))
+        wanted, *others = ([*names(given), *(given or [])] for given in self._lists.values())
+        return text_columns(self._roles, wanted, *others)
+
+    def of(self, frame: Any, fold_column: str | None = None) -> "fw.Dataset":
+        lists: dict[str, Any] = {k: names(given, frame.columns) for k, given in self._lists.items()}
+        lists["drop"] += [fold_column] if fold_column else []
+        return fw.Dataset(frame, positive=self.positive, task=self.task, **self._roles, **lists)
+
+    def dataset(
+        self, file: str, reading: Reading, fold_column: str | None
+    ) -> tuple[Any, "fw.Dataset"]:
+        """The file's frame, and the `Dataset` of it."""
+        if self.target is None:
+            raise fw.FoldwiseError("Name the column to predict with --target.")
+        frame = reading.read(file, self.as_text())[0]
+        return frame, self.of(frame, fold_column)
+
+    def predictors(self, file: str, reading: Reading) -> Any:
+        """The chosen columns of a file that has no target."""
+        from foldwise.data.frames import find_column
+
+        frame = reading.read(file, self.as_text())[0]
+        wanted, dropped = (
+            [find_column(name, frame.columns) for name in names(given, frame.columns)]
+            for given in (self.features, self.drop)
         )
-        columns: dict[str, Any] = {
-            role: names(values, frame.columns) for role, values in lists.items()
-        }
-        return fw.Dataset(frame, positive=self.positive, task=self.task, **given, **columns)
+        return frame[[name for name in wanted or frame.columns if name not in dropped]]
+
+    @property
+    def _roles(self) -> dict[str, Any]:
+        return {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
+
+    @property
+    def _lists(self) -> dict[str, Names]:
+        return {"features": self.features, "drop": self.drop, "categorical": self.categorical}
 
 
-def resampling(folds: int | None, repeats: int, data: "fw.Dataset") -> Any:
-    from foldwise.study.resampling import default_folds
+@Parameter(name="*", group="Fitting")
+@dataclass(frozen=True)
+class Fitting:
+    """How models are fitted and scored.
 
-    return folds if repeats == 1 else fw.folds.vfold(folds or default_folds(data.sample), repeats)
+    Args:
+        steps: Preparation, such as pca or upsample, with commas between.
+        metric: Metrics, with commas between. The first picks the winner.
+        seed: Fixes the splits and every fit.
+        workers: How many cores to use. By default, all.
+        progress: Show a progress bar. By default, on a terminal.
+    """
+
+    steps: Names = None
+    metric: Names = None
+    seed: int = 0
+    workers: int | None = None
+    progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
+
+    def options(self) -> dict[str, Any]:
+        plain = {"seed": self.seed, "workers": self.workers, "progress": self.progress}
+        return {"metric": names(self.metric) or None, **plain}
+
+
+@Parameter(name="*", group="Resampling")
+@dataclass(frozen=True)
+class Splitting:
+    """How the training rows are split.
+
+    Args:
+        scheme: By default vfold, or rolling if there is a --time.
+        folds: How many folds, or how many draws of a bootstrap or monte_carlo scheme.
+        repeats: How many times to repeat vfold.
+        in_order: Make the folds blocks in the table's order, with no shuffling.
+        held_out: The share of rows that a monte_carlo or validation split scores.
+        window: How many periods a rolling split learns from. By default, all the earlier ones.
+        fold_column: A column that gives each row's fold.
+    """
+
+    scheme: (
+        Literal[
+            "vfold",
+            "bootstrap",
+            "632",
+            "632+",
+            "optimism",
+            "monte_carlo",
+            "validation",
+            "leave_one_out",
+            "rolling",
+            "out_of_bag",
+        ]
+        | None
+    ) = None
+    folds: int | None = None
+    repeats: int = 1
+    in_order: bool = False
+    held_out: float | None = None
+    window: int | None = None
+    fold_column: str | None = None
+
+    def chosen(self, data: "fw.Dataset", frame: Any) -> Any:
+        """What to pass as `folds`."""
+        from foldwise.data.frames import find_column
+        from foldwise.metrics.arguments import complete
+        from foldwise.study.resampling import default_folds
+
+        if self.fold_column:
+            self._allow("--fold-column")
+            column = frame[find_column(self.fold_column, frame.columns)].gather(data.positions)
+            return fw.folds.given(complete(column, "fold").rank("dense").to_numpy())
+        if self == Splitting(folds=self.folds):
+            return self.folds
+        scheme = self.scheme or ("vfold" if data.sample.time is None else "rolling")
+        v, times = self.folds or default_folds(data.sample), [self.folds] * (self.folds is not None)
+        share = {} if self.held_out is None else {"test": self.held_out}
+        make: Any = getattr(fw.folds, scheme, fw.folds.bootstrap)
+        match scheme:
+            case "vfold":
+                self._allow(scheme, "folds", "repeats", "in_order")
+                return make(v, self.repeats, not self.in_order)
+            case "rolling":
+                self._allow(scheme, "folds", "window")
+                return make(v, self.window)
+            case "monte_carlo" | "validation":
+                self._allow(scheme, "held_out", *["folds"] * (scheme == "monte_carlo"))
+                return make(*times, **share)
+            case "leave_one_out" | "out_of_bag":
+                self._allow(scheme)
+                return make()
+        self._allow(scheme, "folds")
+        return make(*times, method="out_of_bag" if scheme == "bootstrap" else scheme)
+
+    def _allow(self, scheme: str, *used: str) -> None:
+        for name in ("folds", "repeats", "in_order", "held_out", "window"):
+            if name not in used and getattr(self, name) != getattr(Splitting, name):
+                option = name.replace("_", "-")
+                raise fw.FoldwiseError(f"--{option} does not go with {scheme}. Leave it out.")
+
+
+def saved_model(path: str, trust: list[str] | None) -> "fw.FittedModel":
+    loaded = fw.load(path, trusted=names(trust))
+    if not isinstance(loaded, fw.FittedModel):
+        raise fw.FoldwiseError(f'"{path}" is a study, not a model. Save a model with --save.')
+    return loaded

@@ -8,6 +8,7 @@ from typing import Any
 import foldwise as fw
 from foldwise.display.document import Block, Grid, Heading, as_text
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.study.printout import printout
 from foldwise.study.tables import described, setting
 
 
@@ -24,14 +25,72 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def tuned(
-    study: "fw.Study", winner: "fw.Candidate", rule: str, test: Evaluation | None, as_json: bool
-) -> None:
-    comparison = study.compare()
+def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _scores(test: Evaluation) -> dict[str, Any]:
+    metrics = {metric.name: asdict(test[metric]) for metric in test.metrics}
+    return {"rows": len(test.scored), "metrics": metrics, "notes": list(test.notes)}
+
+
+def checked(check: Any, as_json: bool) -> None:
     if not as_json:
-        blocks: list[Block] = study.blocks()
+        return print(check)
+    facts = {"file": asdict(check.how), "rows": check.frame.height, "columns": _rows(check.columns)}
+    notes = check.data.notes if check.data else []
+    return print_json({**facts, "findings": check.findings, "notes": notes})
+
+
+def evaluated(results: dict[str, Any], as_json: bool) -> None:
+    if not as_json:
+        return print(*results.values(), sep="\n\n")
+    found, scores = dict[str, Any](), results.get("evaluation")
+    if isinstance(scores, Evaluation):
+        found = _scores(scores)
+    elif scores is not None:
+        each = {name: _scores(one) for name, one in scores.evaluations.items()}
+        found = {"models": each, "comparison": scores.compare().to_dicts()}
+    if "roc" in results:
+        found.setdefault("metrics", {})["auc"] = asdict(results["roc"].auc)
+    return print_json(found)
+
+
+def ranked(ranking: Any, as_json: bool) -> None:
+    if not as_json:
+        return print(ranking)
+    facts = {name: getattr(ranking, name) for name in ("method", "meaning", "groups", "notes")}
+    return print_json({**facts, "importance": _rows(ranking.columns())})
+
+
+def selected(result: Any, as_json: bool) -> None:
+    if not as_json:
+        return print(result)
+    if not hasattr(result, "fit"):
+        return print_json({"drop": list(result), "table": result.table().to_dicts()})
+    tables = {"sizes": result.table().to_dicts(), "frequencies": result.frequencies().to_dicts()}
+    facts = {
+        "features": result.features,
+        "estimate": asdict(result.estimate()),
+        "notes": result.notes,
+    }
+    return print_json(facts | tables)
+
+
+def tuned(
+    study: "fw.Study",
+    winner: "fw.Candidate",
+    rule: str,
+    estimate: Any,
+    comparison: Any,
+    test: Evaluation | None,
+    as_json: bool,
+) -> None:
+    if not as_json:
+        blocks: list[Block] = printout(study, estimate)
         if len(comparison.table()):
-            blocks += [Heading("Comparison"), comparison.verdict]
+            detailed = comparison.margin is not None
+            blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]
         if rule != "best":
             blocks.append(f"The rule {rule} picks {described(winner.model, winner.params)}.")
         print(as_text(blocks + ([Heading("Test"), *test.blocks()] if test else [])))
@@ -54,15 +113,10 @@ def tuned(
                 "score": winner.score,
                 "rule": rule,
             },
-            "estimate": asdict(study.estimate()),
+            "estimate": asdict(estimate),
             "baseline": study.baseline,
             "tied": comparison.tied,
-            "test": test
-            and {
-                "rows": len(test.scored),
-                "metrics": {metric.name: asdict(test[metric]) for metric in test.metrics},
-                "notes": list(test.notes),
-            },
+            "test": test and _scores(test),
             "findings": study.findings,
             "notes": study.notes,
             "edges": [asdict(edge) for edge in study.edges],

@@ -66,6 +66,7 @@ class Dataset:
         wanted, dropped, declared = map(roles.as_names, (features, drop, categorical))
         plain = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
         if plain and not (wanted or dropped or declared or any(map(roles.is_name, given.values()))):
+            roles.require_room(*source.shape)
             frame, rows = None, len(source)
         else:
             frame = to_frame(source, text_columns(given, wanted, dropped, declared))
@@ -100,6 +101,14 @@ class Dataset:
         )
         self.notes, self.is_test = left_out + notes, False
         self._origin: str | None = None
+
+    @classmethod
+    def restored(cls, schema: Schema, sample: Sample, fingerprint: str = "") -> "Dataset":
+        """From rows that are coded already, such as a saved study's."""
+        data = object.__new__(cls)
+        data.schema, data.sample, data.notes, data.is_test = schema, sample, [], False
+        data.fingerprint = data._origin = fingerprint
+        return data
 
     def __len__(self) -> int:
         return len(self.sample)
@@ -180,8 +189,17 @@ class Dataset:
             sample = replace(sample, y=np.array(sample.labels, float)[sample.y], labels=())
         return self._changed(sample=sample, schema=replace(self.schema, target=target))
 
+    def with_features(self, names: Iterable[str]) -> "Dataset":
+        """The same rows, with only these predictors."""
+        places = {name: j for j, name in enumerate(self.features)}
+        x = self.sample.x.select([places[find_column(name, places)] for name in names])
+        return self._changed(
+            sample=self.sample.with_x(x), schema=replace(self.schema, features=x.columns)
+        )
+
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
+        self.sample.require_predictors()
         values, sample = self.sample.x.values, self.sample
         decoded = [columns.decode(values[:, j], c) for j, c in enumerate(self.schema.features)]
         truth = (
@@ -194,7 +212,7 @@ class Dataset:
 
     @cached_property
     def row_hashes(self) -> Array:
-        return row_hashes(self.sample.x.values, self.sample.y)
+        return row_hashes(self.sample.x, self.sample.y)
 
     @cached_property
     def fingerprint(self) -> str:

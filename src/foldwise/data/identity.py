@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.table import Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -16,15 +17,14 @@ def _mixed(words: Array) -> Array:
     return words
 
 
-def row_hashes(x: Array, y: Array) -> Array:
+def row_hashes(x: Table, y: Array) -> Array:
     """64 bits for each row, equal for rows with the same predictors and target."""
-    factors = _mixed(np.arange(1, x.shape[1] + 2, dtype=np.uint64) * _ODD) | np.uint64(1)
+    factors = _mixed(np.arange(1, len(x.columns) + 2, dtype=np.uint64) * _ODD) | np.uint64(1)
     hashes = np.empty(len(x), np.uint64)
-    step = max(1, (1 << 16) // len(factors))
-    for start in range(0, len(x), step):
-        block = np.column_stack([x[start : start + step], y[start : start + step]]) + 0.0
+    for rows, values in x.blocks():
+        block = np.column_stack([values, y[rows]]) + 0.0
         block[np.isnan(block)] = np.inf  # NaN has many bit patterns, and no row holds infinity.
-        hashes[start : start + step] = _mixed(block.view(np.uint64)) @ factors
+        hashes[rows] = _mixed(block.view(np.uint64)) @ factors
     return hashes
 
 

@@ -15,6 +15,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
 from foldwise.errors import FoldwiseError
+from foldwise.limits import require_memory
 
 IDENTIFIER = "different in every row, so it is an identifier"
 
@@ -56,6 +57,7 @@ def role_column(
 
 def code_predictors(frame: pl.DataFrame, names: list[str], categorical: set[str]) -> Predictors:
     """Type and code the named columns, leaving out those that cannot predict."""
+    require_room(frame.height, len(names))
     kept: list[Column] = []
     values: list[Array] = []
     excluded = {}
@@ -87,6 +89,11 @@ def array_predictors(matrix: Array) -> Predictors:
     return Predictors(
         Table(np.array(matrix, np.float64, order="C"), [Column(n) for n in names]), {}
     )
+
+
+def require_room(rows: int, width: int) -> None:
+    what = f"A table of {rows:,} rows by {width:,} columns"
+    require_memory(8 * rows * width, what, "Use a sample of its rows, or fewer columns.")
 
 
 def build_sample(

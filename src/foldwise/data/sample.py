@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.table import Absent
+from foldwise.errors import FoldwiseError
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class Sample:
         x = None if self.x is None else self.x.take(positions)
         y, rows = self.y[positions], self.rows[positions]
         return Sample(x, y, self.labels, self.positive, rows, weights, groups, time)
+
+    def require_predictors(self) -> None:
+        if isinstance(self.x, Absent):
+            raise FoldwiseError(
+                "This needs the table, and the study holds no copy of it. If it was saved, pass "
+                "the Dataset that it was tuned on as data=."
+            )
 
     def with_x(self, x: Any) -> "Sample":
         return replace(self, x=x)

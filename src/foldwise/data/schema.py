@@ -1,5 +1,6 @@
 """The roles and types of a table's columns, and new data read to match them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,16 +27,16 @@ class Schema:
     pandas: bool = False
     array_width: int | None = None  # if the table was an array
 
-    def frame(self, source: Any) -> pl.DataFrame:
-        """Open new data. In a file, only the columns that must be numbers or dates are parsed."""
-        parsed = {column.name for column in self.features if column.kind != "category"}
-        parsed |= {
-            self.time or "",
-            self.weights or "",
-            "" if self.target.labels else self.target.name,
-        }
-        wanted = {comparable(name) for name in parsed}
-        frame = to_frame(source, as_text=lambda name: comparable(name) not in wanted)
+    def as_text(self, with_roles: bool = True) -> Callable[[str], bool]:
+        """In a file of new data, only the columns that must be numbers or dates are parsed."""
+        parsed = [column.name for column in self.features if column.kind != "category"]
+        roles = self.time, self.weights, None if self.target.labels else self.target.name
+        wanted = {comparable(name) for name in (*parsed, *roles * with_roles) if name}
+        return lambda name: comparable(name) not in wanted
+
+    def frame(self, source: Any, with_roles: bool = True) -> pl.DataFrame:
+        """Open new data."""
+        frame = to_frame(source, self.as_text(with_roles))
         # An array as wide as the training one has the same columns, unused ones included.
         if isinstance(source, np.ndarray | list) and frame.width != self.array_width:
             if frame.width != len(self.features):

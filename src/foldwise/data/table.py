@@ -1,6 +1,6 @@
 """Predictors as models see them: one matrix of floats, and what each column means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import RLock
@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.arrays import Array
 
 T = TypeVar("T")
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class _Base:
     """A matrix, and what has been derived from it for all of its views."""
 
     def __init__(self, values: Array) -> None:
-        self.values = values
+        # Numba would compile again for a read-only array, as one from the network is.
+        self.values = np.require(values, np.float64, ["C", "W"])
         self.derived: dict[str, Any] = {}
         self.lock = RLock()
 
@@ -61,7 +63,7 @@ class Table:
 
     def __init__(self, values: Array, columns: Sequence[Column]) -> None:
         self.columns = tuple(columns)
-        self._base = _Base(np.ascontiguousarray(values, dtype=np.float64))
+        self._base = _Base(values)
         self._rows: Array | None = None
 
     def __len__(self) -> int:
@@ -75,6 +77,18 @@ class Table:
     def copy_values(self) -> Array:
         """The matrix of these rows, free to be changed."""
         return self._base.values.copy() if self._rows is None else self.values
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """The matrix a few rows at a time, so that a fold of a large table is never copied."""
+        whole, step = self._base.values, max(16, _BLOCK_CELLS // max(len(self.columns), 1))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            yield rows, whole[rows] if self._rows is None else whole.take(self._rows[rows], 0)
+
+    @property
+    def complete(self) -> bool:
+        """Whether no row of the whole matrix has a blank."""
+        return self.derived("complete", lambda values: not np.isnan(values.sum()))
 
     @property
     def positions(self) -> Array:
@@ -102,7 +116,8 @@ class Table:
 
     def select(self, columns: Sequence[int] | Array) -> "Table":
         chosen = np.asarray(columns, dtype=np.intp)
-        values = self._base.values[np.ix_(self.positions, chosen)]
+        whole = self._base.values
+        values = whole.take(chosen, 1) if self._rows is None else whole[np.ix_(self._rows, chosen)]
         return Table(values, [self.columns[j] for j in chosen])
 
     def derived(self, name: str, build: Callable[[Array], T]) -> T:
@@ -115,3 +130,17 @@ class Table:
                 self._base.derived[name] = build(self._base.values)
             result: T = self._base.derived[name]
             return result
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Stands for the predictors of a study that was opened without them."""
+
+    rows: int
+    columns: tuple[Column, ...]
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def take(self, rows: Array) -> "Absent":
+        return Absent(len(rows), self.columns)

@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from foldwise.components import Component, Run
+from foldwise.engine.deadline import POLL_SECONDS, in_background
 from foldwise.errors import whole_number
 
 T = TypeVar("T")
@@ -86,23 +87,29 @@ def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[
         _BLAS.leave()
 
 
-def thread_pool(workers: int) -> ThreadPoolExecutor:
-    """Threads that use one core each. OpenMP's limit belongs to a thread, so each sets its own."""
-    openmp = _thread_pools(len(sys.modules)).select(user_api="openmp")
-    return ThreadPoolExecutor(workers, initializer=lambda: openmp.limit(limits=1))
+def limit_openmp() -> None:
+    """OpenMP's limit belongs to a thread, so each new thread sets its own."""
+    _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1)
 
 
 def run_alone(
-    work: Callable[[Run], T], components: Iterable[Component], seed: int, workers: Any
+    work: Callable[[Run], T], seed: int, workers: Any, components: Iterable[Component] = ()
 ) -> T:
-    """Do one fit or prediction with all the threads, leaving the main thread free for Ctrl-C."""
-    components = list(components)
+    """Do one fit or prediction with all the threads, leaving this thread free for Ctrl-C.
+
+    Give `components` for a fit. Predicting needs none of the libraries that fitting does.
+    """
     run = Run(seed, worker_count(workers), stop=np.zeros(1, np.uint8))
+
+    def limited() -> T:
+        limit_openmp()
+        return work(run)
+
     with single_threaded_libraries(components):
-        if not all(component.releases_gil for component in components):
-            return work(run)
-        with thread_pool(1) as pool:
-            try:
-                return pool.submit(work, run).result()
-            finally:
-                run.stop[0] = 1
+        try:
+            future = in_background(limited)
+            while not wait([future], POLL_SECONDS).done:
+                pass
+            return future.result()
+        finally:
+            run.stop[0] = 1

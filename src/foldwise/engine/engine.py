@@ -4,11 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from foldwise.data.sample import Sample
-from foldwise.engine.budget import run_alone, single_threaded_libraries, worker_count
+from foldwise.engine.budget import run_alone, single_threaded_libraries
+from foldwise.engine.cluster import is_client
 from foldwise.engine.fitting import Cell, Fold, Job, score
+from foldwise.engine.ledger import Ledger
 from foldwise.engine.plan import Task, plan, split_seed
 from foldwise.engine.recipe import Pipeline, Recipe
-from foldwise.engine.workers import run_tasks
+from foldwise.engine.shelf import Shelf
+from foldwise.engine.store import Store
+from foldwise.engine.workers import Workers
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.predictions import Truth
 
@@ -27,31 +31,62 @@ class Engine:
         seed: int,
         workers: Any = None,
         progress: Progress | None = None,
+        store: Store | None = None,
     ) -> None:
         self.job, self.resamples, self.seed = job, resamples, seed
-        self.workers, self.progress = worker_count(workers), progress
         self.cells: dict[str, dict[int, Cell]] = {}
+        self._workers, self._progress = Workers(job, workers), progress
+        self._ledger, self._shelf = Ledger(job, store), Shelf()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the results, and not the workers."""
+        return Engine, (self.job, self.resamples, self.seed), {"cells": self.cells}
 
     def fill(self, recipes: Sequence[Recipe], splits: Sequence[Split]) -> None:
         """Compute the cells of these recipes on these splits."""
         for recipe in recipes:
             if self.cells.setdefault(recipe.key, {}) == {} and self._left_out_singly:
                 self._fill_by_formula(recipe)
-        tasks = plan(
+        if self._ledger.may_know:
+            for task in self._missing(recipes, splits):
+                for known, cells in self._ledger.recall(task):
+                    self._file(known, task.split, cells)
+        if tasks := self._missing(recipes, splits):
+            self._report(len(tasks), 0)
+            self._workers.run(tasks, self._receive)
+
+    def forget(self) -> None:
+        """Drop every result, for a search that keeps only the scores."""
+        self.cells, self._ledger, self._shelf = {}, Ledger(self.job, None), Shelf()
+
+    def release(self, interrupted: bool = False) -> None:
+        """Let go of the workers' copies of the table, the store and the progress bar."""
+        if interrupted:
+            self._ledger.interrupt()
+        self._workers, self._progress = Workers(self.job, 1), None
+        self._ledger = Ledger(self.job, None)
+
+    def _missing(self, recipes: Sequence[Recipe], splits: Sequence[Split]) -> list[Task]:
+        return plan(
             recipes, splits, self.seed, lambda recipe, split: split.id in self.cells[recipe.key]
         )
-        if tasks:
-            self._report(len(tasks), 0)
-            run_tasks(self.job, tasks, self.workers, self._receive)
 
     def _receive(self, task: Task, cells: list[Cell]) -> None:
-        for recipe, cell in zip(task.recipes, cells, strict=True):
-            self.cells[recipe.key][task.split.id] = cell
+        self._ledger.record(task, self._file(task.recipes, task.split, cells))
         self._report(0, 1)
 
+    def _file(self, recipes: Sequence[Recipe], split: Split, cells: list[Cell]) -> list[Cell]:
+        shared = {id(cell.batches): cell.batches for cell in cells}
+        kept = {key: tuple(map(self._shelf.keep, batches)) for key, batches in shared.items()}
+        if self._shelf.overflows:
+            cells = [cell._replace(batches=kept[id(cell.batches)]) for cell in cells]
+        for recipe, cell in zip(recipes, cells, strict=True):
+            self.cells[recipe.key][split.id] = cell
+        return cells
+
     def _report(self, added: int, finished: int) -> None:
-        if self.progress is not None:
-            self.progress(added, finished)
+        if self._progress is not None:
+            self._progress(added, finished)
 
     @property
     def _left_out_singly(self) -> bool:
@@ -62,12 +97,10 @@ class Engine:
     def _fill_by_formula(self, recipe: Recipe) -> None:
         """Take what leave-one-out cells the model can give in closed form."""
         sample, job = self.job.sample, self.job
+        if recipe.steps:
+            return
         with single_threaded_libraries(recipe.components):
-            known = (
-                None
-                if recipe.steps
-                else recipe.model.component.leave_one_out(sample, recipe.model.settings)
-            )
+            known = recipe.model.component.leave_one_out(sample, recipe.model.settings)
         if known is None:
             return
         predictions, truth = known[0].predictions(sample.classes, sample.positive), Truth.of(sample)
@@ -75,7 +108,12 @@ class Engine:
             if known[1][split.held_out[0]]:
                 batch = predictions.rows(split.held_out)
                 scores = score(job.metrics, truth.rows(split.held_out), batch)
-                self.cells[recipe.key][split.id] = Cell(None, 0.0, scores, batch)
+                self.cells[recipe.key][split.id] = Cell(None, 0.0, scores, (batch,))
+
+
+def local_workers(workers: Any) -> Any:
+    """One fit cannot be spread over a cluster, so it gets this machine's cores."""
+    return None if is_client(workers) else workers
 
 
 def fit_pipeline(recipe: Recipe, sample: Sample, seed: int, workers: Any = None) -> Pipeline:
@@ -83,7 +121,7 @@ def fit_pipeline(recipe: Recipe, sample: Sample, seed: int, workers: Any = None)
     fold = Fold(sample, ())
     return run_alone(
         lambda run: fold.fit([recipe], run)[1][0],
-        recipe.components,
         split_seed(seed, _FINAL_FIT),
-        workers,
+        local_workers(workers),
+        recipe.components,
     )

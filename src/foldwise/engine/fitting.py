@@ -25,7 +25,7 @@ Hook = Callable[[Pipeline, Sample, Sample, Run], Any]
 _FAILURES = (FitError, MemoryError, np.linalg.LinAlgError)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """What all the tasks of a study have in common."""
 
@@ -34,11 +34,14 @@ class Job:
     probabilities: bool = False
     out_of_bag: bool = False
     hook: Hook | None = None
+    timeout: float | None = None  # the most seconds for one fit
+    # With one worker, leave each library its own threads, as scikit-learn's searches do.
+    unmanaged: bool = False
 
     @cached_property
     def cells(self) -> int:
         """The size of the table once its categories are indicators."""
-        columns = getattr(self.sample.x, "columns", ())
+        columns = self.sample.x.columns if isinstance(self.sample.x, Table) else ()
         return len(self.sample) * sum(len(column.levels) or 1 for column in columns)
 
     def run(self, seed: int, threads: int, stop: Array) -> Run:
@@ -54,14 +57,15 @@ class Cell(NamedTuple):
     failure: str | None
     seconds: float = 0.0
     scores: Any = None  # a row for each set of rows scored, and a column for each metric
-    batch: Any = None  # the predictions of every recipe that shared the fit
+    # For each set of rows, the predictions of every recipe that shared the fit.
+    batches: tuple[Predictions, ...] = ()
     place: int = 0
     found: Any = None  # what the hook returned
+    fit_seconds: float = 0.0  # the part of `seconds` that came before predicting
 
     @property
     def predictions(self) -> Predictions:
-        predictions: Predictions = self.batch.candidates(slice(self.place, self.place + 1))
-        return predictions
+        return self.batches[0].candidates(slice(self.place, self.place + 1))
 
 
 class Prepared(NamedTuple):
@@ -134,20 +138,30 @@ def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> lis
 def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list[Cell]:
     started = time.perf_counter()
     prepared, pipelines = fold.fit(recipes, run)
+    fitting = (time.perf_counter() - started) / len(recipes)
     family, states, train = recipes[0].model.component, [p.state for p in pipelines], fold.train
     if job.out_of_bag:
         outputs = [family.out_of_bag(states, prepared.train, run)]
     else:
         outputs = [family.predict(states, x, run) for x in prepared.scored]
-    batches = [
-        finished(o, recipes[0].chain, prepared.states, train.classes, train.positive)
-        for o in outputs
-    ]
+    chain = recipes[0].chain
+    batches = tuple(
+        finished(o, chain, prepared.states, train.classes, train.positive) for o in outputs
+    )
     seconds = (time.perf_counter() - started) / len(recipes)
-    pairs = zip(fold.scored, batches, strict=True)
-    scores = np.stack([score(job.metrics, Truth.of(rows), batch) for rows, batch in pairs], axis=1)
+    scores = score_sets(job.metrics, [Truth.of(rows) for rows in fold.scored], batches)
     found = [job.hook(p, train, fold.scored[0], run) if job.hook else None for p in pipelines]
-    return [Cell(None, seconds, scores[i], batches[0], i, found[i]) for i in range(len(recipes))]
+    return [
+        Cell(None, seconds, scores[i], batches, i, found[i], fitting) for i in range(len(recipes))
+    ]
+
+
+def score_sets(
+    metrics: Sequence[Metric], truths: Sequence[Truth], batches: Sequence[Predictions]
+) -> Array:
+    """Candidates by sets of rows by metrics."""
+    pairs = zip(truths, batches, strict=True)
+    return np.stack([score(metrics, truth, batch) for truth, batch in pairs], axis=1)
 
 
 def score(metrics: Sequence[Metric], truth: Truth, batch: Predictions) -> Array:

@@ -18,6 +18,15 @@ class Recipe:
     model: Choice
     steps: tuple[Choice, ...] = ()
 
+    @classmethod
+    def with_chain(
+        cls, model: Choice, steps: Sequence[Choice], chain: Sequence[Choice]
+    ) -> "Recipe":
+        """A saved model keeps the preparation that it was fitted with."""
+        recipe = cls(model, tuple(steps))
+        recipe.__dict__["chain"] = tuple(chain)
+        return recipe
+
     @cached_property
     def chain(self) -> tuple[Choice, ...]:
         chain: list[Choice] = []
@@ -36,7 +45,8 @@ class Recipe:
     @cached_property
     def sharing_key(self) -> str:
         """Equal for recipes that one fit can serve."""
-        return f"{self.chain_key}|{self.model.key_without(self.model.component.shared)}"
+        shared = self.model.component.shared_in(self.model.settings)
+        return f"{self.chain_key}|{self.model.key_without(shared)}"
 
     @cached_property
     def components(self) -> list[Component]:

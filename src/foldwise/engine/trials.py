@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.sample import Sample
 from foldwise.engine.blends import blend_632, blend_632_plus, no_information
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell
@@ -55,6 +56,7 @@ class Trials:
         self.dropped: set[int] = set()
         self._ids: dict[tuple[str, str], int] = {}
         self._outcomes: dict[tuple[str, int], Outcome] = {}
+        self._errors: dict[tuple[int, int], float] = {}  # those that came from a file
 
     def add(self, model: str, params: dict[str, Any], recipe: Recipe) -> Candidate:
         """Enter a candidate, unless it is already here."""
@@ -63,6 +65,26 @@ class Trials:
             self._ids[model, recipe.key] = len(self.candidates)
             self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
         return self.candidates[self._ids[model, recipe.key]]
+
+    def restore(
+        self,
+        model: str,
+        params: dict[str, Any],
+        recipe: Recipe,
+        cells: dict[int, Cell],
+        outcome: Outcome,
+        errors: Sequence[float],
+    ) -> Candidate:
+        """Enter a saved candidate with its results."""
+        self.candidates.append(candidate := Candidate(len(self.candidates), model, params, recipe))
+        self.engine.cells[recipe.key] = cells
+        self._outcomes[recipe.key, len(cells)] = outcome
+        self._errors |= {(candidate.id, metric): error for metric, error in enumerate(errors)}
+        return candidate
+
+    def attach(self, sample: Sample) -> None:
+        """Give restored trials their predictors."""
+        self.sample, self.engine.job = sample, replace(self.engine.job, sample=sample)
 
     def evaluate(
         self, candidates: Iterable[Candidate], splits: Sequence[Split] | None = None
@@ -82,13 +104,9 @@ class Trials:
         return self._outcomes[key]
 
     def status(self, candidate: Candidate) -> str:
-        return (
-            "failed"
-            if self.outcome(candidate).failure
-            else "dropped"
-            if candidate.id in self.dropped
-            else "ok"
-        )
+        if self.outcome(candidate).failure:
+            return "failed"
+        return "dropped" if candidate.id in self.dropped else "ok"
 
     def finished(self, model: str | None = None) -> list[Candidate]:
         """The candidates that can win."""
@@ -117,6 +135,8 @@ class Trials:
         It is sd / sqrt(v), however often the v folds are repeated. Where there is no spread over
         splits to use, it comes from resampling the scored rows.
         """
+        if minus is None and (candidate.id, metric) in self._errors:
+            return self._errors[candidate.id, metric]
         pair = [candidate] if minus is None else [candidate, minus]
         if self.resamples.has_spread:
             values = np.array([self.outcome(c).scores[:, metric] for c in pair])

@@ -26,9 +26,9 @@ def given(x: Any) -> Scheme:
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
         if splitter:
-            splits = _from_pairs(_ask_splitter(x, sample, int(rng.integers(2**31))))
+            splits = from_pairs(_ask_splitter(x, sample, int(rng.integers(2**31))))
         elif listed and all(_is_pair(item) for item in listed):
-            splits = _from_pairs(listed)
+            splits = from_pairs(listed)
         else:
             splits = _from_fold_numbers(np.atleast_2d(np.asarray(listed)), len(sample))
         return check_splits(splits, sample)
@@ -52,7 +52,7 @@ def _from_fold_numbers(folds: Array, rows: int) -> list[Split]:
     return splits
 
 
-def _from_pairs(pairs: Iterable[Any]) -> list[Split]:
+def from_pairs(pairs: Iterable[Any]) -> list[Split]:
     """A new repeat begins wherever a row is held out again."""
     splits, repeat = [], 0
     seen: set[int] = set()

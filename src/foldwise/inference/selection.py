@@ -5,16 +5,22 @@ rows that the draw left out. No model is fitted again.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.inference.intervals import critical, wilson
 
-# A draw leaves out 1 / e of the rows, so a score on them varies this much more than one on all.
-_LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
-# Rows are not the only source of error: the fitted models vary too. Set by the simulation.
-_MODEL_SPREAD = 1.15
+
+class Calibration(NamedTuple):
+    """Set by the simulation in benchmarks/."""
+
+    luck: float  # a draw lacks some rows, so it can pick worse than the study did
+    spread: float  # rows are not the only source of error: the fitted models vary too
+
+
+STEADY, UNSTEADY = Calibration(0.85, 1.26), Calibration(1.0, 1.6)
 
 
 def winners(merits: Array) -> Array:
@@ -31,17 +37,17 @@ def luck(of_each_winner: Array, of_the_winner: Array) -> float:
     Taking the difference cancels what a metric gains or loses from having fewer rows.
     """
     gaps = of_the_winner - of_each_winner
-    return float(np.mean(gaps[~np.isnan(gaps)])) if not np.isnan(gaps).all() else 0.0
+    return float(np.nanmean(gaps)) if not np.isnan(gaps).all() else 0.0
 
 
 def interval(
-    value: float, left_out: Array, bounds: tuple[float, float], units: int, level: float
+    value: float, drawn: Array, spread: float, bounds: tuple[float, float], units: int, level: float
 ) -> tuple[float, float]:
-    """An interval around a corrected score, from the spread of the left-out scores."""
-    defined = left_out[~np.isnan(left_out)]
+    """An interval around a corrected score, from the spread of the draws' own winning scores."""
+    defined = drawn[~np.isnan(drawn)]
     if len(defined) < 2 or units < 3:
         return bounds
-    error = float(defined.std(ddof=1)) / _LEFT_OUT_SPREAD * _MODEL_SPREAD
+    error = float(defined.std(ddof=1)) * spread
     return bounded(value, error, critical(level, units - 1), bounds, units)
 
 

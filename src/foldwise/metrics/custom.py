@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def custom(
     weighted = "weights" in inspect.signature(function).parameters
     return Metric(
         name,
-        _one_at_a_time(score),
+        one_at_a_time(score),
         needs,  # type: ignore[arg-type]
         better,  # type: ignore[arg-type]
         uses_positive=needs in ("score", "probability"),
@@ -65,7 +66,7 @@ def _as_given(truth: Truth, predictions: Predictions, needs: str) -> Any:
     return values if values.ndim == 1 else dict(zip(truth.labels, values.T, strict=True))
 
 
-def _one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
+def one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
     def guarded(truth: Truth, predictions: Predictions) -> float:
         try:
             return score(truth, predictions)
@@ -89,36 +90,49 @@ def _one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
     return function
 
 
-def _from_scorer(scorer: Any) -> Metric:
-    """A scorer wants an estimator, so it is given one that replays the stored predictions."""
+@cache
+def _replays() -> tuple[Any, Any]:
+    """A scorer wants an estimator. These give back whatever answers they are passed."""
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-    class Replay(BaseEstimator):  # type: ignore[misc]
-        def predict(self, answers: Any) -> Any:
-            return answers["predict"]
+    return tuple(
+        type("Replay", (kind, BaseEstimator), {}) for kind in (RegressorMixin, ClassifierMixin)
+    )  # type: ignore[return-value]
 
-    class Regressor(RegressorMixin, Replay):  # type: ignore[misc]
-        pass
 
-    class Classifier(ClassifierMixin, Replay):  # type: ignore[misc]
-        def predict_proba(self, answers: Any) -> Any:
-            return answers["predict_proba"]
+def replayed(scorer: Any, truth: Truth, predictions: Predictions, decisions: bool = False) -> float:
+    """A scikit-learn scorer's value for one candidate. With `decisions`, it may use the scores."""
+    replay = _replays()[bool(truth.labels)]()
 
-    def score(truth: Truth, predictions: Predictions) -> float:
-        answers = {"predict": _labelled(truth, predictions.response[0])}
-        replay = Classifier() if truth.labels else Regressor()
-        if predictions.probability is not None:
-            order = np.argsort(np.array(truth.labels))
-            replay.classes_ = np.array(truth.labels)[order]
-            answers["predict_proba"] = all_classes(predictions.probability[0], truth.positive)[
-                :, order
-            ]
-        given = {} if truth.weights is None else {"sample_weight": truth.weights}
-        return float(scorer(replay, answers, _labelled(truth, truth.y), **given))
+    def predict(_: Any) -> Array:
+        return _labelled(truth, predictions.response[0])
 
+    # A scorer goes by a method's own name, so these cannot be lambdas.
+    replay.predict = predict
+    if truth.labels:
+        order = np.argsort(np.array(truth.labels))
+        replay.classes_ = np.array(truth.labels)[order]
+    if (shares := predictions.probability) is not None:
+
+        def predict_proba(_: Any) -> Array:
+            return all_classes(shares[0], truth.positive)[:, order]
+
+        replay.predict_proba = predict_proba
+    if decisions and (scores := predictions.score) is not None and scores is not shares:
+
+        def decision_function(_: Any) -> Array:
+            return scores[0]
+
+        replay.decision_function = decision_function
+    given = {} if truth.weights is None else {"sample_weight": truth.weights}
+    return float(scorer(replay, None, _labelled(truth, truth.y), **given))
+
+
+def _from_scorer(scorer: Any) -> Metric:
+    score = partial(replayed, scorer)
     name = scorer._score_func.__name__
     return Metric(
-        name if scorer._sign > 0 else f"neg_{name}", _one_at_a_time(score), "any", "higher"
+        name if scorer._sign > 0 else f"neg_{name}", one_at_a_time(score), "any", "higher"
     )
 
 

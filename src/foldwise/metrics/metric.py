@@ -37,6 +37,10 @@ class Metric:
     def __repr__(self) -> str:
         return f"<metric {self.name}: {self.better} is better>"
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A built-in metric is the same object in every process."""
+        return (_built_in, (self.name,)) if self.builtin else super().__reduce_ex__(protocol)
+
     @property
     def sign(self) -> int:
         """Multiply by this, and higher is better."""
@@ -66,6 +70,10 @@ class Metric:
         if np.isnan(value):
             warnings.warn(f"{self.name} is undefined: {self.undefined}.", FoldwiseWarning, 2)
         return value
+
+
+def _built_in(name: str) -> Metric:
+    return METRICS[name]
 
 
 def register(name: str, doc: str | None, function: Function, **facts: Any) -> Metric:

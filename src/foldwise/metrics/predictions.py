@@ -64,12 +64,12 @@ class Predictions(NamedTuple):
         return cls(response, score, joined([part.probability for part in parts]))
 
     def candidates(self, places: Any) -> "Predictions":
-        return self._mapped(lambda array: array[places])
+        return self.mapped(lambda array: array[places])
 
     def rows(self, positions: Array | slice) -> "Predictions":
-        return self._mapped(lambda array: array[:, positions])
+        return self.mapped(lambda array: array[:, positions])
 
-    def _mapped(self, change: Callable[[Array], Array]) -> "Predictions":
+    def mapped(self, change: Callable[[Array], Array]) -> "Predictions":
         score = None if self.score is None else change(self.score)
         if self.probability is self.score:
             return Predictions(change(self.response), score, score)

@@ -12,7 +12,7 @@ from foldwise.models.neural import neural_net
 from foldwise.models.trees.boosting import boosting
 from foldwise.models.trees.cart import tree
 from foldwise.models.trees.forest import bagging, forest
-from foldwise.models.wrapped import wrap
+from foldwise.models.wrapped.estimator import wrap
 
 __all__ = [
     "bagging",

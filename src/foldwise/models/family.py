@@ -1,7 +1,7 @@
 """What a family of models is. The engine knows models only through this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -45,10 +45,20 @@ class Family(Component):
 
     # Parameters whose values one fit can serve together.
     shared: frozenset[str] = frozenset()
+    # Whether a few changed rows barely change its fit. If so, its estimate's interval is narrower.
+    steady = False
+    # The names of its own measures of a column's importance.
+    measures: tuple[str, ...] = ()
     # Whether it gives scores that rank the rows, and not labels alone.
     ranks = True
     # Under this many cells a fit is mostly Python, which a second thread would only hold up.
     brief_below = 0
+    # Whether its fit is a study of its own, which uses the workers itself.
+    delegates = False
+
+    def shared_in(self, settings: Settings) -> frozenset[str]:
+        """The parameters whose values one fit can serve, given the rest of this setting."""
+        return self.shared
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
         """The values to try on these rows when the user gives only the model's name."""
@@ -95,6 +105,23 @@ class Family(Component):
     def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs | None:
         """If the model has such parts: each training row predicted by those that did not see it."""
         return None
+
+    def verify(self, state: State, columns: int) -> None:
+        """Raise `ValueError` if a state from a file could send compiled code out of bounds."""
+
+    def importance(self, state: State, measure: str, columns: int) -> Array:
+        """One of its `measures`, for each of the columns that it was given."""
+        raise NotImplementedError
+
+    def on_subsets(self, sample: Sample, settings: Settings, run: Run) -> Callable[[Array], State]:
+        """A function that fits on some of the sample's columns, sharing what it can."""
+
+        def fit(columns: Array) -> State:
+            subset = sample.with_x(sample.x.select(columns))
+            self.check(subset, settings)
+            return self.fit(subset, [settings], run)[0]
+
+        return fit
 
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
         """What a fit has learned, by name: each a table (a dict of columns), lines, or a number."""

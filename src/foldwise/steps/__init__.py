@@ -2,7 +2,13 @@
 
 from foldwise.steps.columns import impute, one_hot, power, scale
 from foldwise.steps.projection import pca
-from foldwise.steps.selection import drop_constant, drop_correlated, drop_near_constant, keep_best
+from foldwise.steps.selection import (
+    drop_constant,
+    drop_correlated,
+    drop_dependent,
+    drop_near_constant,
+    keep_best,
+)
 from foldwise.steps.supervised import downsample, log_target, target_encode, upsample
 from foldwise.steps.wrapped import wrap
 
@@ -10,6 +16,7 @@ __all__ = [
     "downsample",
     "drop_constant",
     "drop_correlated",
+    "drop_dependent",
     "drop_near_constant",
     "impute",
     "keep_best",

@@ -6,6 +6,7 @@ from foldwise.arrays import Array, Settings, State
 from foldwise.components import Run, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
+from foldwise.limits import require_memory
 from foldwise.steps.step import Step
 
 # Rarer levels than these get no indicator, so that the matrix cannot outgrow the table.
@@ -49,6 +50,15 @@ class Encode(Step):
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         x: Table = sample.x
+        if _is_ready(x, settings):
+            means = sum(np.ones(len(values)) @ values for _, values in x.blocks()) / len(x)
+            nothing = {"flagged": np.empty(0, np.intp), "categories": []}
+            return {
+                **settings,
+                "means": means,
+                "factors": np.ones(len(x.columns)),
+                **nothing,
+            }, sample
         values = x.copy_values()
         numbers = values[:, ~x.categorical] if x.categorical.any() else values
         means, factors, blank = centre_and_scale(numbers, settings["scale"])
@@ -65,12 +75,19 @@ class Encode(Step):
         return state, sample.with_x(_assemble(state, x, values, numbers, bool(blank.any())))
 
     def transform(self, state: State, x: Table) -> Table:
+        if _is_ready(x, state) and not len(state["flagged"]):
+            return x
         values = x.copy_values()
         numbers = values[:, ~x.categorical] if x.categorical.any() else values
         if state["scale"]:
             numbers -= state["means"]
             numbers *= state["factors"]
         return _assemble(state, x, values, numbers, blanks=True)
+
+
+def _is_ready(x: Table, settings: Settings) -> bool:
+    """Whether there is nothing to change, so that the table need not be copied."""
+    return not settings["scale"] and not x.categorical.any() and x.complete
 
 
 def _learn_levels(values: Array, column: Column, drop_first: bool) -> State:
@@ -92,6 +109,8 @@ def _assemble(state: State, x: Table, values: Array, numbers: Array, blanks: boo
     widths = np.ones(len(x.columns), np.intp)
     widths[x.categorical] = [len(levels["coded"]) for levels in state["categories"]]
     starts, width = np.cumsum(widths) - widths, widths.sum()
+    what = f"{len(values):,} rows by {width:,} indicators and numbers"
+    require_memory(8 * len(values) * width, what, "Use the step target_encode, or a tree model.")
     matrix = np.zeros((len(values), width + flags.shape[1]))
     matrix[:, starts[~x.categorical]], matrix[:, width:] = numbers, flags
     columns, categories = [], iter(state["categories"])

@@ -7,7 +7,13 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
-from foldwise.filters import Variation, association, correlated_columns, correlations
+from foldwise.filters import (
+    Variation,
+    association,
+    correlated_columns,
+    correlations,
+    dependent_columns,
+)
 from foldwise.steps.step import Step, registered
 
 
@@ -59,7 +65,18 @@ class DropCorrelated(Selection):
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
         numeric = np.flatnonzero(~sample.x.categorical)
         dropped = correlated_columns(correlations(sample.x.values[:, numeric]), settings["cutoff"])
-        return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[dropped])}
+        return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[list(dropped)])}
+
+
+class DropDependent(Selection):
+    """Drop the numeric columns that are exact linear combinations of earlier ones."""
+
+    name = "drop_dependent"
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+        numeric = np.flatnonzero(~sample.x.categorical)
+        dropped = dependent_columns(sample.x.values[:, numeric])
+        return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[list(dropped)])}
 
 
 class KeepBest(Selection):
@@ -87,3 +104,4 @@ class KeepBest(Selection):
 
 drop_constant, drop_near_constant = registered(DropConstant()), registered(DropNearConstant())
 drop_correlated, keep_best = registered(DropCorrelated()), registered(KeepBest())
+drop_dependent = registered(DropDependent())

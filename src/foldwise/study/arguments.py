@@ -9,7 +9,9 @@ from foldwise.components import Component, Spec
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION
+from foldwise.engine.recipe import Recipe
 from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.custom import as_metric
 from foldwise.metrics.metric import Metric
@@ -54,6 +56,7 @@ def training_data(data: Any, action: str) -> Dataset:
             f"Cannot {action} on a test set: it could then no longer give an honest score. Use the "
             "training part, the first of `train, test = data.split()`."
         )
+    data.sample.require_predictors()
     return data
 
 
@@ -160,7 +163,8 @@ def settle_task(
     return data
 
 
-def check_metrics(metrics: Sequence[Metric], data: Dataset) -> None:
+def settle_metrics(metrics: list[Metric], data: Dataset, folds: Any, ranks: bool) -> list[Metric]:
+    """The metrics given, if the data can have them, or else the default one."""
     for metric in metrics:
         if metric.uses_positive:
             require_positive(metric.name, data.classes, data.positive is not None)
@@ -169,9 +173,32 @@ def check_metrics(metrics: Sequence[Metric], data: Dataset) -> None:
                 f"The metric {metric.name} cannot use weights. "
                 "Give its function a weights argument."
             )
+    if metrics or data.task != CLASSIFICATION:
+        return metrics or [as_metric("rmse")]
+    pooled = folds is not None and as_scheme(folds, data.sample.time is not None).method == "pooled"
+    return [as_metric("auc" if len(data.classes) == 2 and ranks and not pooled else "accuracy")]
 
 
-def default_metric(data: Dataset, can_rank: bool) -> Metric:
-    if data.task != CLASSIFICATION:
-        return as_metric("rmse")
-    return as_metric("auc" if len(data.classes) == 2 and can_rank else "accuracy")
+class Fixed(NamedTuple):
+    """A model and steps with one value for each parameter."""
+
+    label: str
+    params: dict[str, Any]
+    recipe: Recipe
+
+
+def one_setting(
+    model: Any, steps: Any, data: Any, action: str, metrics: Sequence[Metric] = ()
+) -> tuple[Dataset, Fixed]:
+    """The data with its task settled, and the model. A name means its fixed defaults."""
+    entry, specs = as_entry(model), as_steps(steps)
+    components = [entry.family, *(spec.component for spec in specs)]
+    data = settle_task(training_data(data, action), components, metrics)
+    space = Space(entry.label, entry.spec, specs, default=False)
+    if space.size > 1:
+        raise FoldwiseError(
+            f"{action} takes one setting, and this has {space.size}. Use fw.tune to choose one."
+        )
+    entry.family.accept(data.sample)
+    params = next(space.grid())
+    return data, Fixed(entry.label, params, space.recipe(params))

@@ -110,6 +110,10 @@ class Comparison(Result):
         self._first = self._pairs(self._name(None))
 
     @property
+    def models(self) -> list[str]:
+        return [entrant.name for entrant in self._entrants]
+
+    @property
     def best(self) -> str:
         """The model with the best score."""
         metric = self._metrics[self._name(None)]

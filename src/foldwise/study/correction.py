@@ -16,7 +16,7 @@ from foldwise.search.rules import best, simplest_first
 _MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
 _ROW_DRAWS = 2e8
 # A custom metric is called once for each candidate, split and draw, so it gets fewer draws.
-_CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 10_000, 40
+_CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 3000, 40
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,21 @@ class StudyEstimate(Estimate):
 
 
 class Correction:
-    """One set of bootstrap draws, shared by the estimate and the comparisons."""
+    """One set of bootstrap draws, shared by the estimate and the comparisons.
+
+    Attributes:
+        lucks: What has been worked out so far, by model (None for all) and metric.
+        estimates: The same, by metric and level. A saved study keeps both.
+    """
 
     def __init__(self, trials: Trials) -> None:
         self.trials = trials
         self.candidates = simplest_first(
             trials, [c for c in trials.candidates if trials.status(c) != "failed"]
         )
-        self._left_out: dict[tuple[int, int], Array] = {}
+        self.lucks: dict[tuple[str | None, int], float] = {}
+        self.estimates: dict[tuple[int, float], StudyEstimate] = {}
+        self._scores: dict[tuple[int, int, bool], Array] = {}
 
     @cached_property
     def draws(self) -> Draws:
@@ -70,11 +77,56 @@ class Correction:
         """How many rows, groups or blocks of time were scored."""
         return len(np.unique(self.trials.units[self.trials.resamples.scored_rows]))
 
-    @cached_property
-    def _merits(self) -> Array:
-        """Each candidate's score in each draw, signed so that higher is better."""
-        drawn = self.trials.redrawn(self.candidates, 0, self.draws)
-        return self.trials.metrics[0].sign * (drawn + self._blends(self.candidates, 0))
+    def luck(self, model: str | None, metric: int = 0) -> float:
+        """How far the score of the winner, overall or of one model, was moved by being picked."""
+        if sum(model in (None, candidate.model) for candidate in self.candidates) == 1:
+            return 0.0
+        if (model, metric) not in self.lucks:
+            each = self._of_each_winner(model, metric, left_out=True)
+            [own] = self._drawn([winner := best(self.trials, model)], metric, left_out=True)
+            self.lucks[model, metric] = _calibration(winner).luck * selection.luck(each, own)
+        return self.lucks[model, metric]
+
+    def estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
+        if (metric, level) not in self.estimates:
+            self.estimates[metric, level] = self._estimate(metric, level, adaptive)
+        return self.estimates[metric, level]
+
+    def _estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
+        measure, winner = self.trials.metrics[metric], best(self.trials)
+        raw = float(self.trials.outcome(winner).values[metric])
+        if np.isnan(raw):
+            reason = undefined(measure.undefined).method
+            return StudyEstimate(raw, raw, raw, reason, level, measure.name)
+        value = float(np.clip(raw - self.luck(None, metric), *measure.bounds))
+        drawn = self._of_each_winner(None, metric, left_out=False)
+        spread = _calibration(winner).spread
+        low, high = selection.interval(value, drawn, spread, measure.bounds, self.units, level)
+        method = "from resampling, with nothing picked"
+        if len(self.candidates) > 1:
+            method = f"corrected for picking the best of {len(self.candidates)}"
+            method += " (approximate, because the search adapted to the scores)" * adaptive
+        return StudyEstimate(value, low, high, method, level, measure.name, raw, adaptive)
+
+    def _of_each_winner(self, model: str | None, metric: int, left_out: bool) -> Array:
+        """For each draw, the score of the candidate that wins in it."""
+        self._drawn(self.candidates, 0, left_out=False)
+        rivals = [candidate for candidate in self.candidates if model in (None, candidate.model)]
+        merits = self.trials.metrics[0].sign * self._drawn(rivals, 0, left_out=False)
+        distinct, which = np.unique(selection.winners(merits), return_inverse=True)
+        values = self._drawn([rivals[i] for i in distinct], metric, left_out)
+        return values[which, np.arange(len(which))]
+
+    def _drawn(self, candidates: Sequence[Candidate], metric: int, left_out: bool) -> Array:
+        """Each candidate's score in each draw, or on the rows that each draw left out."""
+        if missing := [c for c in candidates if (c.id, metric, left_out) not in self._scores]:
+            if any(c.id in self.trials.dropped for c in missing):
+                missing = list({c.id: c for c in (*missing, *self.trials.finished())}.values())
+            draws = self.draws.left_out() if left_out else self.draws
+            values = self.trials.redrawn(missing, metric, draws) + self._blends(missing, metric)
+            for candidate, row in zip(missing, values, strict=True):
+                self._scores[candidate.id, metric, left_out] = row
+        return np.array([self._scores[c.id, metric, left_out] for c in candidates])
 
     def _blends(self, candidates: Sequence[Candidate], metric: int) -> Array:
         """What a scheme such as the .632 bootstrap adds to the mean held-out score."""
@@ -83,54 +135,7 @@ class Correction:
         outcomes = [self.trials.outcome(candidate) for candidate in candidates]
         return np.array([[o.values[metric] - np.nanmean(o.scores[:, metric])] for o in outcomes])
 
-    def left_out(self, candidates: Sequence[Candidate], metric: int) -> Array:
-        """Each candidate's score on the rows that each draw left out."""
-        if missing := [c for c in candidates if (c.id, metric) not in self._left_out]:
-            if any(c.id in self.trials.dropped for c in missing):
-                missing = list({c.id: c for c in (*missing, *self.trials.finished())}.values())
-            values = self.trials.redrawn(missing, metric, self.draws.left_out()) + self._blends(
-                missing, metric
-            )
-            self._left_out |= {(c.id, metric): row for c, row in zip(missing, values, strict=True)}
-        return np.array([self._left_out[candidate.id, metric] for candidate in candidates])
 
-    def of_winners(self, model: str | None, metric: int) -> tuple[Array, Array]:
-        """For each draw, the left-out score of its own winner, and of the study's."""
-        places = [
-            i for i, candidate in enumerate(self.candidates) if model in (None, candidate.model)
-        ]
-        picks = (
-            selection.winners(self._merits[places])
-            if len(places) > 1
-            else np.zeros(len(self.draws), np.intp)
-        )
-        distinct, which = np.unique(picks, return_inverse=True)
-        values = self.left_out(
-            [*(self.candidates[places[i]] for i in distinct), best(self.trials, model)], metric
-        )
-        return values[which, np.arange(len(picks))], values[-1]
-
-    def luck(self, model: str | None, metric: int = 0) -> float:
-        """How far the score of the winner, overall or of one model, was moved by being picked."""
-        if sum(model in (None, candidate.model) for candidate in self.candidates) == 1:
-            return 0.0
-        return selection.luck(*self.of_winners(model, metric))
-
-    def estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
-        measure, raw = (
-            self.trials.metrics[metric],
-            float(self.trials.outcome(best(self.trials)).values[metric]),
-        )
-        if np.isnan(raw):
-            return StudyEstimate(
-                raw, raw, raw, undefined(measure.undefined).method, level, measure.name
-            )
-        value = float(np.clip(raw - self.luck(None, metric), *measure.bounds))
-        low, high = selection.interval(
-            value, self.of_winners(None, metric)[0], measure.bounds, self.units, level
-        )
-        method = "from resampling, with nothing picked"
-        if len(self.candidates) > 1:
-            method = f"corrected for picking the best of {len(self.candidates)}"
-            method += " (approximate, because the search adapted to the scores)" * adaptive
-        return StudyEstimate(value, low, high, method, level, measure.name, raw, adaptive)
+def _calibration(winner: Candidate) -> selection.Calibration:
+    steady = winner.recipe.model.component.steady and not winner.recipe.steps
+    return selection.STEADY if steady else selection.UNSTEADY

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from foldwise.arrays import Array, State
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import is_pandas, to_user
+from foldwise.data.roles import as_names
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
 from foldwise.display.document import Block, Grid, Lines, Result, number
@@ -25,6 +26,7 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.constant import baseline
 from foldwise.study.tables import described, prediction_columns
 from foldwise.study.training import Training
+from foldwise.writing import FilePath, check_destinations, replacing
 
 _MOST_SHOWN = 60
 
@@ -109,6 +111,34 @@ class FittedModel(Result):
 
         return evaluate_model(self, data)
 
+    def predict_file(
+        self, source: FilePath, output: FilePath, *, keep: Sequence[str] = (), **reading: Any
+    ) -> None:
+        """Predict a file of any size, a piece at a time, into a CSV, TSV, JSON or Parquet file.
+
+        Args:
+            source: The rows to predict.
+            output: Where to write one row for each of them.
+            keep: Columns of the source to put before the predictions, or `"*"` for all.
+            **reading: The options of `fw.read`.
+        """
+        from foldwise.data.files.reading import Options
+        from foldwise.data.files.saving import format_of
+        from foldwise.study.streaming import write_predictions
+
+        check_destinations([output], [source])
+        kind, options = format_of(output), Options(**reading)
+        with replacing(output) as stream:
+            notes = write_predictions(self, source, options, as_names(keep), stream, kind)
+        for note in notes:
+            warnings.warn(note, FoldwiseWarning, stacklevel=2)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, for `fw.load`."""
+        from foldwise.study.saved import model, parts
+
+        parts.write(path, "model", model.save_model(self))
+
     def table(self, name: str | None = None) -> Any:
         """What the model has learned, such as `"coefficients"`. By default, its first table."""
         tables = {key: value for key, value in self.details.items() if isinstance(value, dict)}
@@ -128,18 +158,17 @@ class FittedModel(Result):
     def encode(self, source: Any) -> Table:
         """New rows, coded as the training rows were."""
         if not isinstance(source, Dataset):
-            return self.schema.encode(self.schema.frame(source))
+            return self.schema.encode(self.schema.frame(source, with_roles=False))
         same = source.schema.features == self.schema.features
         return source.sample.x if same else self.schema.encode(source.frame())
 
-    def predictions(self, x: Table) -> Predictions:
+    def predictions(self, x: Table, run: Run | None = None) -> Predictions:
         """Predict coded rows, with the model's calibration and cutoff."""
         if not len(x):
             return self.baseline_predictions(0)
-        recipe, target = self.pipeline.recipe, self.schema.target
-        predictions = run_alone(
-            lambda run: self.pipeline.predict(x, run), recipe.components, self.seed, self.workers
-        )
+        target = self.schema.target
+        work = partial(self.pipeline.predict, x)
+        predictions = work(run) if run else run_alone(work, self.seed, self.workers)
         if not np.isfinite(predictions.response).all():
             raise FoldwiseError(
                 f"{self.model} predicted a value that is not a finite number. "

@@ -26,7 +26,7 @@ class _Selecting(Family):
 
     name = "the procedure"
     # It runs in the main thread, one outer split at a time. The study inside uses the cores.
-    releases_gil = False
+    delegates = True
 
     def __init__(self, procedure: Procedure, pick: Callable[[Trials], Candidate]) -> None:
         self.procedure, self.pick = procedure, pick

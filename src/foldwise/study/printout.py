@@ -15,31 +15,36 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_CAUSES = 30, 5
 
 
-def printout(study: "Study", tuned: Tuned, seed: int) -> list[Block]:
-    trials, winner = tuned.trials, study.best()
+def printout(study: "Study", estimate: Any) -> list[Block]:
+    tuned, trials, winner = study.tuned, study.trials, study.best()
     count, metric = len(trials.candidates), trials.metrics[0]
     name = tables.described(winner.model, winner.params)
     score = f"{metric.name} {number(winner.score)}"
     how, outcome = "Scored", f"{name}: {score}."
     if count > 1:
-        how = f"{count:,} candidates by {tuned.search.name}, scored"
+        how = f"{count:,} candidates by {tuned.search}, scored"
         outcome = f"Best: {name}, with {score}. That is a selection score, which flatters it."
     measure = f"{metric.name} ({metric.better} is better)"
     blocks: list[Block] = [
         f"{study.data.summary()}.",
-        f"{how} by {measure} on {trials.resamples.name}, seed {seed}.",
+        f"{how} by {measure} on {trials.resamples.name}, seed {trials.engine.seed}.",
     ]
     if study.findings:
         blocks += [Heading("Findings"), Bullets(study.findings)]
-    blocks += [Heading("Results"), *_results(trials, winner, study.baseline), outcome]
-    blocks += [f"Expect on new rows: {study.estimate()}", *_disagreements(trials, winner)]
-    if notes := [*study.notes, *_method_notes(tuned), *_failures(trials)]:
-        blocks += [Heading("Notes"), Bullets(notes)]
+    blocks += [Heading("Results"), *leaderboard(study), outcome]
+    blocks += [f"Expect on new rows: {estimate}", *_disagreements(trials, winner)]
+    if remarks := notes(study):
+        blocks += [Heading("Notes"), Bullets(remarks)]
     return blocks
 
 
-def _results(trials: Trials, winner: Candidate, baseline: dict[str, float]) -> list[Block]:
+def notes(study: "Study") -> list[str]:
+    return [*study.notes, *_method_notes(study.tuned), *_failures(study.trials)]
+
+
+def leaderboard(study: "Study") -> list[Block]:
     """Each of several models' best, or one model's candidates in order."""
+    trials, winner, baseline = study.trials, study.best(), study.baseline
     ranked = sorted(trials.finished(), key=trials.merit, reverse=True)
     models = list(dict.fromkeys(candidate.model for candidate in ranked))
     if len(models) > 1:
@@ -120,7 +125,7 @@ def _method_notes(tuned: Tuned) -> list[str]:
             f"Racing dropped {len(trials.dropped):,} of {len(trials.candidates):,} candidates "
             "early."
         )
-    if tuned.search.seconds:
+    if tuned.timed:
         notes.append("The budget was in seconds, so this study cannot be reproduced exactly.")
     return notes
 

@@ -1,12 +1,15 @@
 """Everything that leads from rows to a winner: folds, spaces, search and widening."""
 
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from foldwise.components import Spec
 from foldwise.data.sample import Sample
 from foldwise.engine.engine import Engine, Progress
-from foldwise.engine.fitting import Job
+from foldwise.engine.fitting import Hook, Job
+from foldwise.engine.store import Store
 from foldwise.engine.trials import Trials
 from foldwise.errors import FoldwiseError
 from foldwise.metrics.metric import Metric
@@ -15,6 +18,7 @@ from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import Entry
+from foldwise.writing import FilePath
 
 
 @dataclass(frozen=True)
@@ -22,16 +26,11 @@ class Tuned:
     """What a procedure found on one sample."""
 
     trials: Trials
-    search: Search
-    edges: list[Edge]
-    notes: list[str]
-
-    @property
-    def adaptive(self) -> bool:
-        """Whether the scores had a say in which candidates were tried."""
-        return (
-            self.search.adaptive or bool(self.trials.dropped) or any(e.widened for e in self.edges)
-        )
+    search: str
+    adaptive: bool = False  # whether the scores had a say in which candidates were tried
+    timed: bool = False  # whether the budget was in seconds
+    edges: Sequence[Edge] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,9 @@ class Procedure:
     widen: bool | None
     seed: int
     workers: Any
+    store: FilePath | None = None
+    timeout: float | None = None
+    hook: Hook | None = None
 
     def run(self, sample: Sample, progress: Progress | None = None) -> Tuned:
         resamples, notes = resampling.draw(self.folds, sample, self.metrics, self.seed)
@@ -55,21 +57,25 @@ class Procedure:
             raise FoldwiseError(f"Only a grid can be widened, not {search.name}. Give wider spans.")
         if resamples.out_of_bag:
             resampling.check_out_of_bag(spaces)
-        job = Job(sample, tuple(self.metrics), out_of_bag=resamples.out_of_bag)
-        trials = Trials(Engine(job, resamples, self.seed, self.workers, progress))
+        job = Job(sample, tuple(self.metrics), False, resamples.out_of_bag, self.hook, self.timeout)
+        with nullcontext() if self.store is None else closing(Store(self.store)) as store:
+            trials = Trials(Engine(job, resamples, self.seed, self.workers, progress, store))
+            try:
+                edges = self._search(search, spaces, trials)
+            except KeyboardInterrupt:
+                trials.engine.release(interrupted=True)
+                raise
+        trials.engine.release()
+        adaptive = search.adaptive or bool(trials.dropped) or any(edge.widened for edge in edges)
+        return Tuned(trials, search.name, adaptive, bool(search.seconds), edges, notes)
+
+    def _search(self, search: Search, spaces: list[Space], trials: Trials) -> list[Edge]:
         search.run(spaces, trials)
         if not trials.finished():
-            causes = dict.fromkeys(
-                f"{c.model}: {trials.outcome(c).failure}" for c in trials.candidates
-            )
-            raise FoldwiseError("Every candidate failed. " + " ".join(list(causes)[:3]))
-        edges = (
-            widen(spaces, trials, search, self.widen)
-            if search.on_grid and not search.seconds
-            else []
-        )
-        trials.engine.progress = None
-        return Tuned(trials, search, edges, notes)
+            causes = (f"{c.model}: {trials.outcome(c).failure}" for c in trials.candidates)
+            raise FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
+        may_widen = search.on_grid and not search.seconds
+        return widen(spaces, trials, search, self.widen) if may_widen else []
 
     def _space(self, entry: Entry, sample: Sample) -> Space:
         entry.family.accept(sample)

@@ -1,5 +1,6 @@
 """`Study`: what `tune` returns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -10,26 +11,27 @@ import numpy as np
 from foldwise.arrays import State
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import to_user
+from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
-from foldwise.engine.engine import Engine
+from foldwise.engine.engine import local_workers
 from foldwise.engine.recipe import Recipe
-from foldwise.engine.trials import Candidate, Trials
+from foldwise.engine.trials import Candidate
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.decision import learn_decision
 from foldwise.evaluation.evaluation import Evaluation
-from foldwise.evaluation.scored import Scored
 from foldwise.inference.intervals import LEVEL, checked_level
-from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
 from foldwise.study import findings, tables
+from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.fitted import FittedModel, fit_model
+from foldwise.study.held_out import HeldOut, rerun
 from foldwise.study.nesting import nested_trials
 from foldwise.study.picking import pick
 from foldwise.study.printout import printout
 from foldwise.study.procedure import Procedure, Tuned
-from foldwise.study.testing import scored_rows
+from foldwise.writing import FilePath
 
 
 class Study(Result):
@@ -44,40 +46,48 @@ class Study(Result):
         notes: What was left out or changed, and why.
     """
 
-    def __init__(self, data: Dataset, procedure: Procedure, tuned: Tuned, notes: list[str]) -> None:
-        self.data, self.edges, self.notes = data, tuned.edges, [*data.notes, *notes, *tuned.notes]
-        self._procedure, self._tuned, self._trials = procedure, tuned, tuned.trials
+    def __init__(
+        self,
+        data: Dataset,
+        tuned: Tuned,
+        procedure: Procedure | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.data, self.edges = data, list(tuned.edges)
+        self.notes = [*data.notes, *notes, *tuned.notes]
+        self.tuned, self.trials, self._procedure = tuned, tuned.trials, procedure
+        self.workers = local_workers(procedure.workers) if procedure else None
+        self.versions: dict[str, str] = {}  # of the libraries that made it, if it was opened
+        self.held_out = HeldOut(self.trials, data.schema, self.workers)
 
     @property
     def metric(self) -> str:
         """The name of the metric that picks the winner."""
-        return self._trials.metrics[0].name
+        return self.trials.metrics[0].name
 
     @property
     def splits(self) -> list[tuple[Any, Any]]:
         """Each split's `(fit, held_out)` positions in `data`. `fw.folds.given` takes them."""
-        return [
-            (split.fit_rows(len(self.data)), split.held_out) for split in self._trials.resamples
-        ]
+        return [(split.fit_rows(len(self.data)), split.held_out) for split in self.trials.resamples]
 
     def table(self) -> Any:
         """A row for each candidate: each metric with its `_sd` and `_se`, and the status."""
-        return to_user(tables.summary(self._trials), self.data.schema.pandas)
+        return to_user(tables.summary(self.trials), self.data.schema.pandas)
 
     def scores(self) -> Any:
         """A row for each candidate and split."""
-        return to_user(tables.scores(self._trials), self.data.schema.pandas)
+        return to_user(tables.scores(self.trials), self.data.schema.pandas)
 
     def predictions(self, candidate: Any = None) -> Any:
         """A candidate's held-out predictions. `row` is a position in the table as it was given."""
-        resamples, sample = self._trials.resamples, self._trials.sample
+        resamples, sample = self.trials.resamples, self.trials.sample
         rows, sizes = resamples.scored_rows, [len(split.held_out) for split in resamples]
         columns = {
             "row": sample.rows[rows],
             "split": np.repeat(np.arange(len(resamples)), sizes),
             "truth": tables.labelled(sample.y[rows], sample.labels),
             **tables.prediction_columns(
-                self._held_out(self._find(candidate)), sample.labels, sample.positive
+                self.held_out.predictions(self.find(candidate)), sample.labels, sample.positive
             ),
         }
         return to_user(columns, self.data.schema.pandas)
@@ -94,12 +104,12 @@ class Study(Result):
             percent: For `"tolerance"`.
             model: Choose among this model's candidates only.
         """
-        if model is not None and not self._trials.finished(model):
+        if model is not None and not self.trials.finished(model):
             raise unknown(
-                "finished model", model, dict.fromkeys(c.model for c in self._trials.finished())
+                "finished model", model, dict.fromkeys(c.model for c in self.trials.finished())
             )
-        chosen = pick(self._trials, rule, percent, model)
-        return replace(chosen, score=float(self._trials.outcome(chosen).values[0]))
+        chosen = pick(self.trials, rule, percent, model)
+        return replace(chosen, score=float(self.trials.outcome(chosen).values[0]))
 
     def estimate(
         self,
@@ -127,8 +137,10 @@ class Study(Result):
             raise FoldwiseError(
                 f'Only nested resampling covers the rule "{rule}". Add nested=True.'
             )
-        estimate = self._correction.estimate(place, level, self._tuned.adaptive)
+        estimate = self.correction.estimate(place, level, self.tuned.adaptive)
         if nested is not False:
+            if self._procedure is None:
+                raise FoldwiseError("Nested resampling needs the study's own call. Tune it again.")
             outer = None if nested is True else nested
             trials = nested_trials(
                 self._procedure, self.data.sample, outer, lambda t: pick(t, rule, percent)
@@ -139,7 +151,7 @@ class Study(Result):
             )
         if require is None:
             return estimate
-        return estimate.against(require, self._trials.metrics[place].sign)
+        return estimate.against(require, self.trials.metrics[place].sign)
 
     def compare(
         self,
@@ -165,27 +177,32 @@ class Study(Result):
                     "These studies were not scored on the same rows and folds, so a paired test "
                     "would be wrong. Tune them on one Dataset with the same folds and seed."
                 )
-        corrections = [study._correction for study in (self, *others)]
+        corrections = [study.correction for study in (self, *others)]
         return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
 
     def evaluate(self, candidate: Any = None) -> Evaluation:
         """A candidate's held-out predictions, pooled, and scored as a test set would be."""
-        chosen, notes = self._find(candidate), []
-        if len(self._trials.candidates) > 1:
+        chosen, notes = self.find(candidate), []
+        if len(self.trials.candidates) > 1:
             notes.append(
                 "These rows also chose the winner, so its figures are a little too good. "
                 "See estimate()."
             )
-        rows = self.data.positions[self._trials.resamples.scored_rows]
+        rows = self.data.positions[self.trials.resamples.scored_rows]
         name = tables.described(chosen.model, chosen.params)
-        scored = self._scored(chosen)
-        if self._trials.resamples.method == "pooled":
+        scored = self.held_out.scored(chosen)
+        if self.trials.resamples.method == "pooled":
             # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
             scored = replace(scored, predictions=scored.predictions._replace(score=None))
-        return Evaluation(scored, name, "held-out", notes, rows, self._trials.metrics)
+        return Evaluation(scored, name, "held-out", notes, rows, self.trials.metrics)
 
     def fit(
-        self, candidate: Any = None, *, cutoff: Any = None, calibrate: str | None = None
+        self,
+        candidate: Any = None,
+        *,
+        cutoff: Any = None,
+        calibrate: str | None = None,
+        data: Dataset | None = None,
     ) -> FittedModel:
         """Refit a candidate on all the study's rows.
 
@@ -196,13 +213,34 @@ class Study(Result):
                 `{"sensitivity": 0.9}`.
             calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
                 held-out predictions.
+            data: For a study opened from a file: the `Dataset` that it was tuned on.
         """
-        chosen, maps = self._find(candidate), list[State]()
+        self.attach(data)
+        chosen, maps = self.find(candidate), list[State]()
         if calibrate is not None or cutoff is not None:
-            maps, cutoff = learn_decision(self._scored(chosen), calibrate, cutoff)
-        seed, workers = self._procedure.seed, self._procedure.workers
+            maps, cutoff = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
+        seed, workers = self.trials.engine.seed, self.workers
         model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
-        return replace(model, metrics=self._trials.metrics, chosen_cutoff=cutoff, calibration=maps)
+        return replace(model, metrics=self.trials.metrics, chosen_cutoff=cutoff, calibration=maps)
+
+    def attach(self, data: Dataset | None) -> None:
+        """Give a study from a file its table back. With None, refuse unless it has it."""
+        if data is not None:
+            data = training_data(data, "refit").with_task(str(self.data.task))
+            if data.fingerprint != self.data.fingerprint:
+                raise FoldwiseError(
+                    f"This is not the Dataset that the study was tuned on, which had "
+                    f"{self.data.summary()}. Give the same rows with the same roles."
+                )
+            self.data = data
+            self.trials.attach(self.data.sample)
+        self.data.sample.require_predictors()
+
+    def save(self, path: FilePath) -> None:
+        """Write the study to one file, for `fw.load`. It holds the target, but no predictor."""
+        from foldwise.study.saved import parts, study
+
+        parts.write(path, "study", study.save_study(self))
 
     def plot(
         self,
@@ -218,68 +256,66 @@ class Study(Result):
         place = self._place(metric)
         model = model and self.best(model=model).model
         return plot_study(
-            self._trials,
+            self.trials,
             kind,
             model,
             place,
-            lambda: self.baseline[self._trials.metrics[place].name],
+            lambda: self.baseline[self.trials.metrics[place].name],
             ax,
         )
 
     @property
     def baseline(self) -> dict[str, float]:
         """Each metric for a model that ignores the predictors, on the same splits."""
-        return {metric.name: self._baseline.value(metric.name) for metric in self._trials.metrics}
+        return {metric.name: self._baseline.value(metric.name) for metric in self.trials.metrics}
 
     @cached_property
     def findings(self) -> list[str]:
         """What to beware of before trusting the result."""
         found = [str(edge) for edge in self.edges if edge.verdict in ("edge", "rounds")]
-        winner = Entrant("", self._find(None), self._correction)
+        winner = Entrant("", self.find(None), self.correction)
         gap = replace(
             difference(winner, self._baseline, self.metric, "corrected"),
-            luck=self._correction.luck(None),
+            luck=self.correction.luck(None),
         )
-        if self._trials.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
+        if self.trials.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
             found.append(
                 "The winner is no better than the baseline, which ignores the predictors, by more "
                 "than chance."
             )
+        if isinstance(self.data.sample.x, Absent):
+            return found
         return [
             *findings.giveaways(self.data),
-            *findings.duplicates(self.data, self._trials.resamples),
+            *findings.duplicates(self.data, self.trials.resamples),
             *found,
         ]
 
     def blocks(self) -> list[Block]:
-        return printout(self, self._tuned, self._procedure.seed)
+        return printout(self, self.estimate())
 
     @cached_property
-    def _correction(self) -> Correction:
-        return Correction(self._trials)
+    def correction(self) -> Correction:
+        return Correction(self.trials)
 
     @cached_property
+    def baseline_correction(self) -> Correction:
+        return Correction(rerun(self.trials, Recipe(baseline.choose()), 1, out_of_bag=False))
+
+    @property
     def _baseline(self) -> Entrant:
-        trials = self._again(Recipe(baseline.choose()), workers=1, out_of_bag=False)
-        return Entrant(baseline.name, trials.candidates[0], Correction(trials))
-
-    def _again(self, recipe: Recipe, workers: Any, **changes: Any) -> Trials:
-        """One recipe on the study's splits, apart from its candidates."""
-        engine = self._trials.engine
-        trials = Trials(
-            Engine(replace(engine.job, **changes), engine.resamples, engine.seed, workers)
-        )
-        trials.evaluate([trials.add("", {}, recipe)])
-        return trials
+        plain = self.baseline_correction
+        return Entrant(baseline.name, plain.trials.candidates[0], plain)
 
     def _place(self, metric: str | None) -> int:
-        names = [one.name for one in self._trials.metrics]
+        names = [one.name for one in self.trials.metrics]
         if metric is not None and metric not in names:
             raise unknown("metric in this study", metric, names)
         return 0 if metric is None else names.index(metric)
 
-    def _find(self, candidate: Any) -> Candidate:
-        everyone = self._trials.candidates
+    def find(self, candidate: Any) -> Candidate:
+        """The candidate that an id, a name or None stands for, if it did not fail."""
+        everyone = self.trials.candidates
         if candidate is None or isinstance(candidate, str):
             return everyone[self.best(model=candidate).id]
         place = candidate.id if isinstance(candidate, Candidate) else candidate
@@ -290,37 +326,13 @@ class Study(Result):
             raise FoldwiseError(
                 f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
             )
-        if failure := self._trials.outcome(everyone[place]).failure:
+        if failure := self.trials.outcome(everyone[place]).failure:
             raise FoldwiseError(f"Candidate {place} failed: {failure}")
         return everyone[place]
 
-    def _held_out(self, candidate: Candidate) -> Predictions:
-        """With probabilities, and on every split: what tuning could do without is computed now."""
-        trials = self._trials
-        if candidate.id not in trials.dropped:
-            stored = trials.predictions([candidate])
-            if stored.probability is not None or not trials.sample.classes:
-                return stored
-        trials = self._again(candidate.recipe, self._procedure.workers, probabilities=True)
-        if failure := trials.outcome(trials.candidates[0]).failure:
-            raise FoldwiseError(f"Candidate {candidate.id} failed: {failure}")
-        return trials.predictions(trials.candidates)
-
-    def _scored(self, candidate: Candidate) -> Scored:
-        """Repeats of a row are resampled together."""
-        rows, trials = self._trials.resamples.scored_rows, self._trials
-        scored = scored_rows(
-            trials.sample.take(rows),
-            self._held_out(candidate),
-            self.data.positive is not None,
-            self.data.schema.pandas,
-        )
-        units = np.unique(trials.units[rows], return_inverse=True)[1]
-        return replace(scored, units=units) if units.max() + 1 < len(rows) else scored
-
     def _is_paired_with(self, other: "Study") -> bool:
         """The predictors may differ, but not the rows, their truth, their weights or the splits."""
-        a, b = self._trials, other._trials
+        a, b = self.trials, other.trials
         same = (
             np.array_equal(getattr(a.sample, part), getattr(b.sample, part))
             for part in ("y", "rows", "weights", "labels", "positive")

@@ -36,7 +36,7 @@ def scored_rows(sample: Sample, predictions: Any, named: bool, pandas: bool) -> 
     return Scored(Truth.of(sample), predictions, named, units, pandas)
 
 
-def _labelled(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
+def labelled_rows(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
     """The rows in the model's own coding, and notes on any left out."""
     schema = model.schema
     if isinstance(data, Dataset):
@@ -69,8 +69,8 @@ def _labelled(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
 
 
 def _evaluation(model: FittedModel, data: Any) -> tuple[Evaluation, str]:
-    sample, notes = _labelled(model, data)
-    hashes, x = row_hashes(sample.x.values, sample.y), sample.x
+    sample, notes = labelled_rows(model, data)
+    hashes, x = row_hashes(sample.x, sample.y), sample.x
     seen = model.training.seen(data if isinstance(data, Dataset) else None, hashes)
     if seen:
         share = (

@@ -1,12 +1,13 @@
 """What a fitted model remembers of its training rows, to judge the rows that it is given later."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Dataset
-from foldwise.data.table import Table
+from foldwise.data.table import Column, Table
 
 _MOST_NOTES = 8
 
@@ -25,27 +26,46 @@ class Training:
     @classmethod
     def of(cls, data: Dataset) -> "Training":
         x = data.sample.x
-        values = x.values
-        levels = [np.unique(values[:, j]) for j in np.flatnonzero(x.categorical)]
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        categorical, lows, highs = np.flatnonzero(x.categorical), [], []
+        occurs = [np.zeros(len(x.columns[j].levels) + 2, bool) for j in categorical]
+        for _, values in x.blocks():
+            lows.append(np.fmin.reduce(values))
+            highs.append(np.fmax.reduce(values))
+            for j, own in zip(categorical, occurs, strict=True):
+                own[x.columns[j].places(values[:, j])] = True
+        levels = [np.flatnonzero(own[:-1]) for own in occurs]
+        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         return cls(low, high, levels, data.origin, data.positions, np.sort(data.row_hashes))
 
-    def surprises(self, x: Table) -> list[str]:
-        """Levels that training never had, and numbers far outside its range."""
-        values, notes = x.values, []
+    def typical_row(self, columns: Sequence[Column]) -> Table:
+        """A row of values that each occurred."""
+        return Table(np.nan_to_num(self.low)[None], columns)
+
+    def strange_rows(self, x: Table) -> Array:
+        """For each column, how many rows have a level that training lacked or a far-out number."""
+        values, reach = x.values, np.where(self.high > self.low, self.high - self.low, np.inf)
+        counts = ((values < self.low - reach) | (values > self.high + reach)).sum(0)
         for j, seen in zip(np.flatnonzero(x.categorical), self.levels, strict=True):
-            if count := int((~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])).sum()):
+            counts[j] = (~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])).sum()
+        return counts
+
+    def surprises(self, x: Table) -> list[str]:
+        return self.in_words(self.strange_rows(x), x.columns)
+
+    def in_words(self, strange_rows: Array, columns: Sequence[Column]) -> list[str]:
+        notes = []
+        order = np.lexsort((-strange_rows, np.array([c.kind != "category" for c in columns])))
+        for j in order[strange_rows[order] > 0].tolist():
+            name, rows = columns[j].name, _rows(strange_rows[j])
+            if columns[j].kind == "category":
                 notes.append(
-                    f'"{x.columns[j].name}" has a level unseen in training in {_rows(count)}, '
-                    "treated as unknown."
+                    f'"{name}" has a level unseen in training in {rows}, treated as unknown.'
                 )
-        reach = np.where(self.high > self.low, self.high - self.low, np.inf)
-        far = ((values < self.low - reach) | (values > self.high + reach)).sum(0) * ~x.categorical
-        for j in sorted(np.flatnonzero(far), key=lambda j: -far[j]):
-            notes.append(
-                f'"{x.columns[j].name}" is far outside its training range ({self.low[j]:g} to '
-                f"{self.high[j]:g}) in {_rows(far[j])}. Check its units."
-            )
+            else:
+                notes.append(
+                    f'"{name}" is far outside its training range ({self.low[j]:g} to '
+                    f"{self.high[j]:g}) in {rows}. Check its units."
+                )
         more = [f"{len(notes) - _MOST_NOTES} more columns have such values."]
         return notes[:_MOST_NOTES] + more * (len(notes) > _MOST_NOTES)
 

@@ -1,16 +1,17 @@
 """`fw.tune` and `fw.fit`."""
 
+from numbers import Real
 from typing import Any
 
 from foldwise.data.dataset import Dataset
 from foldwise.display.progress import progress_bar
+from foldwise.engine.ledger import forget_interrupted
 from foldwise.errors import FoldwiseError
-from foldwise.folds.supplied import as_scheme
-from foldwise.search.space import Space
 from foldwise.study import arguments
 from foldwise.study.fitted import FittedModel, fit_model
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
+from foldwise.writing import FilePath
 
 
 def tune(
@@ -23,7 +24,9 @@ def tune(
     search: Any = None,
     widen: bool | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Any = None,
+    store: FilePath | None = None,
+    timeout: float | None = None,
     progress: bool | None = None,
 ) -> Study:
     """Score every candidate of every model on the same splits.
@@ -42,30 +45,31 @@ def tune(
         widen: Whether to extend a grid whose best value is on its edge. By default, only the
             default spaces are extended.
         seed: Fixes the folds, the search and every fit.
-        workers: How many cores to use; by default, all. It never changes a result.
+        workers: How many cores to use; by default, all. Or a Dask `Client`. It never changes a
+            result.
+        store: A file that keeps each fit's result as it ends. Run again, and only what it lacks
+            is computed.
+        timeout: The most seconds for one fit. A candidate that takes longer fails.
         progress: Whether to show a progress bar. By default, on a terminal or in a notebook.
     """
-    data, automatic = (
-        arguments.training_data(data, "tune"),
-        isinstance(models, str) and models == "auto",
-    )
+    if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < 1e7):
+        raise FoldwiseError(f"timeout is a number of seconds above 0, not {timeout!r}.")
+    data = arguments.training_data(data, "tune")
+    automatic = isinstance(models, str) and models == "auto"
     entries = [] if automatic else arguments.as_entries(models)
     specs, metrics = arguments.as_steps(steps), arguments.as_metrics(metric)
     components = [*(entry.family for entry in entries), *(spec.component for spec in specs)]
     data, notes = arguments.settle_task(data, components, metrics), list[str]()
     if automatic:
         entries, notes = arguments.default_entries(data.sample)
-    if not metrics:
-        pooled = (
-            folds is not None and as_scheme(folds, data.sample.time is not None).method == "pooled"
-        )
-        metrics = [
-            arguments.default_metric(data, not pooled and all(e.family.ranks for e in entries))
-        ]
-    arguments.check_metrics(metrics, data)
-    procedure = Procedure(entries, specs, metrics, folds, search, widen, seed, workers)
+    metrics = arguments.settle_metrics(metrics, data, folds, all(e.family.ranks for e in entries))
+    procedure = Procedure(
+        entries, specs, metrics, folds, search, widen, seed, workers, store, timeout
+    )
     with progress_bar(progress) as report:
-        return Study(data, procedure, procedure.run(data.sample, report), notes)
+        tuned = procedure.run(data.sample, report)
+    forget_interrupted()
+    return Study(data, tuned, procedure, notes)
 
 
 def fit(
@@ -80,13 +84,5 @@ def fit(
         seed: Fixes anything random in the fit.
         workers: How many cores to use; by default, all.
     """
-    entry, specs = arguments.as_entry(model), arguments.as_steps(steps)
-    components = [entry.family, *(spec.component for spec in specs)]
-    data = arguments.settle_task(arguments.training_data(data, "fit"), components, [])
-    space = Space(entry.label, entry.spec, specs, default=False)
-    if space.size > 1:
-        raise FoldwiseError(
-            f"fit takes one setting, and this has {space.size}. Use fw.tune, then study.fit()."
-        )
-    params = next(space.grid())
-    return fit_model(entry.label, params, space.recipe(params), data, seed, workers)
+    data, fixed = arguments.one_setting(model, steps, data, "fit")
+    return fit_model(fixed.label, fixed.params, fixed.recipe, data, seed, workers)

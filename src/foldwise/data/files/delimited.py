@@ -34,7 +34,8 @@ def read_delimited(
     as_text: Callable[[str], bool],
 ) -> Body:
     """Parse the rows under the header. Columns that are not plain numbers stay text."""
-    data = _without_lines(_as_utf8(data), skipped)
+    data, encoding = _as_utf8(data)
+    data = _without_lines(data, skipped)
     if declared := re.match(rb'"?sep=(.)"?[^\n]*', data):
         separator, data = separator or declared[1].decode(), data[declared.end() :]
     separator = _separator(data, separator)
@@ -67,20 +68,26 @@ def read_delimited(
     if suggested is None and not careful:
         suggested = "."
     named = name_columns(frame, header, line)
-    return Body(named, lambda row: next(islice(data_lines(), row, None)), suggested)
+
+    def line_of(row: int) -> int:
+        return next(islice(data_lines(), row, None))
+
+    return Body(named, line_of, suggested, f"{encoding} text", line, separator)
 
 
-def _as_utf8(data: bytes) -> bytes:
+def _as_utf8(data: bytes) -> tuple[bytes, str]:
     encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
     if not data:
-        return data
+        return data, "UTF-8"
     encoding = chardet.detect(data, include_encodings=encodings, max_bytes=len(data))["encoding"]
     if encoding is None:
         raise FoldwiseError("It is not text, Excel or Parquet. Save it as CSV.")
     if encoding.lower() != "utf-8":
         data = data.decode(encoding, errors="replace").encode()
     # polars reads a file with bare CR line ends as one line.
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data, encoding.upper()
 
 
 def _without_lines(data: bytes, skipped: frozenset[int]) -> bytes:
@@ -152,7 +159,8 @@ def _plain_type(rows: list[list[str]], j: int) -> type[pl.DataType]:
 def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
     """Parse strictly with the types of the first rows; then with floats; then as text."""
     if b'"' in data and f'{separator} "'.encode() in data[: 1 << 16]:
-        data = re.sub(rb'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
+        # Spaces before a quoted field hide its quotes. Those within one are its own.
+        data = re.sub(rb'(?:(?<=%s) +)?("[^"]*")' % re.escape(separator.encode()), rb"\1", data)
     floats = [pl.Float64 if dtype == pl.Int64 else dtype for dtype in types]
     attempts: list[list[Any]] = [types, floats, [pl.String] * len(types)]
     for attempt in attempts:

@@ -25,6 +25,9 @@ class Body:
     frame: pl.DataFrame
     line_of: Callable[[int], int]
     decimal: str | None  # what the kind of file suggests, when no value settles it
+    kind: str
+    header_line: int
+    separator: str | None = None
 
 
 def skip_advice(line: int) -> str:

@@ -1,35 +1,66 @@
 """`fw.read`: from a path to a typed polars frame."""
 
-import bz2
-import gzip
-import io
-import lzma
-import os
-import sys
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from foldwise.data.files.delimited import read_delimited
 from foldwise.data.files.grid import Body, check_edges
-from foldwise.data.files.workbook import read_sheet
+from foldwise.data.files.opening import everything, explaining, opened
 from foldwise.data.text import Conventions, evidence, parse, tidy
-from foldwise.errors import FoldwiseError, listing
+from foldwise.errors import FoldwiseError
+from foldwise.limits import require_memory
+from foldwise.writing import FilePath
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh91AY": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
-}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `read`."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    skip_lines: Sequence[int] = ()
+    as_text: Callable[[str], bool] | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise FoldwiseError(f'The decimal mark is "." or ",", not "{self.decimal}".')
+
+    def keeps_text(self, name: str) -> bool:
+        return self.as_text is not None and self.as_text(name)
+
+
+@dataclass(frozen=True)
+class HowRead:
+    """What was found out about a file. None is not known, or does not apply."""
+
+    kind: str
+    header_line: int = 0
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def __str__(self) -> str:
+        facts = [self.kind]
+        if self.separator:
+            facts.append(f"with {_SEPARATORS.get(self.separator, self.separator)} between fields")
+        if self.header_line:
+            facts.append(f"the header on line {self.header_line}")
+        if self.decimal:
+            facts.append(f"decimal {'points' if self.decimal == '.' else 'commas'}")
+        if self.day_first is not None:
+            facts.append(f"the {'day' if self.day_first else 'month'} first in dates")
+        return ", ".join(facts)
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     sheet: str | int | None = None,
     separator: str | None = None,
@@ -51,68 +82,45 @@ def read(
         skip_lines: Lines to leave out, counted from 1, such as a row of units or totals.
         as_text: Says, given a column's name, whether to leave it as text.
     """
-    if decimal not in (None, ".", ","):
-        raise FoldwiseError(f'The decimal mark is "." or ",", not "{decimal}".')
-    name = "standard input" if str(path) == "-" else f'"{path}"'
-    keep_text, skipped = as_text or (lambda _: False), frozenset(skip_lines)
-    try:
-        data = _contents(path)
-        if data.startswith(b"PAR1"):
-            return pl.read_parquet(io.BytesIO(data))
-        if Path(path).suffix.lower() in _WORKBOOKS and data.startswith((b"PK", b"\xd0\xcf")):
-            body = read_sheet(data, sheet, skipped)
-        else:
-            body = read_delimited(_unpacked(data), separator, decimal, skipped, keep_text)
-        check_edges(body)
-        return _typed(body, Conventions(decimal, day_first), keep_text)
-    except FoldwiseError as error:
-        raise FoldwiseError(f"Cannot read {name}. {error}") from None
-    except OSError as error:
-        raise FoldwiseError(
-            f"Cannot read {name}: {error.strerror or error}. Check the path."
-        ) from None
-    except (
-        pl.exceptions.PolarsError,
-        zipfile.BadZipFile,
-        lzma.LZMAError,
-        zlib.error,
-        EOFError,
-    ) as error:
-        cause = str(error).splitlines()[0]
-        raise FoldwiseError(f"Cannot read {name}: {cause}. Export or copy it again.") from None
+    options = Options(sheet, separator, decimal, day_first, list(skip_lines), as_text)
+    return read_and_describe(path, options)[0]
 
 
-def _contents(path: str | os.PathLike[str]) -> bytes:
-    return sys.stdin.buffer.read() if str(path) == "-" else Path(path).expanduser().read_bytes()
+def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    with explaining(path), opened(path) as (kind, stream):
+        return whole(kind, stream, options)
 
 
-def _unpacked(data: bytes) -> bytes:
-    if data.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            files = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-            if len(files) != 1:
-                raise FoldwiseError(
-                    f"It is an archive of {listing(files, 4)}. Unpack the table that you want, "
-                    "or, if it is a workbook, end its name with .xlsx."
-                )
-            return archive.read(files[0])
-    for magic, decompress in _DECOMPRESSORS.items():
-        if data.startswith(magic):
-            return decompress(data)
-    return data
+def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    if kind == "Parquet":
+        table = pl.scan_parquet(stream)
+        cells = table.select(pl.len()).collect().item() * len(table.collect_schema())
+        require_memory(8 * cells, f"Its {cells:,} cells", "Use a sample of its rows.")
+        return table.collect(), HowRead(kind)
+    if kind == "text":
+        return from_bytes(everything(stream), options)
+    from foldwise.data.files.workbook import read_sheet
+
+    body = read_sheet(everything(stream), options.sheet, frozenset(options.skip_lines))
+    return _typed(body, options)
 
 
-def _typed(body: Body, given: Conventions, as_text: Callable[[str], bool]) -> pl.DataFrame:
+def from_bytes(data: bytes, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    skipped = frozenset(options.skip_lines)
+    body = read_delimited(data, options.separator, options.decimal, skipped, options.keeps_text)
+    return _typed(body, options)
+
+
+def _typed(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    check_edges(body)
     text = [tidy(column) for column in body.frame if column.dtype == pl.String]
-    wanted = [column for column in text if not as_text(column.name)]
+    wanted = [column for column in text if not options.keeps_text(column.name)]
     shown = evidence([column for column in wanted if column.head(50).str.contains(r"\d").any()])
-    conventions = replace(
-        given,
-        decimal=given.decimal or shown.decimal or body.decimal,
-        day_first=shown.day_first if given.day_first is None else given.day_first,
-    )
-    typed = [_truth_values(parse(column, conventions)) for column in wanted]
-    return body.frame.with_columns(text).with_columns(typed).fill_nan(None)
+    decimal = options.decimal or shown.decimal or body.decimal
+    day_first = shown.day_first if options.day_first is None else options.day_first
+    typed = [_truth_values(parse(column, Conventions(decimal, day_first))) for column in wanted]
+    frame = body.frame.with_columns(text).with_columns(typed).fill_nan(None)
+    return frame, HowRead(body.kind, body.header_line, body.separator, decimal, day_first)
 
 
 def _truth_values(column: pl.Series) -> pl.Series:

@@ -33,7 +33,7 @@ def read_sheet(data: bytes, sheet: str | int | None, skipped: frozenset[int]) ->
     )
     if (keep := filled_rows(frame)) is not None:
         frame, below = frame.filter(keep), below.filter(keep)
-    return Body(frame, lambda row: int(below[row]), decimal=".")
+    return Body(frame, lambda row: int(below[row]), ".", f'the sheet "{used[0]}"', lines[header])
 
 
 def _find(names: list[str], sheet: str | int) -> str:

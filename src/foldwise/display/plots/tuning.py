@@ -30,7 +30,7 @@ def varying(points: Sequence[Point]) -> list[str]:
     return sorted((name for name in names if counts[name] > 1), key=lambda name: -counts[name])
 
 
-def _positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
+def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
     """Place amounts on a plain or log scale, and anything else side by side."""
     scale = getattr(ax, f"{axis}axis")
     if not all(type(value) in (int, float) for value in values):
@@ -56,8 +56,8 @@ def _positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
     return np.array(values, float)
 
 
-def _ring(ax: Any, x: float, y: float) -> None:
-    ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
+def ring(ax: Any, x: float, y: float) -> Any:
+    return ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
 
 
 def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
@@ -65,7 +65,7 @@ def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
     first, *rest = varying(points) or ["model"]
     ax, handles = axes(ax, first, f"{metric}, ± 1 standard error"), []
     ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
-    x = _positions(ax, "x", [point.params.get(first, point.model) for point in points])
+    x = positions(ax, "x", [point.params.get(first, point.model) for point in points])
     keys = [
         ", ".join(f"{n} = {number(point.params[n], 3)}" for n in rest if n in point.params)
         for point in points
@@ -82,7 +82,7 @@ def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
         )
     for place, point in zip(x, points, strict=True):
         if point.best:
-            _ring(ax, place, point.value)
+            ring(ax, place, point.value)
     if 1 < len(lines) <= _MOST_LINES:
         legend(ax, handles, lines)
     return ax
@@ -95,7 +95,7 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) 
     ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
     best_last = sorted(points, key=lambda point: point.value if higher else -point.value)
     x, y = (
-        _positions(ax, axis, [p.params.get(name) for p in best_last])
+        positions(ax, axis, [p.params.get(name) for p in best_last])
         for axis, name in zip("xy", names, strict=True)
     )
     cells = ax.scatter(
@@ -107,7 +107,7 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) 
         cmap="viridis" if higher else "viridis_r",
     )
     ax.margins(0.12)
-    _ring(ax, x[-1], y[-1])
+    ring(ax, x[-1], y[-1])
     ax.figure.colorbar(cells, ax=ax, label=text(metric))
     return ax
 

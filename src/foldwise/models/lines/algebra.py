@@ -1,20 +1,17 @@
 """Standardised columns, and a basis for them that is safe from collinearity."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array, State
-from foldwise.components import Choice
-from foldwise.data.sample import Sample
+from foldwise.arrays import Array
 from foldwise.data.table import Table
-from foldwise.models.family import Family, Outputs
-from foldwise.models.shares import class_shares
-from foldwise.steps.encoding import encode
+from foldwise.limits import require_memory
 
 # A direction with less than this share of the largest variance is taken to be an exact dependency.
 _NEGLIGIBLE = 1e-13
+_BLOCK_CELLS = 1 << 17
 
 
 class Design(NamedTuple):
@@ -24,19 +21,35 @@ class Design(NamedTuple):
     weights: Array  # they add up to 1
     means: Array
     factors: Array  # 1 / sd, or 0 for a constant column
+    products: Array | None = None  # the columns' cross-products, if they are to be shared
 
     @classmethod
-    def of(cls, x: Array, weights: Array) -> "Design":
+    def of(cls, x: Table | Array, weights: Array) -> "Design":
         weights = weights / weights.sum()
-        z, means = np.empty((x.shape[1] + 1, len(x))), weights @ x
-        z[0] = 1.0
-        np.subtract(x.T, means[:, None], out=z[1:])
-        spread = np.sqrt(z[1:] ** 2 @ weights)
-        factors = np.divide(
-            1, spread, out=np.zeros(len(means)), where=spread > 1e-12 * np.abs(means)
-        )
-        z[1:] *= factors[:, None]
+        z = np.empty((1 + (len(x.columns) if isinstance(x, Table) else x.shape[1]), len(x)))
+        z[0], columns = 1.0, z[1:]
+        for rows, values in x.blocks() if isinstance(x, Table) else [(slice(None), x)]:
+            columns[:, rows] = values.T
+        means = columns @ weights
+        columns -= means[:, None]
+        spread = np.sqrt(sum(columns[:, rows] ** 2 @ weights[rows] for rows in _stretches(z)))
+        varies = spread > 1e-12 * np.abs(means)
+        factors = np.divide(1, spread, out=np.zeros(len(means)), where=varies)
+        columns *= factors[:, None]
         return cls(z, weights, means, factors)
+
+    @property
+    def wide(self) -> bool:
+        return len(self.z) > self.z.shape[1]
+
+    def with_products(self) -> "Design":
+        return self if self.wide else self._replace(products=gram(self.z[1:], self.weights))
+
+    def select(self, columns: Array) -> "Design":
+        """Some of the columns, with their part of any cross-products."""
+        products = None if self.products is None else self.products[columns][:, columns]
+        z = self.z[np.append(0, columns + 1)]
+        return Design(z, self.weights, self.means[columns], self.factors[columns], products)
 
     def in_units(self, coefficients: Array) -> Array:
         """Coefficients of `z` (terms by outputs) as coefficients of the columns as they came."""
@@ -49,82 +62,40 @@ class Design(NamedTuple):
         Fits in this basis give collinear columns equal shares, and cope with more columns than
         rows.
         """
-        wide = len(self.z) > self.z.shape[1]
-        rooted = self.z[1:] * np.sqrt(self.weights) if wide else self.z[1:]
-        variances, vectors = np.linalg.eigh(
-            rooted.T @ rooted if wide else gram(rooted, self.weights)
-        )
+        if self.wide:
+            rooted = self.z[1:] * np.sqrt(self.weights)
+            products = rooted.T @ rooted
+        else:
+            products = gram(self.z[1:], self.weights) if self.products is None else self.products
+        variances, vectors = np.linalg.eigh(products)
         kept = variances > _NEGLIGIBLE * max(variances[-1], 1) * np.sqrt(len(variances))
         variances, vectors = variances[kept], vectors[:, kept]
         basis = np.zeros((len(self.z), len(variances) + 1))
         basis[0, 0] = 1.0
-        basis[1:, 1:] = rooted @ vectors / variances if wide else vectors / np.sqrt(variances)
+        basis[1:, 1:] = rooted @ vectors / variances if self.wide else vectors / np.sqrt(variances)
         return basis
+
+    def rotated(self, basis: Array) -> Array:
+        """`basis.T @ z`, written over `z`, which is then spent."""
+        for rows in _stretches(self.z):
+            self.z[: basis.shape[1], rows] = basis.T @ self.z[:, rows]
+        return self.z[: basis.shape[1]]
+
+
+def _stretches(z: Array) -> Iterator[slice]:
+    """Rows of the table, few enough at a time that a temporary stays in the cache."""
+    step = max(_BLOCK_CELLS // len(z), 2048)
+    return (slice(start, start + step) for start in range(0, z.shape[1], step))
 
 
 def gram(z: Array, weights: Array) -> Array:
+    if z.size > _BLOCK_CELLS and z.shape[1] > 2048:
+        return sum(gram(z[:, rows], weights[rows]) for rows in _stretches(z))  # type: ignore[return-value]
     if len(z) <= 24:
         # For a few terms, BLAS's general product is quicker than its symmetric one.
         return (z * weights) @ z.T
+    require_memory(
+        24 * len(z) ** 2, f"The cross-products of {len(z):,} terms", "Use fewer columns."
+    )
     rooted = z * np.sqrt(weights)
     return rooted @ rooted.T
-
-
-def linear_state(
-    sample: Sample, coefficients: Array, present: Array | None = None, **more: Any
-) -> State:
-    """`coefficients` is terms by outputs.
-
-    With one output fewer than classes, the first class scores 0.
-    """
-    return {
-        "coefficients": coefficients,
-        "terms": sample.x.names,
-        "classes": sample.classes,
-        "present": present,
-        **more,
-    }
-
-
-class LinearFamily(Family):
-    """A model whose scores are an intercept plus a weighted sum of its terms."""
-
-    brief_below = 100_000
-
-    def preparation(self, settings: dict[str, Any]) -> tuple[Choice, ...]:
-        return (encode.choose(drop_first=True),)
-
-    def work(self, rows: int, columns: int) -> float:
-        return rows * columns * (1 + min(rows, columns) / 30)
-
-    def terms(self, state: State, x: Table) -> Array:
-        return x.values
-
-    def predict(self, states: Sequence[State], x: Table, run: Any) -> Outputs:
-        first, coefficients = states[0], np.hstack([state["coefficients"] for state in states])
-        scores = coefficients[1:].T @ self.terms(first, x).T + coefficients[0, :, None]
-        scores = scores.reshape(len(states), -1, len(x)).transpose(0, 2, 1)
-        return Outputs(class_shares(scores, first) if first["classes"] else scores)
-
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
-        coefficients, terms = state["coefficients"], ["(intercept)", *state["terms"]]
-        outputs = coefficients.shape[1]
-        table: dict[str, Any] = {
-            "term": terms * outputs,
-            "coefficient": coefficients.T.ravel().tolist(),
-        }
-        if outputs > 1:
-            modelled = state["present"][-outputs:]
-            table = {"class": [labels[k] for k in modelled for _ in terms], **table}
-        if state.get("errors") is not None:
-            errors = state["errors"].T.ravel()
-            ratios = np.divide(
-                coefficients.T.ravel(), errors, out=np.full(len(errors), np.nan), where=errors > 0
-            )
-            table |= {"se": errors.tolist(), "z" if labels else "t": ratios.tolist()}
-        against = (
-            {"log_odds_against": labels[state["present"][0]]}
-            if labels and outputs < len(state["present"])
-            else {}
-        )
-        return {"coefficients": table, **against}

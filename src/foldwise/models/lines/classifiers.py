@@ -5,54 +5,50 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, State
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.target import label_names
+from foldwise.metrics.sums import ratio
 from foldwise.models.family import registered
-from foldwise.models.lines.algebra import Design, LinearFamily, gram, linear_state
+from foldwise.models.lines.algebra import Design, gram
+from foldwise.models.lines.linear_family import Unpenalised, linear_state
 from foldwise.models.shares import present_classes
 
 # Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
 _RIDGE = 1e-9
 
 
-class Logistic(LinearFamily):
+class Logistic(Unpenalised):
     """Logistic regression with no penalty; multinomial for more than two classes."""
 
     name = "logistic"
     tasks = ("classification",)
+    measures = ("t", *Unpenalised.measures)
     libraries = ("foldwise.models.lines.newton",)
 
     def work(self, rows: int, columns: int) -> float:
         return 6 * super().work(rows, columns)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def solve(self, sample: Sample, design: Design, run: Run) -> State:
         from foldwise.models.lines.newton import Logit
 
-        design, (present, y) = (
-            Design.of(sample.x.values, sample.row_weights),
-            present_classes(sample),
-        )
+        present, y = present_classes(sample)
         if len(present) == 1:
-            return [linear_state(sample, np.zeros((len(design.z), 1)), present)] * len(settings)
+            return linear_state(sample, design, np.zeros((len(design.z), 1)), present)
         basis, errors = design.basis(), None
-        logit = Logit(basis.T @ design.z, y, design.weights, len(present), len(present) - 1)
+        logit = Logit(design.rotated(basis), y, design.weights, len(present), len(present) - 1)
         b = logit.fit(logit.start(), None, np.full(basis.shape[1], _RIDGE), run, precision=1e-8)
-        if run.kept and len(logit.blocks) == 1:
-            covariance = np.linalg.inv(
-                logit.hessian(logit.shares(b)) + _RIDGE * np.eye(b.size)
-            ) / len(sample)
-            blocks, units = covariance.reshape(*b.shape, *b.shape), design.in_units(basis)
-            errors = np.sqrt(
-                np.abs([((units @ blocks[k, :, k]) * units).sum(1) for k in range(len(b))])
-            ).T
-        return [linear_state(sample, design.in_units(basis @ b.T), present, errors=errors)] * len(
-            settings
-        )
+        if run.kept and len(logit.blocks) == 1 and not design.wide:
+            curvature = logit.hessian(logit.shares(b)) + _RIDGE * np.eye(b.size)
+            blocks = (np.linalg.inv(curvature) / len(sample)).reshape(*b.shape, *b.shape)
+            units = design.in_units(basis)
+            variances = [((units @ blocks[k, :, k]) * units).sum(1) for k in range(len(b))]
+            errors = np.sqrt(np.abs(variances)).T
+        return linear_state(sample, design, basis @ b.T, present, errors=errors)
 
 
-class Lda(LinearFamily):
+class Lda(Unpenalised):
     """Linear discriminant analysis, with the pooled covariance over rows less classes, as in MASS.
 
     With too few rows to estimate that covariance, it is shrunk halfway to its diagonal.
@@ -61,11 +57,8 @@ class Lda(LinearFamily):
     name = "lda"
     tasks = ("classification",)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        design, (present, y) = (
-            Design.of(sample.x.values, sample.row_weights),
-            present_classes(sample),
-        )
+    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+        present, y = present_classes(sample)
         members = (y == np.arange(len(present))[:, None]) * design.weights
         priors, freedom = members.sum(1), max(len(sample) - len(present), 1)
         means, basis = design.z @ members.T / priors, design.basis()[:, 1:]
@@ -79,10 +72,8 @@ class Lda(LinearFamily):
         axes, centres = basis @ sphering, sphering.T @ centres
         coefficients = axes @ centres
         coefficients[0] = np.log(priors) - (centres**2).sum(0) / 2
-        shown = _summary(sample, design, members, axes, centres) if run.kept else {}
-        return [linear_state(sample, design.in_units(coefficients), present, **shown)] * len(
-            settings
-        )
+        shown = _summary(design, priors, means, axes, centres) if run.kept else {}
+        return linear_state(sample, design, coefficients, present, **shown)
 
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
         names, terms = [label_names(labels)[k] for k in state["present"]], {"term": state["terms"]}
@@ -98,16 +89,12 @@ class Lda(LinearFamily):
         }
 
 
-def _summary(sample: Sample, design: Design, members: Array, axes: Array, centres: Array) -> State:
-    priors = members.sum(1)
-    directions = np.linalg.svd(centres * np.sqrt(priors), full_matrices=False)[0][
-        :, : len(priors) - 1
-    ]
-    discriminants = design.in_units(axes @ directions)[1:]
+def _summary(design: Design, priors: Array, means: Array, axes: Array, centres: Array) -> State:
+    directions = np.linalg.svd(centres * np.sqrt(priors), full_matrices=False)[0]
     return {
         "priors": priors,
-        "means": members @ sample.x.values / priors[:, None],
-        "discriminants": discriminants,
+        "means": design.means + np.nan_to_num(ratio(means[1:].T, design.factors)),
+        "discriminants": design.in_units(axes @ directions[:, : len(priors) - 1])[1:],
     }
 
 

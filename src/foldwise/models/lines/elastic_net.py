@@ -9,7 +9,8 @@ from foldwise.arrays import Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.models.family import registered
-from foldwise.models.lines.algebra import Design, LinearFamily, linear_state
+from foldwise.models.lines.algebra import Design
+from foldwise.models.lines.linear_family import LinearFamily, linear_state
 from foldwise.steps.encoding import encode
 
 _MOST_DEFAULT_TERMS = 3000
@@ -34,7 +35,7 @@ class ElasticNet(LinearFamily):
     def default_space(self, sample: Sample) -> dict[str, Any]:
         """From the penalty that would leave no column, down by halves."""
         _, encoded = encode.fit(sample, self.preparation({})[0].settings, Run())
-        design = Design.of(encoded.x.values, sample.row_weights)
+        design = Design.of(encoded.x, sample.row_weights)
         targets = (
             sample.y[:, None] == np.arange(sample.classes) if sample.classes else sample.y[:, None]
         )
@@ -56,7 +57,7 @@ class ElasticNet(LinearFamily):
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
         from foldwise.models.lines.paths import fit_path
 
-        design = Design.of(sample.x.values, sample.row_weights)
+        design = Design.of(sample.x, sample.row_weights)
         # glmnet standardises a numeric target, which weakens the ridge part by its sd.
         spread = (
             1.0
@@ -68,7 +69,10 @@ class ElasticNet(LinearFamily):
             (mix * size, np.full(len(design.z), (1 - mix) * size / spread)) for mix, size in pairs
         ]
         path, present = fit_path(sample, design.z, design.weights, penalties, run)
-        found, terms = dict(zip(pairs, path, strict=True)), linear_state(sample, path[0], present)
+        found, terms = (
+            dict(zip(pairs, path, strict=True)),
+            linear_state(sample, design, path[0], present),
+        )
         return [
             {**terms, "coefficients": design.in_units(found[s["mixture"], s["penalty"]])}
             for s in settings

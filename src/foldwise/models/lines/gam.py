@@ -10,7 +10,8 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.models.family import registered
-from foldwise.models.lines.algebra import Design, LinearFamily, linear_state
+from foldwise.models.lines.algebra import Design
+from foldwise.models.lines.linear_family import LinearFamily, linear_state
 
 _DEGREE, _INTERVALS, _FEWEST_VALUES = 3, 7, 10
 # Even the straight parts are shrunk a little, so that collinear columns stay tame.
@@ -29,6 +30,7 @@ class Gam(LinearFamily):
         Parameter("smoothness", 0.001, "real", low=0, above_low=True, log=True, simpler="higher"),
     )
     brief_below = 10_000
+    measures = ()
     shared = frozenset({"smoothness"})
     libraries = ("foldwise.models.lines.paths", "scipy.interpolate")
 
@@ -61,7 +63,7 @@ class Gam(LinearFamily):
         path, present = fit_path(sample, design.z, design.weights, penalties, run)
         found = dict(zip(sizes, path, strict=True))
         return [
-            linear_state(sample, design.in_units(found[s["smoothness"]]), present, **curves)
+            linear_state(sample, design, found[s["smoothness"]], present, **curves)
             for s in settings
         ]
 

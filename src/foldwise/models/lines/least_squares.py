@@ -9,7 +9,8 @@ from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.models.family import Outputs, registered
-from foldwise.models.lines.algebra import Design, LinearFamily, gram, linear_state
+from foldwise.models.lines.algebra import Design, gram
+from foldwise.models.lines.linear_family import LinearFamily, Unpenalised, linear_state
 from foldwise.steps.encoding import MOST_INDICATORS, encode
 
 _MOST_ROUNDS = 1000
@@ -32,7 +33,7 @@ def _project(design: Design, basis: Array, y: Array) -> tuple[Array, Array]:
     return coefficients, residuals
 
 
-class Linear(LinearFamily):
+class Linear(Unpenalised):
     """Least squares.
 
     Collinear columns share their coefficient, and leave-one-out is closed-form.
@@ -40,17 +41,15 @@ class Linear(LinearFamily):
 
     name = "linear"
     tasks = ("regression",)
+    measures = ("t", *Unpenalised.measures)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        design, errors = Design.of(sample.x.values, sample.row_weights), None
-        basis = design.basis()
+    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+        basis, errors = design.basis(), None
         coefficients, residuals = _project(design, basis, sample.y)
         if run.kept and (freedom := len(sample) - basis.shape[1]) > 0:
             variance = design.weights @ residuals**2 / freedom
             errors = np.sqrt(variance * (design.in_units(basis) ** 2).sum(1, keepdims=True))
-        return [linear_state(sample, design.in_units(coefficients[:, None]), errors=errors)] * len(
-            settings
-        )
+        return linear_state(sample, design, coefficients[:, None], errors=errors)
 
     def leave_one_out(self, sample: Sample, settings: Settings) -> tuple[Outputs, Array] | None:
         """A row's residual without it is its residual over 1 less its leverage."""
@@ -59,7 +58,7 @@ class Linear(LinearFamily):
         ):
             return None  # The preparation would differ from split to split.
         _, encoded = encode.fit(sample, self.preparation(settings)[0].settings, Run())
-        design = Design.of(encoded.x.values, sample.row_weights)
+        design = Design.of(encoded.x, sample.row_weights)
         basis = design.basis()
         slack = 1 - design.weights * ((basis.T @ design.z) ** 2).sum(0)
         exact = slack > 1e-5
@@ -86,14 +85,12 @@ class Robust(LinearFamily):
         return 20 * super().work(rows, columns)
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        design, states = Design.of(sample.x.values, sample.row_weights), []
+        design, states = Design.of(sample.x, sample.row_weights), []
         basis = design.basis()
-        z = basis.T @ design.z
+        z = design.rotated(basis)
         for setting in settings:
             coefficients, scale = _reweight(z, sample.y, design.weights, _PSI[setting["psi"]], run)
-            states.append(
-                linear_state(sample, design.in_units(basis @ coefficients[:, None]), scale=scale)
-            )
+            states.append(linear_state(sample, design, basis @ coefficients[:, None], scale=scale))
         return states
 
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Fit a whole path of penalties, each starting from the last."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +18,14 @@ _RIDGE = 1e-10
 
 
 def fit_path(
-    sample: Sample, z: Array, weights: Array, penalties: Sequence[tuple[float, Array]], run: Run
+    sample: Sample, z: Array, weights: Array, penalties: Sequence[tuple[Any, Array]], run: Run
 ) -> tuple[list[Array], Array | None]:
     """Coefficients (terms by outputs) for each L1 penalty and per-term L2 penalty, and the classes.
 
     The first row of `z` is the intercept's, which has no penalty. Give the strongest penalty first.
     """
     slopes = np.r_[0.0, np.ones(len(z) - 1)]
-    pairs = [(l1 * slopes if l1 else None, (l2 + _RIDGE) * slopes) for l1, l2 in penalties]
+    pairs = [(l1 * slopes if np.any(l1) else None, (l2 + _RIDGE) * slopes) for l1, l2 in penalties]
     if not sample.classes:
         return _squares_path(z, sample.y, weights, pairs, run), None
     present, y = present_classes(sample)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.archive.bounds import require
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Choice, Parameter, Run, switch
 from foldwise.data.sample import Sample
@@ -38,6 +39,7 @@ class Knn(Family):
         Parameter("power", 2.0, "real", low=1, high=16),
         switch("scale", True),
     )
+    steady = True
     shared = frozenset({"k", "kernel"})
     libraries = ("foldwise.models.neighbours.searching",)
 
@@ -81,16 +83,22 @@ class Knn(Family):
         step = max(16, min(_BLOCK_CELLS // max(len(first["x"]), 4 * most * width), 1024))
 
         def block(start: int) -> Array:
-            return _average(states, *index.nearest(queries[start : start + step], most))
+            return average(states, *index.nearest(queries[start : start + step], most))
 
         return Outputs(np.concatenate(run.map(block, range(0, len(queries), step)), axis=1))
+
+    def verify(self, state: State, columns: int) -> None:
+        x = state["x"]
+        require(x.dtype == np.float64 and x.shape == (len(state["y"]), columns), "knn's rows")
+        require(0 < state["k"] <= _searched(state) <= len(x), "knn's k")
+        require(np.isfinite(x).all() and 1 <= state["power"] <= 16, "knn's distance")
 
 
 def _searched(settings: Settings) -> int:
     return int(settings["k"]) + (settings["kernel"] in BY_BANDWIDTH)
 
 
-def _average(states: Sequence[State], nearest: Array, distances: Array) -> Array:
+def average(states: Sequence[State], nearest: Array, distances: Array) -> Array:
     """Each state's weighted average of its neighbours' answers."""
     first = states[0]
     targets, row_weights = first["y"][nearest.T], first["weights"][nearest.T]

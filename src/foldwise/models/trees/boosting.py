@@ -17,12 +17,13 @@ from foldwise.models.shares import class_shares, present_classes
 from foldwise.models.trees.layout import (
     LEAF,
     LEFT,
-    NO_SURROGATES,
+    NO_ALTERNATIVES,
     NODE,
     OUTPUT,
     RIGHT,
     min_leaf_parameter,
 )
+from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
 
 _CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_SHIFT, _MISSING_IS_NAN = 1, 2, 2, 2
@@ -45,6 +46,7 @@ class Boosting(Family):
         Parameter("leaves", 31, "whole", low=2, high=4096, log=True, simpler="lower", cost=0.5),
         min_leaf_parameter(20),
     )
+    measures = ("gain",)
     shared = frozenset({"trees"})
     libraries = ("lightgbm", "foldwise.models.trees.routing")
 
@@ -136,6 +138,15 @@ class Boosting(Family):
             else scores * first["spread"] + first["centre"]
         )
 
+    def verify(self, state: State, columns: int) -> None:
+        for batch in state["batches"]:
+            verify_trees(batch, columns, state["outputs"])
+
+    def importance(self, state: State, measure: str, columns: int) -> Array:
+        # The gains are on the standardised target.
+        trees = state["trees"] * state["outputs"]
+        return gains(state["batches"], trees, columns) * state["spread"] ** 2
+
 
 def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
     """LightGBM's text form as our nodes.
@@ -187,7 +198,7 @@ def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
         "nodes": nodes,
         "levels": levels,
         "outputs": answers,
-        "surrogates": NO_SURROGATES,
+        "surrogates": NO_ALTERNATIVES,
         "roots": roots,
     }
 

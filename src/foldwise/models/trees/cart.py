@@ -12,6 +12,7 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.trees import reading
 from foldwise.models.trees.layout import MAX_DEPTH, Rules, min_leaf_parameter
 from foldwise.models.trees.rules import cp_table, rule_lines
 
@@ -39,6 +40,7 @@ class Tree(Family):
         min_leaf_parameter(7),
         MAX_DEPTH,
     )
+    measures = ("surrogates", "improvements")
     shared = frozenset({"cp"})
     libraries = ("foldwise.models.trees.growing", "foldwise.models.trees.pruning")
 
@@ -66,8 +68,7 @@ class Tree(Family):
             first["min_leaf"],
             first["max_depth"] or _DEFAULT_DEPTH,
             float(prices.min()),
-            surrogates=run.kept
-            or sample.x.derived("gaps", lambda values: _has_gaps(values, sample.x)),
+            surrogates=run.kept or _has_gaps(sample.x),
         )
         [tree] = grow_trees(ranks, rows, rules, np.zeros(1, np.uint64), run.stop, cart=True)
         state = {**tree, **_node_statistics(tree, sample), "classes": sample.classes}
@@ -102,13 +103,20 @@ class Tree(Family):
             )
         )
 
+    def verify(self, state: State, columns: int) -> None:
+        reading.verify_trees(state, columns, max(state["classes"], 1))
+
+    def importance(self, state: State, measure: str, columns: int) -> Array:
+        sums = reading.with_surrogates if measure == "surrogates" else reading.with_rivals
+        return sums(state, columns)
+
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
         return {"rules": rule_lines(state, labels), "cp_table": cp_table(state)}
 
 
-def _has_gaps(values: Array, x: Table) -> bool:
+def _has_gaps(x: Table) -> bool:
     """Whether a split could meet a blank or a level that it lacks. If not, surrogates can wait."""
-    return any(len(column.levels) > 2 for column in x.columns) or bool(np.isnan(values).any())
+    return any(len(column.levels) > 2 for column in x.columns) or not x.complete
 
 
 def _leaves(tree: State, values: Array) -> Array:
@@ -146,7 +154,8 @@ def _risks(sums: Array, classes: int) -> Array:
 def _node_statistics(tree: State, sample: Sample) -> State:
     from foldwise.models.trees.pruning import add_up
 
-    sums = _row_sums(sample, _leaves(tree, sample.x.values), len(tree["nodes"]))
+    leaves = np.concatenate([_leaves(tree, values) for _, values in sample.x.blocks()])
+    sums = _row_sums(sample, leaves, len(tree["nodes"]))
     add_up(tree["nodes"], sums)
     if sample.classes:
         value = sums[:, 1:] / sums[:, 1:].sum(1, keepdims=True)

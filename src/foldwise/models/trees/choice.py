@@ -11,6 +11,7 @@ from foldwise.models.trees.layout import (
     MOST_LEVELS_TO_ENUMERATE,
     RIGHT,
     ROW_BITS,
+    SURROGATES,
     Bins,
     Ranks,
     Rules,
@@ -21,6 +22,7 @@ from foldwise.models.trees.splits import (
     best_cut,
     cut_ordered_levels,
     enumerate_levels,
+    make_room,
     order_levels,
     own_sum,
     put_missing_left,
@@ -49,6 +51,7 @@ def choose_split(
     classes: int,
     node: Any,
     surrogates: Array | None,
+    rivals: Array,
     bins: Bins,
     work: Work,
 ) -> tuple[float, int]:
@@ -80,6 +83,8 @@ def choose_split(
                 gain = enumerate_levels(bins, count, width, min_leaf)
             else:
                 gain = _split_levels(bins, count, width, min_leaf, best)
+            if surrogates is not None:
+                _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 best, last_left, node.column = gain, count, column
                 _keep_levels(node, count, missing, bins, work)
@@ -90,12 +95,21 @@ def choose_split(
                 put_missing_left(bins, count, width)
                 totals, listed = bins.arranged, count - 1
             gain = score_cuts(totals, listed, width, min_leaf, bins.gains)
+            if surrogates is not None:
+                _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 cut = uint64(best_cut(bins.gains, listed))
                 best, last_left, node.column = gain, bins.used[cut], column
                 node.threshold = midpoint(ranks, column, last_left, bins.used[cut + uint64(1)])
                 node.missing = side if missing else _heavier(totals[0, cut], totals[0, count - 1])
     return best, last_left
+
+
+@inline
+def _enter_rival(rivals: Array, column: int, gain: float) -> None:
+    place = make_room(rivals, gain)
+    if place < SURROGATES:
+        rivals[place].column = column
 
 
 @inline

@@ -13,6 +13,7 @@ from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.family import Family, Outputs, doubling, registered
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules, min_leaf_parameter
+from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, vote
 
 
@@ -41,6 +42,7 @@ class Forest(Family):
         min_leaf_parameter(None),
         MAX_DEPTH,
     )
+    measures = ("impurity",)
     shared = frozenset({"trees"})
     libraries = ("foldwise.models.trees.growing",)
 
@@ -94,6 +96,13 @@ class Forest(Family):
         sizes, first = [state["trees"] for state in states], states[0]
         votes = running_votes(first["batches"], sizes, x.values, max(first["classes"], 1), run)
         return Outputs(votes / np.array(sizes)[:, None, None])
+
+    def verify(self, state: State, columns: int) -> None:
+        for batch in state["batches"]:
+            verify_trees(batch, columns, max(state["classes"], 1))
+
+    def importance(self, state: State, measure: str, columns: int) -> Array:
+        return gains(state["batches"], state["trees"], columns) / state["trees"]
 
     def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs:
         from foldwise.models.trees.grower import draw_bootstrap

@@ -115,13 +115,18 @@ def _grow_tree(
             classes, risk, scale = weigh_two_classes(rows, items, bins, work)
         else:
             classes, risk, scale = weigh_classes(rows, items, bins, work)
-        node.column, node.gain = LEAF, 0.0
+        node.column, node.gain, rivals = LEAF, 0.0, trees.rivals[index]
         if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
-            gain, cut = choose_split(ranks, rules, items, classes, node, surrogates, bins, work)
+            gain, cut = choose_split(
+                ranks, rules, items, classes, node, surrogates, rivals, bins, work
+            )
         if node.column == LEAF:
             make_leaf(node, rows, items, trees, work)
             continue
         node.gain = gain * scale / unit
+        if surrogates is not None:
+            for place in range(SURROGATES):
+                rivals[place].gain *= scale / unit
         _assign_sides(ranks, items, node, cut, trees, bins, work)
         if surrogates is not None and rules.surrogates:
             find_surrogates(ranks, items, node, surrogates[index], trees, bins, work)

@@ -7,8 +7,8 @@ from foldwise.data.sample import Sample
 from foldwise.errors import FitError
 from foldwise.models.trees.grower import grow
 from foldwise.models.trees.layout import (
-    LEAF,
-    NO_SURROGATES,
+    ALTERNATIVE,
+    NO_ALTERNATIVES,
     NODE,
     OUTPUT,
     ROW_MASK,
@@ -41,17 +41,18 @@ def grow_trees(
     level_room = (SURROGATES + 1) * n + (4 * room if ranks.categorical.any() else 0)
     batches = []
     while len(seeds):
+        surrogates, rivals = (_alternatives(room) if cart else NO_ALTERNATIVES for _ in range(2))
         trees = Trees(
             np.zeros(room, NODE),
             np.empty(level_room, np.uint32),
             np.zeros(room, OUTPUT),
+            rivals,
             np.empty(len(seeds), np.int64),
             np.zeros(3, np.int64),
         )
-        surrogates = np.zeros((room, SURROGATES), NODE) if cart else None
-        if surrogates is not None:
-            surrogates["column"] = LEAF
-        grown = grow(ranks, rows, rules, seeds, trees, surrogates, bins, work, stop)
+        grown = grow(
+            ranks, rows, rules, seeds, trees, surrogates if cart else None, bins, work, stop
+        )
         if stop[0]:
             raise KeyboardInterrupt
         if not grown:
@@ -63,9 +64,15 @@ def grow_trees(
                 "nodes": trees.nodes[:nodes],
                 "levels": trees.levels[:levels],
                 "outputs": trees.outputs[:outputs],
-                "surrogates": NO_SURROGATES if surrogates is None else surrogates[:nodes],
+                "surrogates": surrogates[:nodes],
+                "rivals": rivals[:nodes],
                 "roots": trees.roots[:grown],
             }
         )
         seeds = seeds[grown:]
     return batches
+
+
+def _alternatives(room: int) -> Array:
+    """Pages of zeros cost nothing until the grower reaches them."""
+    return np.zeros((room, SURROGATES), ALTERNATIVE)

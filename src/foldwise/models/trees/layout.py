@@ -37,7 +37,11 @@ NODE = np.dtype(
     ],
     align=True,
 )
-NO_SURROGATES = np.zeros((0, SURROGATES), NODE)
+# A split that a CART node did not make: a surrogate or a rival. Its gain has full precision.
+ALTERNATIVE = np.dtype(
+    [(name, "f8" if name == "gain" else NODE[name]) for name in NODE.names or ()], align=True
+)
+NO_ALTERNATIVES = np.zeros((0, SURROGATES), ALTERNATIVE)
 # A class and its share of a leaf; for a numeric target, 0 and the mean.
 OUTPUT = np.dtype([("value", "f8"), ("label", "i4")], align=True)
 PENDING = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8")])
@@ -93,6 +97,7 @@ class Trees(NamedTuple):
     nodes: Array
     levels: Array
     outputs: Array
+    rivals: Array  # for CART: each node's best columns with their gains, its own first
     roots: Array
     sizes: Array
 

@@ -16,22 +16,22 @@ def rank_columns(x: Array, categorical: Array) -> Ranks:
     """Replace each value by its place among its column's distinct values."""
     n, p = x.shape
     codes = np.empty((p, n), np.uint8)
-    values = []
-    step = max(8, _BLOCK_CELLS // n)
+    # Only the pages that are filled take memory.
+    values, ends = np.empty(p * n + int(np.nansum(np.fmax.reduce(x[:, categorical]) + 1))), [0]
+    step = max(4, _BLOCK_CELLS // n)
     for start in range(0, p, step):
         for j, column in enumerate(np.ascontiguousarray(x[:, start : start + step].T), start):
             distinct, column_codes = _levels(column) if categorical[j] else _ranks(column)
             needed = np.min_scalar_type(column_codes.max())
             codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
             codes[j] = column_codes
-            values.append(distinct)
-    count = np.array([len(distinct) for distinct in values])
+            ends.append(ends[-1] + len(distinct))
+            values[ends[-2] : ends[-1]] = distinct
     narrow, medium, wide = (
         codes if codes.dtype == dtype else np.empty((0, 0), dtype)
         for dtype in (np.uint8, np.uint16, np.uint32)
     )
-    offset = np.cumsum(count) - count
-    return Ranks(narrow, medium, wide, count, categorical, np.concatenate(values), offset)
+    return Ranks(narrow, medium, wide, np.diff(ends), categorical, values, np.array(ends[:-1]))
 
 
 def _levels(column: Array) -> tuple[Array, Array]:

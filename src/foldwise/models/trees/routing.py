@@ -30,7 +30,7 @@ def side_of(split: Any, value: float, levels: Array) -> int:
 def _fallback(split: Any, stand_ins: Array, node: int, row: Array, levels: Array) -> int:
     for rank in range(SURROGATES if len(stand_ins) else 0):
         surrogate = stand_ins[node, rank]
-        if surrogate.column == LEAF:
+        if not surrogate.gain:
             break
         side = side_of(surrogate, row[surrogate.column], levels)
         if side != UNDECIDED:

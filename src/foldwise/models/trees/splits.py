@@ -9,7 +9,7 @@ from numba import int64, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
-from foldwise.models.trees.layout import LEFT, RIGHT, ROW_BITS, ROW_MASK, Bins
+from foldwise.models.trees.layout import LEFT, RIGHT, ROW_BITS, ROW_MASK, SURROGATES, Bins
 
 NO_GAIN = -1.0
 
@@ -123,3 +123,16 @@ def _sort_by_keys(keys: Array, values: Array, count: int) -> None:
                 j -= gap
             keys[uint64(j)], values[uint64(j)] = key, value
         gap //= 3
+
+
+@callee
+def make_room(best: Array, gain: float) -> int:
+    """Open a place in a list ranked by gain, which ends at a gain of 0. Past its end means none."""
+    place = SURROGATES
+    while place and best[place - 1].gain < gain:
+        place -= 1
+        if place + 1 < SURROGATES:
+            best[place + 1] = best[place]
+    if place < SURROGATES:
+        best[place].gain = gain
+    return place

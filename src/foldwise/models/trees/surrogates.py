@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
 from foldwise.models.trees.layout import (
-    LEAF,
     LEFT,
     RIGHT,
     ROW_BITS,
@@ -21,7 +19,7 @@ from foldwise.models.trees.layout import (
     Work,
 )
 from foldwise.models.trees.routing import side_of
-from foldwise.models.trees.splits import own_sum
+from foldwise.models.trees.splits import make_room, own_sum
 from foldwise.models.trees.tally import gather, midpoint, tally
 
 MIN_ROWS = 2
@@ -46,7 +44,7 @@ def find_surrogates(
             agreed, cut, flipped = _agreement_of_levels(bins, count), 0, False
         else:
             agreed, cut, flipped = _agreement_of_numbers(bins, count)
-        place = _make_room(best, (agreed - majority) / (total - majority))
+        place = make_room(best, (agreed - majority) / (total - majority))
         if place < SURROGATES:
             found = best[place]
             found.column, found.flipped = column, flipped
@@ -64,7 +62,7 @@ def apply_surrogates(
     """Give each undecided row the side of the first surrogate that has its value."""
     for surrogate in best:
         column = surrogate.column
-        if column == LEAF:
+        if not surrogate.gain:
             break
         gather(ranks, column, items, bins.codes)
         for i in range(len(items)):
@@ -125,16 +123,3 @@ def _list_levels(found: Any, majority: int, trees: Trees, bins: Bins, count: int
             trees.levels[found.last] = 2 * bins.used[j] + side
             found.last += 1
     trees.sizes[1] = found.last
-
-
-@inline
-def _make_room(best: Array, adjusted: float) -> int:
-    """Open a place for a surrogate in the ranked list. Past its end means that it has none."""
-    gain, place = np.float32(adjusted), SURROGATES
-    while gain > 0 and place and (best[place - 1].column == LEAF or best[place - 1].gain < gain):
-        place -= 1
-        if place + 1 < SURROGATES:
-            best[place + 1] = best[place]
-    if place < SURROGATES:
-        best[place].gain = gain
-    return place

@@ -1,0 +1,129 @@
+"""`foldwise predict` and `foldwise evaluate`."""
+
+import sys
+import warnings
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import foldwise as fw
+from foldwise.cli.options import File, Names, Reading, Trust, names, saved_model
+from foldwise.writing import check_destinations
+
+
+def predict(
+    model: str,
+    file: File,
+    /,
+    *,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    keep: Names = None,
+    json: bool = False,
+    trust: Trust = None,
+    reading: Reading = Reading(),
+) -> None:
+    """Predict each row of a file with a saved model.
+
+    For example:
+
+        foldwise predict churn.fw new.csv --output scored.csv --keep customer
+        cat new.csv | foldwise predict churn.fw - --json
+
+    Args:
+        model: A file from tune --save.
+        file: The rows to predict, or - for standard input. It can be of any size.
+        output: A .csv, .tsv, .json or .parquet file. By default, CSV goes to standard output.
+        keep: Columns to copy to the output, with commas between, or * for all.
+        json: Write JSON.
+    """
+    from contextlib import nullcontext
+
+    from foldwise.data.files.saving import format_of
+    from foldwise.study.streaming import write_predictions
+    from foldwise.terminal import Screened
+    from foldwise.writing import replacing
+
+    check_destinations([output], [model, file])
+    kind, fitted = "json" if json else format_of(output or ""), saved_model(model, trust)
+    screen: Any = Screened(sys.stdout) if sys.stdout.isatty() else sys.stdout.buffer
+    with replacing(output) if output else nullcontext(screen) as stream:
+        notes = write_predictions(fitted, file, reading.options(), names(keep), stream, kind)
+    for note in notes:
+        warnings.warn(note, fw.FoldwiseWarning, stacklevel=1)
+
+
+def evaluate(
+    *files: File,
+    truth: str | None = None,
+    predicted: str | None = None,
+    score: str | None = None,
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    task: Literal["classification", "regression"] | None = None,
+    weights: str | None = None,
+    groups: str | None = None,
+    report: str | None = None,
+    json: bool = False,
+    trust: Trust = None,
+    reading: Reading = Reading(),
+) -> None:
+    """Score saved models on labelled rows, or score any tool's predictions.
+
+    For example:
+
+        foldwise evaluate churn.fw labelled.csv
+        foldwise evaluate scored.csv --truth churn --predicted guess --score p_yes
+
+    Args:
+        files: One or more saved models and then a table; or one table of truth and predictions.
+        truth: In a table of predictions, the column of true values.
+        predicted: Its column of predicted numbers or labels.
+        score: Its column of scores or probabilities for the positive class.
+        positive: Which of two classes is the event.
+        task: Needed only if the truth is a few whole numbers.
+        weights: Its column of row weights.
+        groups: Its column of groups, which the intervals resample whole.
+        report: Write an HTML report to this file.
+        json: Print the result as JSON.
+    """
+    from foldwise.cli import output
+    from foldwise.data.frames import find_column
+
+    check_destinations([report], files)
+    if not files or (len(files) > 1) == bool(truth) or bool(truth) != bool(predicted or score):
+        raise fw.FoldwiseError(
+            "Give a saved model and then a table; or one table, with --truth and with --predicted "
+            "or --score."
+        )
+    *paths, file = files
+    results = {}
+    if paths:
+        models = {path: saved_model(path, trust) for path in paths}
+        schemas = [model.schema.as_text() for model in models.values()]
+        frame = reading.read(file, lambda name: all(as_text(name) for as_text in schemas))[0]
+        results["evaluation"] = fw.evaluate(models if len(models) > 1 else models[paths[0]], frame)
+    else:
+        wanted = {
+            "truth": truth,
+            "predicted": predicted,
+            "score": score,
+            "weights": weights,
+            "groups": groups,
+        }
+        frame = reading.read(file, None)[0]
+        given = {
+            role: frame[find_column(name, frame.columns)] for role, name in wanted.items() if name
+        }
+        shared: dict[str, Any] = {
+            "positive": positive,
+            "weights": given.get("weights"),
+            "groups": given.get("groups"),
+        }
+        if predicted:
+            results["evaluation"] = fw.evaluate(
+                given["truth"], given["predicted"], task=task, **shared
+            )
+        if score:
+            results["roc"] = fw.roc(given["truth"], given["score"], **shared)
+    if report:
+        fw.report(report, *results.values())
+    output.evaluated(results, json)

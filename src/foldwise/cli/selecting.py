@@ -1,0 +1,184 @@
+"""`foldwise importance` and `foldwise select`."""
+
+from typing import Any, Literal
+
+import foldwise as fw
+from foldwise.cli.options import (
+    File,
+    Fitting,
+    Reading,
+    Roles,
+    Rule,
+    Splitting,
+    Trust,
+    names,
+    saved_model,
+)
+from foldwise.writing import check_destinations
+
+
+def importance(
+    *files: File,
+    roles: Roles = Roles(),
+    model: str = "forest",
+    grid: list[str] | None = None,
+    method: Literal["permutation", "model", "sensitivity", "filter"] = "permutation",
+    measure: str | None = None,
+    design: Literal["single", "data", "global"] = "single",
+    shuffles: int = 5,
+    together: float = 0.9,
+    scale: bool = False,
+    report: str | None = None,
+    json: bool = False,
+    trust: Trust = None,
+    fitting: Fitting = Fitting(),
+    splitting: Splitting = Splitting(),
+    reading: Reading = Reading(),
+) -> None:
+    """Rank the columns by how much they matter.
+
+    For example:
+
+        foldwise importance churn.csv --target churn --model boosting
+        foldwise importance churn.fw labelled.csv
+
+    Args:
+        files: A table, with --target. Or a saved model, and then a table unless --method is model.
+        model: With --target, the model to tune and then judge by.
+        grid: Values for its parameters, as for tune.
+        method: Shuffle each column, read the model's own measure, run each column over its range,
+            or judge each alone.
+        measure: Which of the model's measures; or deviation, variance, range or gradient.
+        design: For sensitivity, which rows to vary.
+        shuffles: How many times to shuffle each column.
+        together: Shuffle columns as one if they are this correlated. With 0, none are.
+        scale: Scale the values to run from 0 to 100.
+        report: Write an HTML report to this file.
+        json: Print the result as JSON.
+    """
+    from foldwise.cli import grids, output
+
+    check_destinations([report], files)
+    if len(files) not in ((1,) if roles.target else (1, 2)):
+        raise fw.FoldwiseError("Give a table and its --target, or a saved model and a table.")
+    subject: Any
+    rows = None
+    if roles.target is None:
+        subject = saved_model(files[0], trust)
+        rows = reading.read(files[1], subject.schema.as_text())[0] if len(files) > 1 else None
+    else:
+        frame, subject = roles.dataset(files[0], reading, splitting.fold_column)
+        if method != "filter":
+            models, steps = grids.specs([model], names(fitting.steps), grid or [])
+            folds = splitting.chosen(subject, frame)
+            subject = fw.tune(models, subject, folds=folds, steps=steps, **fitting.options())
+    ranking = fw.importance(
+        subject,
+        rows,
+        method,
+        scale=scale,
+        metric=names(fitting.metric) or None,
+        repeats=shuffles,
+        together=together or None,
+        measure=measure,
+        design=design,
+    )
+    if report:
+        fw.report(report, ranking)
+    output.ranked(ranking, json)
+
+
+def select(
+    file: File,
+    /,
+    *,
+    roles: Roles = Roles(),
+    method: Literal[
+        "rfe",
+        "forward",
+        "backward",
+        "exhaustive",
+        "genetic",
+        "annealing",
+        "correlated",
+        "near-constant",
+        "dependent",
+    ] = "rfe",
+    model: str = "forest",
+    grid: list[str] | None = None,
+    sizes: str | None = None,
+    rank: Literal["permutation", "model", "sensitivity", "filter", "coefficient"] | None = None,
+    rerank: bool = False,
+    rule: Rule = "best",
+    criterion: Literal["metric", "bic", "variance"] | None = None,
+    screen: int | None = None,
+    budget: int = 2000,
+    cutoff: float = 0.9,
+    save: str | None = None,
+    report: str | None = None,
+    json: bool = False,
+    fitting: Fitting = Fitting(),
+    splitting: Splitting = Splitting(),
+    reading: Reading = Reading(),
+) -> None:
+    """Choose the columns to keep, or list those that add nothing.
+
+    For example:
+
+        foldwise select churn.csv --target churn --rule one_se --save small.fw
+        foldwise select cars.csv --target mpg --method exhaustive --criterion bic
+        foldwise select cars.csv --method correlated --cutoff 0.8
+
+    Args:
+        file: A CSV, TSV, Excel or Parquet file, or - for standard input.
+        method: Recursive elimination, a search among subsets, or a list of columns to drop.
+        model: The model that the columns are for. With --criterion bic it is linear.
+        grid: One value for a parameter of the model, such as forest.trees=200.
+        sizes: The numbers of columns to try: 2,5,10 or 1:8.
+        rank: For rfe, how to rank the columns. By default the model's own measure, or filter.
+        rerank: For rfe, rank again at each size.
+        rule: For rfe, how to pick the size.
+        criterion: For a search, what makes a subset good. With no --target, the variance.
+        screen: For a search, take only this many columns, the strongest alone.
+        budget: About how many subsets a genetic or annealing search tries.
+        cutoff: For correlated, the highest absolute correlation allowed.
+        save: Save the model, fitted on the chosen columns, to this file.
+        report: Write an HTML report to this file.
+        json: Print the result as JSON.
+    """
+    from foldwise.cli import grids, output
+
+    check_destinations([save, report], [file])
+    listing = method in ("correlated", "near-constant", "dependent")
+    if save and (listing or criterion == "variance" or not roles.target):
+        raise fw.FoldwiseError("This fits no model, so there is none to save. Leave out --save.")
+    if roles.target or method == "rfe":
+        frame, data = roles.dataset(file, reading, splitting.fold_column)
+    else:
+        frame = data = roles.predictors(file, reading)
+    result: Any
+    if listing:
+        result = getattr(fw, method.replace("-", "_"))(data, *[cutoff] * (method == "correlated"))
+    else:
+        chosen = "linear" if criterion == "bic" else model
+        models, steps = grids.specs([chosen], names(fitting.steps), grid or [])
+        if len(models) > 1:
+            raise fw.FoldwiseError(
+                f"The grid names a model other than {chosen}. Give it as --model."
+            )
+        options: dict[str, Any] = fitting.options() | {
+            "steps": steps,
+            "sizes": sizes and grids.values(sizes),
+        }
+        options["folds"] = splitting.chosen(data, frame) if roles.target else splitting.folds
+        if method == "rfe":
+            result = fw.rfe(models[0], data, rank=rank, rerank=rerank, rule=rule, **options)
+        else:
+            subject = models[0] if roles.target and criterion != "variance" else None
+            options |= {"criterion": criterion, "screen": screen, "budget": budget}
+            result = fw.subsets(subject, data, search=method, **options)
+    if save:
+        result.fit().save(save)
+    if report:
+        fw.report(report, result)
+    output.selected(result, json)

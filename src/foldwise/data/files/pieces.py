@@ -1,0 +1,79 @@
+"""A file of any size, as one frame after another."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from foldwise.data.files.opening import everything, explaining, opened
+from foldwise.data.files.reading import Options, from_bytes, whole
+from foldwise.errors import FoldwiseError
+from foldwise.writing import FilePath
+
+PIECE_BYTES, PIECE_ROWS = 1 << 24, 50_000
+
+
+@contextmanager
+def renumbered(rows: int, lines: int = 0, header_line: int = 0) -> Iterator[None]:
+    """A refusal of a later piece gives its rows and lines as they are in the whole file."""
+
+    def moved(found: re.Match[str]) -> str:
+        number = int(found[2])
+        shift = rows if found[1].lower() == "row " else lines * (number > header_line)
+        return f"{found[1]}{number + shift}"
+
+    try:
+        yield
+    except FoldwiseError as error:
+        raise FoldwiseError(
+            re.sub(r"(\b[Rr]ow |\b[Ll]ine |lines=\[)(\d+)", moved, str(error))
+        ) from None
+
+
+def pieces(path: FilePath, options: Options) -> Iterator[pl.DataFrame]:
+    """Workbooks and UTF-16 text come whole."""
+    with explaining(path), opened(path) as (kind, stream):
+        if kind == "Parquet":
+            table = pl.scan_parquet(stream)
+            for start in range(0, table.select(pl.len()).collect().item() or 1, PIECE_ROWS):
+                yield table.slice(start, PIECE_ROWS).collect()
+        elif kind == "workbook":
+            yield whole(kind, stream, options)[0]
+        else:
+            yield from _of_text(stream, options)
+
+
+def _of_text(stream: Any, options: Options) -> Iterator[pl.DataFrame]:
+    """Each later piece is read under the first one's header, and by its conventions."""
+    first = stream.read(PIECE_BYTES)
+    first = first + everything(stream) if b"\0" in first[:1000] else _to_record_end(first, stream)
+    frame, how = from_bytes(first, options)
+    rows, lines = frame.height, first.count(b"\n")
+    header = b"".join(first.splitlines(keepends=True)[: how.header_line])
+    settled = replace(
+        options, separator=how.separator, decimal=how.decimal, day_first=how.day_first
+    )
+    yield frame
+    while piece := _to_record_end(stream.read(PIECE_BYTES), stream):
+        shift = lines - how.header_line
+        skipped = [line - shift for line in options.skip_lines if line > lines]
+        own = replace(settled, skip_lines=[*range(1, how.header_line), *skipped])
+        lines += piece.count(b"\n")
+        if piece.strip(b' \t\r\n",;|'):
+            with renumbered(rows, shift, how.header_line):
+                frame, _ = from_bytes(header + piece, own)
+            rows += frame.height
+            yield frame
+
+
+def _to_record_end(start: bytes, stream: Any) -> bytes:
+    """A line end within quotes does not end a record."""
+    parts = [start, stream.readline()]
+    quotes = sum(part.count(b'"') for part in parts)
+    while quotes % 2 and parts[-1]:
+        parts.append(stream.readline())
+        quotes += parts[-1].count(b'"')
+    return b"".join(parts)

@@ -1,0 +1,99 @@
+"""Plots of columns: their importance, responses, correlations and number."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.display.plots.style import (
+    GREY,
+    axes,
+    colour,
+    legend,
+    look,
+    name_rows,
+    panels,
+    tall,
+    text,
+)
+from foldwise.display.plots.tuning import positions, ring
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+def ranked(columns: Columns, label: str, ax: Any) -> Any:
+    rows = range(len(columns["feature"]))
+    ax = axes(ax, label + ", with its interval" * ("low" in columns), "", tall(len(rows)))
+    ax.barh(rows, columns["importance"], 0.62, color=colour(5 if "low" in columns else 0))
+    if "low" in columns:
+        ax.hlines(rows, columns["low"], columns["high"], color="#222222", linewidth=1.1)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.grid(False, axis="y")
+    name_rows(ax, columns["feature"])
+    return ax
+
+
+def responses(curves: Mapping[str, Columns], label: str, ax: Any) -> Any:
+    """A panel for each column, all on one scale so that their effects can be compared."""
+    grid = [ax] if ax is not None else panels(len(curves), min(len(curves), 3), (3.4, 2.6))
+    for i, (panel, (name, curve)) in enumerate(zip(grid, curves.items(), strict=True)):
+        axes(panel, text(name, 32), "" if i % 3 else label)
+        if i:
+            panel.sharey(grid[0])
+        levels = isinstance(curve["value"][0], str)
+        x = positions(panel, "x", curve["value"]) if levels else curve["value"]
+        lines = {
+            k.removeprefix("p_"): v for k, v in curve.items() if k not in ("value", "low", "high")
+        }
+        apart = {"linestyle": "none"} if levels else {}
+        handles = [
+            panel.plot(x, y, marker="o", markersize=4, **look(k) | apart)[0]
+            for k, y in enumerate(lines.values())
+        ]
+        if "low" in curve:
+            shade = panel.vlines if levels else panel.fill_between
+            shade(x, curve["low"], curve["high"], color=colour(0), alpha=0.2)
+        if not i and len(lines) > 1:
+            legend(panel, handles, list(lines))
+    return grid if ax is None else ax
+
+
+def heat_map(matrix: Array, names: Sequence[str], dropped: Collection[str], ax: Any) -> Any:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    distances = (1 - np.abs(matrix))[np.triu_indices(len(names), 1)].clip(0)
+    order = leaves_list(linkage(distances, "average")) if len(names) > 1 else [0]
+    side = min(4.5 + 0.12 * len(names), 15)
+    ax = axes(ax, "", "", (side + 1, side))
+    cells = ax.imshow(matrix[np.ix_(order, order)], cmap="RdBu_r", vmin=-1, vmax=1)
+    labels, size = [text(names[j], 32) for j in order], "small" if len(names) <= 30 else 7
+    ax.set_xticks(range(len(names)), labels, rotation=90, fontsize=size)
+    ax.set_yticks(range(len(names)), labels, fontsize=size)
+    for ticks in (ax.get_xticklabels(), ax.get_yticklabels()):
+        for tick, j in zip(ticks, order, strict=True):
+            if names[j] in dropped:
+                tick.set(color=colour(1), fontweight="bold")
+    ax.grid(False)
+    ax.set_title("The columns in bold are those to drop", loc="left", fontsize="medium")
+    ax.figure.colorbar(cells, ax=ax, label="correlation", shrink=0.7)
+    return ax
+
+
+def profile(
+    sizes: Sequence[int],
+    values: Sequence[float],
+    errors: Any,
+    pick: int,
+    label: str,
+    baseline: Any,
+    ax: Any,
+) -> Any:
+    ax = axes(ax, "columns kept", label + ", ± 1 standard error" * (errors is not None))
+    x = positions(ax, "x", sizes)
+    ax.errorbar(x, values, errors, marker="o", markersize=4, elinewidth=0.8, capsize=2, **look(0))
+    marks = {"chosen": ring(ax, pick, values[sizes.index(pick)])}
+    if baseline is not None:
+        marks["baseline"] = ax.axhline(baseline, color=GREY, linestyle=":")
+    legend(ax, list(marks.values()), list(marks))
+    return ax

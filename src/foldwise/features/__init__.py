@@ -1,0 +1,1 @@
+"""Which columns matter: importance, redundancy, elimination and subset search."""

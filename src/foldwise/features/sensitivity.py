@@ -1,0 +1,148 @@
+"""How far the prediction moves as a column runs over its range (Cortez and Embrechts 2013)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Run
+from foldwise.data.table import Table
+from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.features.permutation import Predict
+from foldwise.metrics.predictions import all_classes
+
+MOST_BASE_ROWS = 1000
+_MOST_POINTS, _MOST_CELLS = 1_000_000, 1 << 23
+# Each takes curves with the column's values along axis 0.
+MEASURES: dict[str, Callable[[Array], Array]] = {
+    "deviation": lambda y: np.abs(y - np.median(y, 0)).mean(0),
+    "variance": lambda y: y.var(0, ddof=1),
+    "range": lambda y: np.ptp(y, axis=0),
+    "gradient": lambda y: np.abs(np.diff(y, axis=0)).mean(0),
+}
+_CHOICES = {
+    "measure": MEASURES,
+    "design": ("single", "data", "global"),
+    "spacing": ("even", "quantile"),
+    "centre": ("mean", "median"),
+}
+
+
+class Curve(NamedTuple):
+    """For each value: each class's mean probability; or the least, mean and greatest number."""
+
+    values: Array
+    responses: Array
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """The options are those of `fw.importance`."""
+
+    measure: str = "deviation"
+    design: str = "single"
+    levels: int = 7
+    spacing: str = "even"
+    centre: str = "mean"
+
+    def __post_init__(self) -> None:
+        whole_number("levels", self.levels, 2, 1000)
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise unknown(f"sensitivity {name}", getattr(self, name), choices)
+
+    def curves(
+        self,
+        predict: Predict,
+        x: Table,
+        varied: Sequence[int],
+        classes: int,
+        positive: int,
+        run: Run,
+    ) -> list[Curve]:
+        values = x.values
+
+        def respond(rows: Array) -> Array:
+            predictions = predict(Table(rows, x.columns), run)
+            if not classes:
+                return predictions.response[0][:, None]
+            if predictions.probability is None:
+                return np.eye(classes)[predictions.response[0]]
+            return all_classes(predictions.probability[0], positive)
+
+        grids = [self._grid(values[:, j], x.categorical[j]) for j in varied]
+        if self.design == "data":
+            chosen = np.random.default_rng(run.seed).permutation(len(values))[:MOST_BASE_ROWS]
+            base = values[chosen]
+        else:
+            base = np.array(
+                [[self._typical(*pair) for pair in zip(values.T, x.categorical, strict=True)]]
+            )
+        if self.design == "global":
+            each = _over_grid(respond, base[0], varied, grids)
+        else:
+            each = [_along(respond, base, j, grid) for j, grid in zip(varied, grids, strict=True)]
+        return [Curve(grid, _summary(y, classes)) for grid, y in zip(grids, each, strict=True)]
+
+    def size(self, curve: Curve, shares: Array | None, ordered: bool) -> float:
+        """Classes count by their shares. A category has no order, so its responses are sorted."""
+        if len(curve.values) < 2:
+            return 0.0
+        responses = curve.responses if ordered else np.sort(curve.responses, 0)
+        return float(np.average(MEASURES[self.measure](responses), weights=shares))
+
+    def _grid(self, column: Array, categorical: bool) -> Array:
+        present = column[~np.isnan(column)]
+        if not len(present):
+            return column[:1]
+        if categorical:
+            return np.unique(present)
+        if self.spacing == "quantile":
+            return np.unique(np.quantile(present, np.linspace(0, 1, self.levels)))
+        return np.unique(np.linspace(present.min(), present.max(), self.levels))
+
+    def _typical(self, column: Array, categorical: bool) -> float:
+        present = column[~np.isnan(column)]
+        if not len(present):
+            return math.nan
+        if categorical:
+            return float(np.bincount(present.astype(np.intp)).argmax())
+        return float(getattr(np, self.centre)(present))
+
+
+def _along(respond: Callable[[Array], Array], base: Array, column: int, grid: Array) -> Array:
+    """Values by base rows by outputs."""
+    parts = []
+    for lot in np.array_split(grid, min(1 + len(grid) * base.size // _MOST_CELLS, len(grid))):
+        rows = np.tile(base, (len(lot), 1))
+        rows[:, column] = np.repeat(lot, len(base))
+        parts.append(respond(rows).reshape(len(lot), len(base), -1))
+    return np.concatenate(parts)
+
+
+def _over_grid(
+    respond: Callable[[Array], Array], base: Array, varied: Sequence[int], grids: list[Array]
+) -> list[Array]:
+    shape = [len(grid) for grid in grids]
+    if (points := math.prod(shape)) > _MOST_POINTS:
+        raise FoldwiseError(
+            f"A global analysis of {len(shape)} columns is over the limit of {_MOST_POINTS:,} "
+            'points. Name a few in columns=, or use fewer levels, or design="data".'
+        )
+    parts = []
+    for lot in np.array_split(np.arange(points), 1 + points * len(base) // _MOST_CELLS):
+        rows = np.tile(base, (len(lot), 1))
+        for j, grid, places in zip(varied, grids, np.unravel_index(lot, shape), strict=True):
+            rows[:, j] = grid[places]
+        parts.append(respond(rows))
+    cube = np.concatenate(parts).reshape(*shape, -1)
+    return [np.moveaxis(cube, i, 0).reshape(n, -1, cube.shape[-1]) for i, n in enumerate(shape)]
+
+
+def _summary(responses: Array, classes: int) -> Array:
+    if classes:
+        return responses.mean(1)
+    return np.hstack([responses.min(1), responses.mean(1), responses.max(1)])

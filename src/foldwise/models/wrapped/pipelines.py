@@ -1,0 +1,67 @@
+"""A pipeline's first steps become steps of ours, so each is fitted once for each split."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from foldwise.arrays import Settings, State
+from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.steps.step import Step
+from foldwise.steps.wrapper import Rows
+
+if TYPE_CHECKING:
+    from foldwise.models.wrapped.estimator import Wrapped
+
+
+def stage_names(estimator: Any, config: dict[str, Any]) -> list[str]:
+    """The names of a pipeline's steps, if fitting them one by one is all that it does."""
+    from sklearn.pipeline import Pipeline
+
+    plain = type(estimator) is Pipeline and not config["enable_metadata_routing"]
+    if not plain or estimator.memory or estimator.verbose or estimator.transform_input:
+        return []
+    return [name for name, _ in estimator.steps]
+
+
+def within(stage: str, values: dict[str, Any]) -> dict[str, Any]:
+    """Those meant for one step, without its name."""
+    prefix = f"{stage}__"
+    return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
+
+
+class Head(Step):
+    """One step of a wrapped pipeline, before its last. Its settings keep the pipeline's names."""
+
+    sees_target = True
+    interruptible = False
+
+    def __init__(self, owner: "Wrapped", stage: str) -> None:
+        self.owner, self.name, self.releases_gil = owner, stage, owner.releases_gil
+
+    @property
+    def identity(self) -> str:
+        return f"{self.owner.identity}[{self.name}]"
+
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+        owner = self.owner
+        step = settings.get(self.name, owner.estimator.named_steps[self.name])
+        if step is None or isinstance(step, str):
+            return {"estimator": None}, sample
+        given, y = within(self.name, owner.fit_params(sample)), owner.target(sample)
+        with owner.calling():
+            step, x = owner.fresh(step, within(self.name, settings), run), owner.given(sample.x)
+            if hasattr(step, "fit_transform"):
+                values = step.fit_transform(x, y, **given)
+            else:
+                values = step.fit(x, y, **given).transform(x)
+        return {"estimator": step}, sample.with_x(_holding(sample.x, values))
+
+    def transform(self, state: State, x: Any) -> Any:
+        if state["estimator"] is None:
+            return x
+        with self.owner.calling():
+            return _holding(x, state["estimator"].transform(self.owner.given(x)))
+
+
+def _holding(x: Any, values: Any) -> Rows:
+    return replace(x, values=values) if isinstance(x, Rows) else Rows(values, len(x))

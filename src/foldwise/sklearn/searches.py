@@ -1,0 +1,153 @@
+"""`GridSearchCV` and `RandomizedSearchCV`. All but the loop over fits is scikit-learn's own."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import _fit_context, is_classifier
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
+from sklearn.utils import get_tags
+from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
+
+from foldwise.errors import FoldwiseError
+from foldwise.sklearn.running import Request, Results
+from foldwise.steps.wrapper import configured
+from foldwise.study.study import Study
+
+
+class _OnTheEngine:
+    _search_name: str
+
+    def _candidates(self) -> Iterable[dict[str, Any]]:
+        raise NotImplementedError
+
+    @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
+    def fit(self: Any, X: Any, y: Any = None, **params: Any) -> Any:
+        """Score every candidate on every split, and refit the best.
+
+        The arguments are scikit-learn's. Unlike it, this raises if no candidate has a score.
+        """
+        self._results, self._drawn = None, None
+        if getattr(self, "_skl_callbacks", None) or self.verbose > 1:
+            return self._fit_plainly(X, y, params)
+        scorers, refit_metric = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        pairs, candidates = (
+            list(splitter.split(X, y, **routed.splitter.split)),
+            [*self._candidates()],
+        )
+        self.multimetric_ = isinstance(scorers, _MultimetricScorer)
+        named = scorers._scorers if self.multimetric_ else {"score": scorers}
+        results = Request(self, X, y, routed, named, candidates, pairs).run()
+        if results is None:
+            self._drawn = candidates
+            return self._fit_plainly(X, y, params, pairs)
+        if self.verbose:
+            count = len(pairs) * len(candidates)
+            print(
+                f"Fitted {len(pairs)} folds for each of {len(candidates)} candidates: {count} fits"
+            )
+        fits = results.fits(self.error_score, self.multimetric_)
+        if self.error_score == "raise" and (
+            causes := [f["fit_error"] for f in fits if f["fit_error"]]
+        ):
+            raise FoldwiseError(causes[0])
+        _warn_or_raise_about_fit_failures(fits, self.error_score)
+        self.cv_results_ = self._format_results(candidates, len(pairs), fits)
+        self.n_splits_, self.scorer_ = len(pairs), named if self.multimetric_ else scorers
+        self._results = results
+        self._choose(refit_metric)
+        if self.refit:
+            self._refit(X, y, routed.estimator.fit)
+        return self
+
+    def __sklearn_tags__(self: Any) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        return tags
+
+    @property
+    def study_(self: Any) -> Study:
+        """The search as a `Study`: the corrected estimate, the tables and the plots."""
+        check_is_fitted(self)
+        results: Results | None = self._results
+        if results is None:
+            raise AttributeError(
+                "This search ran on scikit-learn's own loop, which keeps no predictions, so it has "
+                "no study_. That needs one target column, and a scorer by name or from make_scorer."
+            )
+        first = self.refit if self.refit in results.scorers else next(iter(results.scorers))
+        return results.study(first, self._search_name)
+
+    def _fit_plainly(self: Any, x: Any, y: Any, params: dict[str, Any], pairs: Any = None) -> Any:
+        """Splits and candidates that were drawn already are not drawn again."""
+        given = self.cv
+        self.cv = given if pairs is None or self._routes(params) else pairs
+        try:
+            return super().fit(x, y, **params)  # type: ignore[misc]
+        finally:
+            self.cv, self._drawn = given, None
+
+    @staticmethod
+    def _routes(params: dict[str, Any]) -> bool:
+        """With routing, only the splitter itself can ask for groups."""
+        from sklearn import get_config
+
+        return bool(params) and get_config()["enable_metadata_routing"]
+
+    def _run_search(self: Any, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
+        if getattr(self, "_drawn", None) is None:
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)  # type: ignore[misc]
+        else:
+            evaluate_candidates(self._drawn)
+
+    def _format_results(self: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+        results: dict[str, Any] = super()._format_results(*arguments, **options)  # type: ignore[misc]
+        deciding = results.get(f"mean_test_{self.refit}")
+        means = [values for name, values in results.items() if name.startswith("mean_test_")]
+        if np.isnan(means if deciding is None else deciding).all():
+            raise FoldwiseError(
+                "No candidate has a score, so none is the best. The warnings above give the "
+                'causes; error_score="raise" stops at the first.'
+            )
+        return results
+
+    def _choose(self: Any, metric: Any) -> None:
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+            self.best_params_ = self.cv_results_["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+
+    def _refit(self: Any, x: Any, y: Any, fit_params: dict[str, Any]) -> None:
+        self.best_estimator_ = configured(self.estimator, self.best_params_)
+        started = time.perf_counter()
+        self.best_estimator_.fit(x, y, **fit_params)
+        self.refit_time_ = time.perf_counter() - started
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+class GridSearchCV(_OnTheEngine, model_selection.GridSearchCV):  # type: ignore[misc]
+    """scikit-learn's `GridSearchCV`, with shared work, and with `study_`."""
+
+    _search_name = "grid search"
+
+    def _candidates(self) -> Any:
+        return model_selection.ParameterGrid(self.param_grid)
+
+
+class RandomizedSearchCV(_OnTheEngine, model_selection.RandomizedSearchCV):  # type: ignore[misc]
+    """scikit-learn's `RandomizedSearchCV`, with shared work, and with `study_`."""
+
+    _search_name = "random search"
+
+    def _candidates(self) -> Any:
+        return model_selection.ParameterSampler(
+            self.param_distributions, self.n_iter, random_state=self.random_state
+        )

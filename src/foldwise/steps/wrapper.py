@@ -1,0 +1,180 @@
+"""scikit-learn objects as components: their parameters, and what they can be given."""
+
+import copy
+import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array, Settings
+from foldwise.components import Choice, Component, Parameter, Run, code_version, content_key
+from foldwise.data.columns import decode
+from foldwise.data.frames import to_user
+from foldwise.data.table import Table
+from foldwise.errors import FoldwiseError, blaming, unknown
+from foldwise.steps.encoding import encode
+
+_OWN_ENCODING = {
+    "ColumnTransformer",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "TargetEncoder",
+    "TableVectorizer",
+}
+_KNOWN_PACKAGES = {"builtins", "lightgbm", "numpy", "scipy", "sklearn", "xgboost"}
+
+_SIMPLER: dict[str, Any] = {
+    **dict.fromkeys(("C", "degree", "hidden_layer_sizes", "k", "max_depth", "max_iter"), "lower"),
+    **dict.fromkeys(("max_features", "max_leaf_nodes", "n_components", "n_estimators"), "lower"),
+    **dict.fromkeys(("alpha", "ccp_alpha", "n_neighbors", "reg_alpha", "reg_lambda"), "higher"),
+    **dict.fromkeys(("min_child_samples", "min_samples_leaf", "min_samples_split"), "higher"),
+    "num_leaves": "lower",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Predictors in any form that scikit-learn takes: an array, a frame, a sparse matrix, text.
+
+    The scikit-learn front adds the target and the fit parameters, as they were given.
+    """
+
+    values: Any
+    count: int
+    target: Any = None
+    fit_params: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def take(self, rows: Array) -> "Rows":
+        from sklearn.utils import _safe_indexing
+        from sklearn.utils.validation import _check_method_params
+
+        values, target = _safe_indexing(self.values, rows), _safe_indexing(self.target, rows)
+        params = self.fit_params and _check_method_params(self.values, self.fit_params, rows)
+        return Rows(values, len(rows), target, params)
+
+
+class Wrapper(Component):
+    """A scikit-learn estimator, pipeline or transformer. It is cloned for every fit."""
+
+    releases_gil = False
+    interruptible = False
+    libraries = ("sklearn.base",)
+
+    def __init__(self, estimator: Any) -> None:
+        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+            raise FoldwiseError(
+                f"{estimator!r} is not a scikit-learn estimator. Give an instance, such as Ridge()."
+            )
+        from sklearn import clone, get_config
+
+        self.estimator, self.config = clone(estimator), get_config()
+        self.name = type(self.parts[-1]).__name__
+        packages = {str(code.__module__).partition(".")[0] for code in self._code}
+        self.may_crash = not packages <= _KNOWN_PACKAGES
+
+    @cached_property
+    def parts(self) -> list[Any]:
+        return flattened(self.estimator)
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{self.name}:{content_key(self.estimator)}"
+
+    @cached_property
+    def revision(self) -> str:
+        return "|".join(sorted(set(map(code_version, [type(self), *self._code]))))
+
+    @cached_property
+    def _code(self) -> list[Any]:
+        """The classes and functions that it is made of."""
+        held = [self.estimator, *self.defaults.values()]
+        return [v if hasattr(v, "__code__") or isinstance(v, type) else type(v) for v in held]
+
+    @cached_property
+    def takes_frames(self) -> bool:
+        """Whether it picks columns or encodes categories itself, and so gets the user's columns."""
+        return any(type(part).__name__ in _OWN_ENCODING for part in self.parts)
+
+    @cached_property
+    def takes_blanks(self) -> bool:
+        from sklearn.utils import get_tags
+
+        for part in self.parts:
+            if not hasattr(part, "__sklearn_tags__") or not get_tags(part).input_tags.allow_nan:
+                return False
+            if type(part).__name__.endswith("Imputer"):
+                break
+        return True
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return dict(self.estimator.get_params())
+
+    def parameter(self, name: str) -> Parameter:
+        known = self.defaults
+        if name not in known:
+            raise unknown(f"{self.name} parameter", name, known)
+        return Parameter(name, known[name], "any", simpler=simpler_direction(name))
+
+    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+        return () if self.takes_frames else (encode.choose(fill=not self.takes_blanks),)
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Around any call into the estimator. scikit-learn's settings belong to a thread."""
+        from sklearn import config_context
+
+        with config_context(**self.config), blaming(self.name):
+            yield
+
+    def fresh(self, estimator: Any, settings: Settings, run: Run) -> Any:
+        """A clone with these settings, a seed where it has none, and its share of the threads."""
+        estimator, changes = configured(estimator, settings), {}
+        for name, value in estimator.get_params().items():
+            if name.rpartition("__")[2] == "random_state" and value is None:
+                changes[name] = run.seed
+            elif name.rpartition("__")[2] == "n_jobs" and (
+                value is not None or self.name.startswith(("LGBM", "XGB"))
+            ):
+                changes[name] = 1
+        return estimator.set_params(**changes) if changes else estimator
+
+    def given(self, x: Table | Rows) -> Any:
+        """The predictors in the form that it expects. It may write on them, so a copy."""
+        if isinstance(x, Rows):
+            keeps_order = isinstance(x.values, np.ndarray) or not hasattr(x.values, "copy")
+            return copy.copy(x.values) if keeps_order else x.values.copy()
+        if not self.takes_frames:
+            return x.copy_values()
+        pairs = zip(x.columns, x.values.T, strict=True)
+        frame = pl.DataFrame(
+            [decode(v, c) if c.kind == "category" else pl.Series(c.name, v) for c, v in pairs]
+        )
+        if importlib.util.find_spec("pandas") is None:
+            return frame
+        return to_user(frame, pandas=True).fillna(np.nan)
+
+
+def simpler_direction(name: str) -> Any:
+    return _SIMPLER.get(name.rpartition("__")[2])
+
+
+def configured(estimator: Any, settings: Settings) -> Any:
+    from sklearn import clone
+
+    return clone(estimator).set_params(**clone(settings, safe=False))
+
+
+def flattened(estimator: Any) -> list[Any]:
+    """The steps of a pipeline, or the estimator alone."""
+    if not hasattr(estimator, "steps"):
+        return [estimator] if hasattr(estimator, "get_params") else []
+    return [part for _, step in estimator.steps for part in flattened(step)]

@@ -1,0 +1,1 @@
+"""Models and studies as files, and back."""

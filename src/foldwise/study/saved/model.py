@@ -1,0 +1,89 @@
+"""A fitted model as arrays and JSON."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from foldwise.archive.bounds import require
+from foldwise.archive.estimators import seal, unseal
+from foldwise.arrays import State
+from foldwise.components import Choice
+from foldwise.engine.recipe import Pipeline, Recipe
+from foldwise.metrics.metric import METRICS
+from foldwise.models.wrapped.pipelines import Head
+from foldwise.steps.wrapper import Wrapper
+from foldwise.study.fitted import FittedModel
+from foldwise.study.saved import parts
+from foldwise.study.saved.parts import Saved
+from foldwise.study.training import Training
+
+
+def _is_foreign(choice: Choice) -> bool:
+    return isinstance(choice.component, Wrapper | Head)
+
+
+def _save_stage(choice: Choice, state: State, recipe: Recipe) -> Saved:
+    if isinstance(choice.component, Head):
+        return {"head": choice.component.name, "state": seal(state, parts.look(recipe.model))}
+    saved = parts.save_choice(choice) | {"asked": any(choice is step for step in recipe.steps)}
+    return saved | {"state": seal(state, parts.look(choice)) if _is_foreign(choice) else state}
+
+
+def save_model(model: FittedModel) -> Saved:
+    pipeline, recipe = model.pipeline, model.pipeline.recipe
+    stages = zip(
+        (*recipe.chain, recipe.model), (*pipeline.step_states, pipeline.state), strict=True
+    )
+    return {
+        "model": model.model,
+        "params": parts.save_params(model.params),
+        "seed": model.seed,
+        "schema": parts.save_schema(model.schema),
+        "stages": [_save_stage(choice, state, recipe) for choice, state in stages],
+        "training": parts.attributes(model.training),
+        "baseline": model.plain_answer,
+        "metrics": [metric.name for metric in model.metrics if metric.builtin],
+        "cutoff": model.chosen_cutoff,
+        "calibration": model.calibration,
+    }
+
+
+def load_model(saved: Saved, trusted: Collection[str]) -> FittedModel:
+    schema, (*before, last) = parts.load_schema(saved["schema"]), saved["stages"]
+    model = parts.load_choice(last, trusted)
+    choices = model.component.head_choices(model.settings) if "wraps" in last else []
+    heads = {choice.component.name: choice for choice in choices}
+    chain = [heads[s["head"]] if "head" in s else parts.load_choice(s, trusted) for s in before]
+    steps = [choice for choice, stage in zip(chain, before, strict=True) if stage.get("asked")]
+    *step_states, state = (
+        unseal(stage["state"], trusted) if _is_foreign(choice) else stage["state"]
+        for choice, stage in zip((*chain, model), saved["stages"], strict=True)
+    )
+    recipe, target = Recipe.with_chain(model, steps, chain), schema.target
+    fitted = FittedModel(
+        saved["model"],
+        parts.load_params(saved["params"]),
+        schema,
+        Pipeline(recipe, tuple(step_states), state, len(target.labels), target.positive_place),
+        Training(**saved["training"]),
+        saved["baseline"],
+        saved["seed"],
+        metrics=[METRICS[name] for name in saved["metrics"]],
+        chosen_cutoff=saved["cutoff"],
+        calibration=saved["calibration"],
+    )
+    _verify(fitted)
+    return fitted
+
+
+def _verify(model: FittedModel) -> None:
+    """Check what compiled code will index with, and then that a row can be predicted at all."""
+    pipeline, row = model.pipeline, model.training.typical_row(model.schema.features)
+    if _is_foreign(pipeline.recipe.model):
+        return
+    with np.errstate(all="ignore"):
+        inputs: Any = pipeline.prepared(row)
+        pipeline.recipe.model.component.verify(pipeline.state, inputs.values.shape[1])
+        predicted = model.predictions(row).response
+    require(predicted.shape == (1, 1) and predicted < (pipeline.classes or np.inf), "a prediction")
