@@ -11,9 +11,19 @@ import time
 
 import numpy as np
 
-from benchmarks import evaluation, forests, models, neighbours, searches  # noqa: F401  (each registers its workloads)
+from benchmarks import (  # noqa: F401  (each registers its workloads)
+    command,
+    evaluation,
+    features,
+    forests,
+    front,
+    lasting,
+    models,
+    neighbours,
+    searches,
+)
 from benchmarks.contestants import Unavailable
-from benchmarks.workload import WORKLOADS, Timed, heading, row
+from benchmarks.workload import TUNING, WORKLOADS, Timed, heading, row
 
 
 def compete(name, contestant, cores):
@@ -53,8 +63,8 @@ def measure(name, contestant, cores):
     return {**json.loads(process.stdout.read().splitlines()[-1]), "megabytes": peak / 1e6}
 
 
-def report(workload, cores):
-    """Print a row for each peer. Returns whether all agreed with foldwise."""
+def report(workload, cores, ratios):
+    """Print a row for each peer. Note its ratio. Returns whether all agreed with foldwise."""
     ours, agreed = measure(workload.name, "foldwise", cores), True
     if "skipped" in ours:
         sys.exit(f"foldwise could not run {workload.name}: {ours['skipped']}")
@@ -75,17 +85,30 @@ def report(workload, cores):
             )
         close = bool(gap <= (tolerance or 0))
         ratio, target = theirs["seconds"] / ours["seconds"], workload.targets.get(peer, 1)
+        ratios.setdefault(cores, {}).setdefault(workload.name, {})[peer] = ratio
         row(
             *start,
             f"{ours['seconds']:.3g}",
             f"{theirs['seconds']:.4g}",
-            f"{ratio:.1f}x",
+            f"{ratio:.{1 + (ratio < 2)}f}x",
             f"{target}x" + " MISSED" * (ratio < target),
             f"{gap:.1g}" + " DIFFERENT" * (not close),
             f"{ours['megabytes']:.0f} / {theirs['megabytes']:.0f}",
         )
         agreed &= close
     return agreed
+
+
+def summarise(cores, ratios):
+    """LightGBM runs under scikit-learn's search, so it counts as scikit-learn."""
+    usual = [own[peer] for own in ratios for peer in ("scikit-learn", "LightGBM") if peer in own]
+    fastest = [min(own.values()) for own in ratios]
+    print(
+        f"On {cores} cores, the geometric mean is {statistics.geometric_mean(usual):.1f}x "
+        f"scikit-learn over {len(usual)} tuning workloads (target 15x), and "
+        f"{statistics.geometric_mean(fastest):.1f}x the fastest peer over {len(fastest)} (target "
+        "6x)."
+    )
 
 
 def main():
@@ -106,11 +129,15 @@ def main():
         return print(json.dumps(compete(options.names[0], options.only, options.cores[0])))
     times = "Ours, s", "Peer, s", "Ratio", "Target"
     heading("Workload", "Cores", "Peer", *times, "Answers differ by", "Peak MB, ours / peer")
+    ratios = {}
     agreed = [
-        report(WORKLOADS[name], cores)
+        report(WORKLOADS[name], cores, ratios)
         for name in options.names or WORKLOADS
         for cores in options.cores
     ]
+    for cores, measured in ratios.items():
+        if measured.keys() >= set(TUNING):
+            summarise(cores, [measured[name] for name in TUNING])
     return 0 if all(agreed) else 1
 
 

@@ -4,6 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 WORKLOADS = {}
+# The workloads that tune a built-in model over a grid.
+TUNING = (
+    *("knn-churn", "knn-fashion", "forest-mtry", "forest-grid", "svm-churn", "svm-numbers"),
+    *("svm-classes", "tree", "elastic-net", "elastic-net-classes", "boosting", "three-models"),
+)
 
 
 @dataclass

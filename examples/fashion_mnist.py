@@ -25,9 +25,9 @@ def shirts():
     return pixels[wanted], kinds[wanted]
 
 
-def main(show=print):
+def main(show=print, workers=None):
     train, test = fw.Dataset(*shirts(), positive=6).split(test=0.2)
-    options = {"folds": fw.folds.vfold(10), "metric": "accuracy"}
+    options = {"folds": fw.folds.vfold(10), "metric": "accuracy", "workers": workers}
 
     # The best of 1 to 5 is on the edge, so the range is widened.
     show(fw.tune(fw.models.forest(mtry=range(1, 6), trees=200), train, widen=True, **options))

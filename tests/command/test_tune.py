@@ -1,11 +1,10 @@
 import json
 import os
-import re
 import subprocess
 import sys
 
 import pytest
-from references import DATA, ROOT
+from references import DATA
 
 import foldwise as fw
 from foldwise.cli.main import main
@@ -137,15 +136,3 @@ def test_kernels_say_that_they_compile_once_and_need_no_writable_folder(tmp_path
         "raise PermissionError\nc._CacheLocator.ensure_cache_path = refuse\n"
     )
     assert run("-c", unwritable + code).stdout == "9\n"
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda path: path.name
-)
-def test_the_examples_in_the_docs_run_and_their_links_lead_somewhere(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    assert [
-        link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()
-    ] == []

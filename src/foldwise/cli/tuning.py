@@ -178,7 +178,7 @@ def _workers(scheduler: str | None, cores: int | None) -> Iterator[Any]:
 
         client = Client(scheduler, timeout=10, set_as_default=False)
     except ImportError:
-        raise fw.FoldwiseError("A scheduler needs Dask. Install foldwise[dask].") from None
+        raise fw.FoldwiseError("A scheduler needs Dask. Install the dask extra.") from None
     except (OSError, ValueError) as error:
         raise fw.FoldwiseError(
             f'Cannot reach the scheduler "{scheduler}": {error}. Check it.'

@@ -32,10 +32,20 @@ class Lines:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table, by column. `marked` is a row to point at."""
+    """A table, by column. `marked` is a row to point at.
+
+    With `one_scale`, all its numbers are in one unit, and get the decimals that suit the largest.
+    """
 
     columns: Mapping[str, Sequence[Any]]
     marked: int | None = None
+    one_scale: bool = False
+
+    def cells(self) -> list[tuple[list[str], bool]]:
+        """Each column as text, and whether it is numeric."""
+        everything = [value for values in self.columns.values() for value in values]
+        largest = max(_sizes(everything), default=None) if self.one_scale else None
+        return [_cells(values, largest) for values in self.columns.values()]
 
 
 Block = str | Heading | Bullets | Lines | Grid
@@ -66,24 +76,21 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= size < 1e12 else f"{value:.{digits}g}"
 
 
-def _cells(values: Sequence[Any]) -> tuple[list[str], bool]:
-    """A column as text, and whether it is numeric. Numbers of like size get the same decimals."""
+def _sizes(values: Sequence[Any]) -> list[float]:
+    return [abs(v) for v in values if isinstance(v, float) and math.isfinite(v) and v]
+
+
+def _cells(values: Sequence[Any], largest: float | None) -> tuple[list[str], bool]:
+    """Numbers of like size get the same decimals."""
     present = [value for value in values if value is not None]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in present)
-    sizes = [abs(v) for v in present if isinstance(v, float) and math.isfinite(v) and v]
-    if (
-        not numeric
-        or not sizes
-        or max(sizes) >= 1e12
-        or min(sizes) < max(sizes) / 300
-        or max(sizes) < 1e-3
-    ):
+    sizes = [largest] if largest else _sizes(present)
+    if not (numeric and sizes and 1e-3 <= max(sizes) < min(300 * min(sizes), 1e12)):
         return [number(value) for value in values], numeric
     decimals = min(max(3 - math.floor(math.log10(max(sizes))), 0), 4)
-    return [
-        f"{v:,.{decimals}f}" if isinstance(v, float) and math.isfinite(v) else number(v)
-        for v in values
-    ], True
+    finite = [isinstance(value, float) and math.isfinite(value) for value in values]
+    pairs = zip(values, finite, strict=True)
+    return [f"{value:z,.{decimals}f}" if ok else number(value) for value, ok in pairs], True
 
 
 def _width(text: str) -> int:
@@ -96,8 +103,7 @@ def _width(text: str) -> int:
 def _grid_text(grid: Grid, width: int) -> str:
     """Columns that do not fit go in a further table, under the first column again."""
     columns = []
-    for name, values in grid.columns.items():
-        cells, numeric = _cells(values)
+    for name, (cells, numeric) in zip(grid.columns, grid.cells(), strict=True):
         texts = [printable(text) for text in (name.strip(), *cells)]
         widest = max(map(_width, texts))
         gaps = [" " * (widest - _width(text)) for text in texts]
@@ -146,7 +152,7 @@ def as_text(blocks: Sequence[Block]) -> str:
 
 
 def _grid_html(grid: Grid) -> str:
-    columns = [_cells(values) for values in grid.columns.values()]
+    columns = grid.cells()
     aligns = ["right" if numeric else "left" for _, numeric in columns]
 
     def row(tag: str, cells: Sequence[str], marked: bool = False) -> str:

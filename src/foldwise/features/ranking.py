@@ -12,7 +12,7 @@ from foldwise.data.frames import to_user
 from foldwise.data.schema import Schema
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Bullets, Grid, Result
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.features.sensitivity import Curve
 
 _MOST_SHOWN, _MOST_NAMED, _MOST_CURVES = 30, 4, 9
@@ -97,11 +97,16 @@ class Importance(Result):
     def blocks(self) -> list[Block]:
         scale = " It is scaled to run from 0 to 100." * self.scaled
         shown = {name: values[:_MOST_SHOWN] for name, values in self.columns().items()}
+        unnamed = [
+            f"{name} is {listing(names)}."
+            for name, names in self.groups.items()
+            if len(names) > _MOST_NAMED and name in shown["feature"][:10]
+        ]
         rest = len(self.values) - _MOST_SHOWN
         return [
             f"A column's importance is {self.meaning}.{scale}",
-            Bullets(self.notes),
-            Grid(shown),
+            Bullets([*self.notes, *unnamed]),
+            Grid(shown, one_scale="share" not in shown),
             *[f"There are {rest:,} more; table() has them all."] * (rest > 0),
         ]
 

@@ -60,7 +60,7 @@ def answer(
         Figure(f"Expected {metric}", value, _range(estimate)),
         Figure("Baseline", baseline, "ignoring every predictor"),
     ]
-    chosen = f" with {setting(winner.params)}" if winner.params else ""
+    chosen = f", with {setting(winner.params)}" if winner.params else ""
     headline = (
         f"The best model is {winner.model}." if count > 1 else f"The model is {winner.model}."
     )

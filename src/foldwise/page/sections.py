@@ -48,12 +48,12 @@ def of_study(study: Study) -> list[Section]:
         key=lambda m: -metric.sign * study.best(model=m).score,
     )
     plots = [
-        Plot(f"The ring marks the best setting of {m}.", partial(study.plot, model=m))
-        for m in tuned
+        Plot(f"The score of each setting of {m}.", partial(study.plot, model=m)) for m in tuned
     ]
     return [
         Section("Leaderboard", blocks),
-        *[Section("Tuning", (), plots[:_MOST_CURVES])] * bool(plots),
+        *[Section("Tuning", ["A ring marks each model's best setting."], plots[:_MOST_CURVES])]
+        * bool(plots),
     ]
 
 
@@ -63,7 +63,7 @@ def _of_comparison(comparison: Comparison) -> list[Section]:
     models = len(comparison.models)
     plots = [Plot("Each model's best candidate.", comparison.plot, models)]
     if pairs <= 15:
-        caption = "A pair whose interval crosses the dotted line is too close to call."
+        caption = "Each pair's difference, before allowing for the number of pairs."
         plots.append(Plot(caption, partial(comparison.plot, "differences"), pairs))
     verdict, _, *differences = comparison.blocks()
     return [Section("Comparison", [verdict, *differences], plots)]

@@ -88,11 +88,11 @@ def _place(result: Result) -> int:
 
 def _picture(plot: Plot) -> str:
     """An image's address that holds the image. Within an image, no markup can act on the page."""
-    size = 7.4 if plot.wide else 4.7, max(0.9 + 0.21 * plot.rows, 2.2 if plot.wide else 3.4)
+    size = 6.2 if plot.wide else 4.7, max(0.9 + 0.21 * plot.rows, 2.2 if plot.wide else 3.4)
     with rc_context(_STYLE), warnings.catch_warnings():
         # The reader's browser draws the letters, with whatever fonts it has.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, image = Figure(size, layout="constrained"), io.BytesIO()
         plot.draw(ax=figure.add_subplot())
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(image, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

@@ -168,6 +168,7 @@ class Comparison(Result):
         if kind not in _PLOTS:
             raise unknown("plot", kind, _PLOTS)
         if kind == "dot":
+            everyone = sorted(everyone, key=lambda e: -self._metrics[name].sign * e.value(name))
             values = np.array([entrant.value(name) for entrant in everyone])
             errors = np.array(
                 [e.trials.standard_error(e.candidate, metric=e.place(name)) for e in everyone]

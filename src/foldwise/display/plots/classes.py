@@ -62,6 +62,7 @@ def curves(
                 linewidth=2.6,
                 zorder=3,
                 capstyle="round",
+                rasterized=len(points) > 1000,
             )
             ax.figure.colorbar(ax.add_collection(pieces), ax=ax, label="cutoff")
     chance = {"ppv": (prevalence, prevalence), "lift": (1, 1), "tpr": (0, 1)}.get(y_name)

@@ -20,6 +20,7 @@ from foldwise.display.plots.style import (
 from foldwise.display.plots.tuning import positions, ring
 
 Columns = Mapping[str, Sequence[Any]]
+_LEVELS_AT_EACH_END = 6
 
 
 def ranked(columns: Columns, label: str, ax: Any) -> Any:
@@ -29,6 +30,7 @@ def ranked(columns: Columns, label: str, ax: Any) -> Any:
     if "low" in columns:
         ax.hlines(rows, columns["low"], columns["high"], color="#222222", linewidth=1.1)
     ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.locator_params(axis="x", nbins=6)
     ax.grid(False, axis="y")
     name_rows(ax, columns["feature"])
     return ax
@@ -42,6 +44,7 @@ def responses(curves: Mapping[str, Columns], label: str, ax: Any) -> Any:
         if i:
             panel.sharey(grid[0])
         levels = isinstance(curve["value"][0], str)
+        curve = _extremes(curve) if levels else curve
         x = positions(panel, "x", curve["value"]) if levels else curve["value"]
         lines = {
             k.removeprefix("p_"): v for k, v in curve.items() if k not in ("value", "low", "high")
@@ -57,6 +60,17 @@ def responses(curves: Mapping[str, Columns], label: str, ax: Any) -> Any:
         if not i and len(lines) > 1:
             legend(panel, handles, list(lines))
     return grid if ax is None else ax
+
+
+def _extremes(curve: Columns) -> Columns:
+    """Levels in order of their response. Of many, only those at the two ends."""
+    order = np.argsort(curve.get("predicted") or list(curve.values())[-1], kind="stable")
+    kept = (
+        order
+        if len(order) <= 2 * _LEVELS_AT_EACH_END
+        else np.r_[order[:_LEVELS_AT_EACH_END], order[-_LEVELS_AT_EACH_END:]]
+    )
+    return {name: [values[i] for i in kept] for name, values in curve.items()}
 
 
 def heat_map(matrix: Array, names: Sequence[str], dropped: Collection[str], ax: Any) -> Any:

@@ -20,6 +20,7 @@ def _dots(ax: Any, x: Array, y: Array, shade: str) -> Any:
         alpha=0.4 if many else 0.85,
         color=shade,
         linewidths=0,
+        rasterized=len(x) > 1000,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from foldwise.arrays import Array
 from foldwise.display.document import number
@@ -35,7 +35,10 @@ def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
     scale = getattr(ax, f"{axis}axis")
     if not all(type(value) in (int, float) for value in values):
         names = list(dict.fromkeys(number(value) or "None" for value in values))
-        scale.set_ticks(range(len(names)), [text(name, 20) for name in names])
+        crowded = axis == "x" and len(names) * max(map(len, names)) > 30
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        scale.set_ticks(range(len(names)), [text(name, 20) for name in names], **slant)
+        ax.margins(**{axis: 0.5 / len(names)})
         return np.array([names.index(number(value) or "None") for value in values])
     distinct = np.unique(values)
     steps = np.diff(distinct)
@@ -45,9 +48,12 @@ def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
         and steps.max() > 1.9 * steps.min()
         and distinct[-1] >= 4 * distinct[distinct > 0][0]
     ):
-        options = {"value": "log"} if distinct[0] else {"value": "symlog", "linthresh": distinct[1]}
+        decade = 10 ** np.floor(np.log10(distinct[1]))
+        options = {"value": "log"} if distinct[0] else {"value": "symlog", "linthresh": decade}
         getattr(ax, f"set_{axis}scale")(**options)
         scale.set_minor_formatter(NullFormatter())
+        if distinct[-1] < 200 * distinct[0]:
+            scale.set_major_locator(LogLocator(subs=(1, 2, 5)))
     elif all(isinstance(value, int) for value in values):
         scale.set_major_locator(MaxNLocator(integer=True))
     if len(distinct) <= 8:
@@ -172,5 +178,6 @@ def intervals(
     ax.scatter(values, range(len(names)), color=colour(0), s=28, zorder=3)
     if mark is not None:
         ax.axvline(mark, color=GREY, linestyle=":")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     name_rows(ax, names)
     return ax

@@ -1,0 +1,313 @@
+"""Every model and function on tables of awkward shapes, beside scikit-learn.
+
+A cell is its time over ours.
+"""
+
+import argparse
+import tempfile
+import time
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+from sklearn import (
+    compose,
+    decomposition,
+    discriminant_analysis,
+    ensemble,
+    feature_selection,
+    impute,
+    inspection,
+    linear_model,
+    metrics,
+    model_selection,
+    naive_bayes,
+    neighbors,
+    neural_network,
+    preprocessing,
+    svm,
+    tree,
+)
+from sklearn.pipeline import make_pipeline
+
+import foldwise as fw
+from benchmarks.workload import heading, row
+
+
+@dataclass
+class Shape:
+    rows: int
+    columns: int
+    classes: int = 2
+    levels: int = 0
+    blanks: float = 0
+    roles: bool = False  # weights and groups
+
+    @cached_property
+    def table(self):
+        rng = np.random.default_rng(1)
+        x = rng.normal(size=(self.rows, self.columns)) + rng.normal(size=(self.rows, 1)) / 2
+        y = x[:, 0] + x[:, 1] * x[:, 2] + np.sin(2 * x[:, -1]) + rng.normal(size=self.rows) / 2
+        x[rng.random(x.shape) < self.blanks] = np.nan
+        frame = pd.DataFrame(x).add_prefix("x")
+        for name in frame.columns[1:4] if self.levels else ():
+            frame[name] = "level " + pd.qcut(frame[name], self.levels, labels=False).astype(str)
+        return frame, pd.qcut(y, self.classes, labels=False) if self.classes else y
+
+    @property
+    def extras(self):
+        rows = np.arange(self.rows)
+        return {"weights": rows % 4 + 1.0, "groups": rows // 5} if self.roles else {}
+
+    def dataset(self):
+        return fw.Dataset(
+            *self.table, task="classification" if self.classes else "regression", **self.extras
+        )
+
+    def pipeline(self, *estimators, raw=False):
+        """With what foldwise does unasked. `raw` is for trees, which need no scaling or filling."""
+        steps = (
+            []
+            if raw
+            else [impute.SimpleImputer(add_indicator=True)] * bool(self.blanks)
+            + [preprocessing.StandardScaler()]
+        )
+        if self.levels:
+            encoder = (
+                preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+                if raw
+                else preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+            )
+            rest = "passthrough" if raw else make_pipeline(*steps)
+            steps = [compose.make_column_transformer((encoder, ["x1", "x2", "x3"]), remainder=rest)]
+        return make_pipeline(*steps, *estimators)
+
+
+SHAPES = {
+    "small": Shape(150, 6),
+    "wide": Shape(200, 3000),
+    "tall": Shape(100_000, 5),
+    "classes": Shape(4000, 20, classes=40),
+    "levels": Shape(5000, 10, levels=150),
+    "blanks": Shape(5000, 30, blanks=0.3),
+    "roles": Shape(5000, 20, roles=True),
+    "numbers": Shape(5000, 20, classes=0),
+}
+# Our model, and its peers for classes and for numbers.
+MODELS = {
+    "knn": (fw.models.knn(), neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor()),
+    "tree": (
+        fw.models.tree(cp=0),
+        *(
+            kind(min_samples_split=20, min_samples_leaf=7)
+            for kind in (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
+        ),
+    ),
+    "forest": (
+        fw.models.forest(trees=20),
+        ensemble.RandomForestClassifier(20),
+        ensemble.RandomForestRegressor(20, max_features=1 / 3, min_samples_leaf=5),
+    ),
+    "boosting": (
+        fw.models.boosting(trees=20),
+        *(
+            kind(n_estimators=20, n_jobs=1, verbosity=-1)
+            for kind in (lightgbm.LGBMClassifier, lightgbm.LGBMRegressor)
+        ),
+    ),
+    "svm": (fw.models.svm(), svm.SVC(gamma="auto"), svm.SVR(gamma="auto")),
+    "linear": (fw.models.linear(), None, linear_model.LinearRegression()),
+    "robust": (fw.models.robust(), None, linear_model.HuberRegressor()),
+    "logistic": (
+        fw.models.logistic(),
+        linear_model.LogisticRegression(C=np.inf, tol=1e-6, max_iter=1000),
+        None,
+    ),
+    "elastic_net": (
+        fw.models.elastic_net(),
+        linear_model.LogisticRegression(l1_ratio=0.5, solver="saga"),
+        linear_model.ElasticNet(0.01),
+    ),
+    "lda": (fw.models.lda(), discriminant_analysis.LinearDiscriminantAnalysis(), None),
+    "naive_bayes": (fw.models.naive_bayes(), naive_bayes.GaussianNB(), None),
+    "neural_net": (
+        fw.models.neural_net(),
+        *(
+            kind(16, alpha=1, solver="lbfgs")
+            for kind in (neural_network.MLPClassifier, neural_network.MLPRegressor)
+        ),
+    ),
+}
+STEPS = {
+    "impute": impute.SimpleImputer(strategy="median"),
+    "power": preprocessing.PowerTransformer(),
+    "pca": decomposition.PCA(0.95),
+    "drop_constant": feature_selection.VarianceThreshold(),
+}
+
+
+def cross_validating(shape, model, pipeline, steps=None):
+    from sklearn.utils.validation import has_fit_parameter
+
+    metric, scoring = ("accuracy", "accuracy") if shape.classes else ("r2", "r2")
+    name, last = pipeline.steps[-1]
+    weighed = shape.roles and has_fit_parameter(last, "sample_weight")
+    options = {"params": {f"{name}__sample_weight": shape.extras["weights"]}} if weighed else {}
+    splitter = model_selection.GroupKFold(3) if shape.roles else 3
+    return (
+        lambda: fw.tune(
+            model, shape.dataset(), folds=3, metric=metric, steps=steps, workers=1
+        ).table(),
+        lambda: model_selection.cross_validate(
+            pipeline,
+            *shape.table,
+            groups=shape.extras.get("groups"),
+            cv=splitter,
+            scoring=scoring,
+            error_score="raise",
+            **options,
+        ),
+    )
+
+
+def jobs(shape, folder):
+    """Each job's name, and a function that readies our way and the peer's."""
+    x, y = shape.table
+    for name, (ours, *peers) in MODELS.items():
+        peer, raw = peers[not shape.classes], name in ("tree", "forest", "boosting")
+        # The peer would take minutes.
+        if peer is not None and not (name in ("svm", "neural_net") and shape.rows > 20_000):
+            yield (
+                name,
+                lambda ours=ours, peer=peer, raw=raw: cross_validating(
+                    shape, ours, shape.pipeline(peer, raw=raw)
+                ),
+            )
+    simple = "naive_bayes" if shape.classes else "linear"
+    plain, plain_peer = MODELS[simple][0], MODELS[simple][2 - bool(shape.classes)]
+    for name, step in STEPS.items():
+        yield (
+            name,
+            lambda name=name, step=step: cross_validating(
+                shape, plain, shape.pipeline(step, plain_peer), name
+            ),
+        )
+    forest = shape.pipeline(MODELS["forest"][2 - bool(shape.classes)], raw=True)
+    yield (
+        "fit",
+        lambda: (
+            lambda: fw.fit(MODELS["forest"][0], shape.dataset(), workers=1),
+            lambda: forest.fit(x, y),
+        ),
+    )
+
+    def fitted(ours, theirs):
+        def ready():
+            model = fw.fit(MODELS["forest"][0], shape.dataset(), workers=1)
+            forest.fit(x, y)
+            return lambda: ours(model), theirs
+
+        return ready
+
+    def stored(model):
+        model.save(folder / "ours")
+        return fw.load(folder / "ours")
+
+    yield (
+        "predict",
+        fitted(
+            lambda model: model.predict(x),
+            lambda: getattr(forest, "predict_proba", forest.predict)(x),
+        ),
+    )
+    yield (
+        "save, load",
+        fitted(stored, lambda: joblib.load(joblib.dump(forest, folder / "theirs", compress=1)[0])),
+    )
+    metric, few = "accuracy" if shape.classes else "r2", slice(0, 20_000)
+    yield (
+        "importance",
+        fitted(
+            lambda model: fw.importance(
+                model,
+                x[few].assign(target=y[few], **{k: v[few] for k, v in shape.extras.items()}),
+                metric=metric,
+                repeats=2,
+                together=None,
+            ),
+            lambda: inspection.permutation_importance(forest, x[few], y[few], n_repeats=2),
+        ),
+    )
+    numbers = x.select_dtypes("number")
+    yield "correlated", lambda: (lambda: fw.correlated(x), numbers.corr)
+    tested = feature_selection.f_classif if shape.classes else feature_selection.f_regression
+    guessed = np.roll(y, 1)
+    if shape.classes:
+        yield (
+            "confusion",
+            lambda: (
+                lambda: fw.confusion(y, guessed).table(),
+                lambda: metrics.classification_report(y, guessed),
+            ),
+        )
+    if shape.classes == 2 and not shape.blanks:
+        yield (
+            "filter",
+            lambda: (
+                lambda: fw.importance(shape.dataset(), method="filter"),
+                lambda: [metrics.roc_auc_score(y, numbers[c]) for c in numbers],
+            ),
+        )
+    yield (
+        "keep_best",
+        lambda: cross_validating(
+            shape,
+            plain,
+            shape.pipeline(feature_selection.SelectKBest(tested, k=3), plain_peer),
+            fw.steps.keep_best(3),
+        ),
+    )
+    x.to_csv(path := folder / "table.csv", index=False)
+    yield "read", lambda: (lambda: fw.read(path), lambda: pd.read_csv(path))
+
+
+def seconds(job, fewest):
+    """The least of a few runs. Ours gets at least two, since the first may load a kernel."""
+    times = []
+    while len(times) < fewest or (len(times) < 7 and sum(times) < 0.5):
+        started = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def main():
+    from threadpoolctl import threadpool_limits
+
+    parser = argparse.ArgumentParser("python -m benchmarks.sweep", description=__doc__)
+    parser.add_argument("jobs", nargs="*", help="only these rows")
+    parser.add_argument("--shapes", nargs="+", default=list(SHAPES))
+    parser.add_argument("--seconds", action="store_true", help="show our time too")
+    options, cells = parser.parse_args(), {}
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        for shape in options.shapes:
+            for name, ready in jobs(SHAPES[shape], Path(folder)):
+                if name in options.jobs or not options.jobs:
+                    ours, theirs = ready()
+                    own, peer = seconds(ours, 2), seconds(theirs, 1)
+                    cells.setdefault(name, {})[shape] = (
+                        f"{peer / own:.1f}" + f" ({own:.2g})" * options.seconds
+                    )
+    heading("Job", *options.shapes)
+    for name, ratios in cells.items():
+        row(name, *(ratios.get(shape, "") for shape in options.shapes))
+
+
+if __name__ == "__main__":
+    main()
