@@ -138,7 +138,7 @@ MODELS = {
     "neural_net": (
         fw.models.neural_net(),
         *(
-            kind(16, alpha=1, solver="lbfgs")
+            kind(hidden_layer_sizes=16, alpha=1, solver="lbfgs")
             for kind in (neural_network.MLPClassifier, neural_network.MLPRegressor)
         ),
     ),
@@ -173,6 +173,13 @@ def cross_validating(shape, model, pipeline, steps=None):
             **options,
         ),
     )
+
+
+def usual_recipe(frame):
+    """How pandas users find the correlated columns."""
+    size = frame.corr(numeric_only=True).abs()
+    upper = size.where(np.triu(np.ones(size.shape, bool), 1))
+    return [name for name in upper if (upper[name] > 0.9).any()]
 
 
 def jobs(shape, folder):
@@ -244,7 +251,7 @@ def jobs(shape, folder):
         ),
     )
     numbers = x.select_dtypes("number")
-    yield "correlated", lambda: (lambda: fw.correlated(x), numbers.corr)
+    yield "correlated", lambda: (lambda: fw.correlated(x), lambda: usual_recipe(x))
     tested = feature_selection.f_classif if shape.classes else feature_selection.f_regression
     guessed = np.roll(y, 1)
     if shape.classes:
@@ -272,8 +279,12 @@ def jobs(shape, folder):
             fw.steps.keep_best(3),
         ),
     )
-    x.to_csv(path := folder / "table.csv", index=False)
-    yield "read", lambda: (lambda: fw.read(path), lambda: pd.read_csv(path))
+
+    def reading():
+        x.to_csv(path := folder / "table.csv", index=False)
+        return lambda: fw.read(path), lambda: pd.read_csv(path)
+
+    yield "read", reading
 
 
 def seconds(job, fewest):
@@ -286,6 +297,12 @@ def seconds(job, fewest):
     return min(times)
 
 
+def cell(ready, with_seconds):
+    ours, theirs = ready()
+    own, peer = seconds(ours, 2), seconds(theirs, 1)
+    return f"{peer / own:.1f}" + f" ({own:.2g})" * with_seconds
+
+
 def main():
     from threadpoolctl import threadpool_limits
 
@@ -293,20 +310,13 @@ def main():
     parser.add_argument("jobs", nargs="*", help="only these rows")
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES))
     parser.add_argument("--seconds", action="store_true", help="show our time too")
-    options, cells = parser.parse_args(), {}
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        for shape in options.shapes:
-            for name, ready in jobs(SHAPES[shape], Path(folder)):
-                if name in options.jobs or not options.jobs:
-                    ours, theirs = ready()
-                    own, peer = seconds(ours, 2), seconds(theirs, 1)
-                    cells.setdefault(name, {})[shape] = (
-                        f"{peer / own:.1f}" + f" ({own:.2g})" * options.seconds
-                    )
     heading("Job", *options.shapes)
-    for name, ratios in cells.items():
-        row(name, *(ratios.get(shape, "") for shape in options.shapes))
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        columns = [dict(jobs(SHAPES[shape], Path(folder))) for shape in options.shapes]
+        for name in options.jobs or dict.fromkeys(name for column in columns for name in column):
+            row(name, *(cell(own[name], options.seconds) if name in own else "" for own in columns))
 
 
 if __name__ == "__main__":

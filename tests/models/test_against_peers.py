@@ -350,3 +350,31 @@ def test_a_wrapped_model_that_cannot_use_weights_is_refused():
 def test_a_wrapped_svms_pairwise_decisions_are_not_taken_for_class_scores():
     with pytest.raises(fw.FoldwiseError, match="gives no score"):
         fw.tune(svm.SVC(decision_function_shape="ovo"), mixed(4), folds=2, metric="auc")
+
+
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_k_d_tree_finds_the_same_neighbours_in_the_same_order(power, decimals):
+    from foldwise.models.neighbours.searching import Index
+
+    train, queries = np.split(
+        np.random.default_rng(0).normal(size=(2600, 2)).round(decimals), [2000]
+    )
+    quick, plain = (Index(train, float(power), False, count) for count in (len(queries), 1))
+    assert (quick.tree is None, plain.tree is None) == (False, True)
+    for found, expected in zip(quick.nearest(queries, 7), plain.nearest(queries, 7), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [90, 1500])
+def test_conjugate_gradients_reach_newtons_answer(rows, monkeypatch):
+    """With 90 rows the classes separate."""
+    from foldwise.models.lines import classifiers
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 30))
+    y = (x[:, :8] + rng.gumbel(size=(rows, 8))).argmax(1)
+    data = fw.Dataset(x, y, task="classification", weights=rng.random(rows))
+    quick = fw.fit("logistic", data).predict(x)
+    monkeypatch.setattr(classifiers, "_MANY_COEFFICIENTS", 10**9)
+    np.testing.assert_allclose(quick[:, 1:], fw.fit("logistic", data).predict(x)[:, 1:], atol=1e-4)

@@ -1,6 +1,7 @@
 """Decide what kind of predictor a column is, and code its values as floats."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from foldwise.data.text import Conventions, comparable, odd_one_out, parse
 from foldwise.errors import FoldwiseError
 
 _MICROSECONDS_A_DAY = 86_400e6
+_PLAIN = pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8
 
 
 def is_text(series: pl.Series) -> bool:
@@ -83,7 +85,8 @@ def level_codes(series: pl.Series, levels: tuple[str, ...]) -> Array:
     if not places:
         return np.full(len(series), np.nan)
     if is_text(series):
-        series, values = series.cast(pl.String), values.cast(pl.String)
+        found = series.cast(pl.String).cast(pl.Enum(values.cast(pl.String))).to_physical()
+        return np.array([*places, np.nan])[found.cast(pl.Int64).fill_null(len(places)).to_numpy()]
     return series.replace_strict(values, places, default=None, return_dtype=pl.Float64).to_numpy()
 
 
@@ -138,6 +141,21 @@ def encode(series: pl.Series, column: Column) -> Array:
     return numbers(series)
 
 
+def is_plain(series: pl.Series) -> bool:
+    return isinstance(series.dtype, _PLAIN)
+
+
+def encode_all(series: Sequence[pl.Series], columns: Sequence[Column], rows: int) -> Array:
+    """A matrix of the predictors. Plain numbers, which a wide table is made of, go straight in."""
+    pairs = zip(series, columns, strict=True)
+    matrix = _stack(
+        [s.to_numpy() if c.kind == "number" and is_plain(s) else encode(s, c) for s, c in pairs],
+        rows,
+    )
+    refuse_infinity(matrix, [column.name for column in columns])
+    return matrix
+
+
 def decode(values: Array, column: Column) -> pl.Series:
     """The inverse of `encode`. A level that training lacked comes back as missing."""
     series = pl.Series(column.name, values, nan_to_null=True)
@@ -150,7 +168,7 @@ def decode(values: Array, column: Column) -> pl.Series:
     return series
 
 
-def stack(columns: list[Array], rows: int) -> Array:
+def _stack(columns: list[Array], rows: int) -> Array:
     """Columns side by side, row-major. Copying in blocks keeps the writes in the cache."""
     matrix = np.empty((rows, len(columns)))
     step = max(2048, (1 << 17) // max(len(columns), 1))

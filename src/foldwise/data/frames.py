@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source if isinstance(source, pl.DataFrame) else source.collect()
     if isinstance(source, Mapping) or (is_pandas(source) and source.ndim == 2):
-        columns = [to_series(values, str(name)) for name, values in source.items()]
+        pairs = source.items() if isinstance(source, Mapping) else _pandas_columns(source)
+        columns = [to_series(values, str(name)) for name, values in pairs]
         if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
             raise FoldwiseError(
                 f"The table has more than one column {listing(twice)}. Rename them."
@@ -46,6 +47,18 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     return pl.DataFrame([to_series(matrix[:, j], f"x{j}") for j in range(matrix.shape[1])])
 
 
+def _pandas_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+    """A pandas series is dear to make, so plain numbers are taken a block at a time."""
+    dtypes, plain = list(frame.dtypes), dict[int, Any]()
+    for dtype in {
+        dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    }:
+        places = [j for j, own in enumerate(dtypes) if own is dtype or own == dtype]
+        block = frame if len(places) == len(dtypes) else frame.iloc[:, places]
+        plain |= dict(zip(places, block.to_numpy().T, strict=True))
+    return ((name, plain[j] if j in plain else frame.iloc[:, j]) for j, name in enumerate(frame))
+
+
 def check_name(name: str) -> None:
     if name == "*" or (name.startswith("^") and name.endswith("$")):
         raise FoldwiseError(f'polars takes the column name "{name}" for a pattern. Rename it.')
@@ -54,8 +67,10 @@ def check_name(name: str) -> None:
 def to_series(values: Any, name: str) -> pl.Series:
     """One column of any kind, with every spelling of a missing value made null."""
     check_name(name)
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+        return pl.Series(name, values, nan_to_null=True)
     if isinstance(values, pl.Series):
-        series = values.alias(name)
+        series = values if values.name == name else values.alias(name)
     elif is_pandas(values) and values.ndim == 1:
         series = _from_pandas(values, name)
     elif hasattr(values, "categories") and hasattr(values, "codes"):
@@ -66,7 +81,13 @@ def to_series(values: Any, name: str) -> pl.Series:
         if array.ndim != 1:
             raise FoldwiseError(f'"{name}" must have one value a row, but has shape {array.shape}.')
         series = _from_array(array, name)
-    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
+    return without_nan(series)
+
+
+def without_nan(series: pl.Series) -> pl.Series:
+    """Any NaN makes the sum NaN, which is the quickest way to look for one."""
+    total = series.sum() if series.dtype.is_float() else 0
+    return series if total == total else series.fill_nan(None)
 
 
 def _from_array(array: Any, name: str) -> pl.Series:

@@ -59,27 +59,33 @@ def code_predictors(frame: pl.DataFrame, names: list[str], categorical: set[str]
     """Type and code the named columns, leaving out those that cannot predict."""
     require_room(frame.height, len(names))
     kept: list[Column] = []
-    values: list[Array] = []
-    excluded = {}
+    values: list[pl.Series] = []
+    excluded, given = {}, frame.to_dict()
     for name in names:
-        series, declared = to_series(frame[name], name), name in categorical
-        if not declared and name != ROW_NAMES:
+        series, declared = to_series(given[name], name), name in categorical
+        plain = not declared and columns.is_plain(series)
+        if not (plain or declared or name == ROW_NAMES):
             series = columns.interpret(series, ", or declare the column categorical, or drop it")
         present = len(series) - series.null_count()
         if name == ROW_NAMES:
             excluded[name] = "row names"
         elif not present:
             excluded[name] = "blank in every row"
-        elif (
-            not declared
-            and columns.is_text(series)
-            and series.drop_nulls().n_unique() == present > len(series) / 2
-        ):
+        elif not (plain or declared) and _is_identifier(series, present):
             excluded[name] = IDENTIFIER
         else:
-            kept.append(columns.describe(series, declared))
-            values.append(columns.encode(series, kept[-1]))
-    return Predictors(Table(columns.stack(values, frame.height), kept), excluded)
+            kept.append(Column(name) if plain else columns.describe(series, declared))
+            values.append(series)
+    return Predictors(Table(columns.encode_all(values, kept, frame.height), kept), excluded)
+
+
+def _is_identifier(series: pl.Series, present: int) -> bool:
+    if not columns.is_text(series) or present <= len(series) / 2:
+        return False
+    return all(
+        part.n_unique() == len(part)
+        for part in (series.head(200).drop_nulls(), series.drop_nulls())
+    )
 
 
 def array_predictors(matrix: Array) -> Predictors:

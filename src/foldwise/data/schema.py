@@ -1,5 +1,6 @@
 """The roles and types of a table's columns, and new data read to match them."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +37,8 @@ class Schema:
 
     def frame(self, source: Any, with_roles: bool = True) -> pl.DataFrame:
         """Open new data."""
-        frame = to_frame(source, self.as_text(with_roles))
+        in_file = isinstance(source, str | os.PathLike)
+        frame = to_frame(source, self.as_text(with_roles) if in_file else None)
         # An array as wide as the training one has the same columns, unused ones included.
         if isinstance(source, np.ndarray | list) and frame.width != self.array_width:
             if frame.width != len(self.features):
@@ -57,7 +59,6 @@ class Schema:
             raise FoldwiseError(
                 f"The data lacks the predictor {listing(absent)}. Add it; it may be blank."
             )
-        values = [
-            columns.encode(frame[str(n)], c) for c, n in zip(self.features, found, strict=True)
-        ]
-        return Table(columns.stack(values, frame.height), self.features)
+        given = frame.to_dict()
+        series = [given[str(name)] for name in found]
+        return Table(columns.encode_all(series, self.features, frame.height), self.features)

@@ -23,6 +23,10 @@ _DATE_SHAPE = (
     r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}"
     r"|\d{4}[-/.]\d\d?[-/.]\d|[A-Za-z]{3,9} \d\d?,? \d{4})"
 )
+# How a number or a date can start. Text that does not is spared the dear readings.
+_COULD_BE = (
+    rf"^\s*([-+(\u2212]*{_CURRENCY}?[-+\s]*([.,]?\d|(?i:inf))|[A-Za-z]{{3,9}} \d\d?,? \d{{4}})"
+)
 
 
 @dataclass(frozen=True)
@@ -129,9 +133,15 @@ def evidence(columns: list[pl.Series]) -> Conventions:
     )
 
 
+def may_be_typed(column: pl.Series) -> bool:
+    """Whether its first values could all be numbers, dates or missing."""
+    first = column.head(500).drop_nulls().head(50).str.strip_chars()
+    return bool((first.str.contains(_COULD_BE) | first.str.contains(_MISSING)).all())
+
+
 def parse(column: pl.Series, conventions: Conventions) -> pl.Series:
     """The column as numbers or dates if all of it is; otherwise unchanged."""
-    if not column.drop_nulls().head(50).str.contains(rf"\d|{_MISSING}|^\s*$").any():
+    if not may_be_typed(column):
         return column
     text = _present(column)
     if text.null_count() == len(text):
@@ -169,9 +179,11 @@ def _settle(
 
 def odd_one_out(column: pl.Series) -> tuple[str, int] | None:
     """If text is mostly numbers or dates: which of the two, and the first row that is not."""
+    if not (likely := column.str.contains(_COULD_BE).sum()):
+        return None
     text = _present(column)
     present = len(text) - text.null_count()
-    if text.str.contains(r"\d").sum() * 2 <= present:
+    if likely * 2 <= present:
         return None
     readings = [("numbers", _as_numbers(text, mark)) for mark in ".,"]
     if text.str.contains(_DATE_SHAPE).sum() * 2 > present:

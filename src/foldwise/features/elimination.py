@@ -85,7 +85,7 @@ class _Eliminating(OnSubsets):
         shuffling, run = Shuffling(groups, self.metric, _SHUFFLES), replace(run, kept=False)
         for fit, held_out in inner_splits(sample, _INNER_FOLDS, run.seed):
             [pipeline] = Fold(sample.take(fit), ()).fit([self.recipe], run)[1]
-            losses.append(shuffling.losses(pipeline.predict, sample.take(held_out), run)[0])
+            losses.append(shuffling.losses(pipeline, sample.take(held_out), run)[0])
         if not (defined := [own for own in losses if not np.isnan(own).any()]):
             raise FitError('There are too few rows to rank by shuffling. Use rank="filter".')
         return np.mean(defined, 0)

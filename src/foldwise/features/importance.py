@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.components import Run
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import find_column
 from foldwise.data.identity import row_hashes
@@ -217,18 +216,12 @@ def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together:
             "The model was trained on these rows, so noise that it memorised looks useful."
         )
     means, errors = run_alone(
-        lambda run: shuffling.losses(model.predictions, sample, _for(run, model, shuffling), True),
+        lambda run: shuffling.losses(model.pipeline, sample, run, model.decided),
         model.seed,
         model.workers,
     )
     where = f"{model.name} on {len(sample):,} rows"
     return _shuffled(rows, shuffling, means, critical(LEVEL) * errors, where, notes)
-
-
-def _for(run: Run, model: FittedModel, shuffling: Shuffling) -> Run:
-    """Other libraries' estimators, and users' metrics, may not be safe on several threads."""
-    ours = all(component.interruptible for component in model.pipeline.recipe.components)
-    return run if ours and shuffling.metric.builtin else replace(run, threads=1)
 
 
 def _shuffled(

@@ -1,6 +1,6 @@
 """How much worse a model scores when a column is shuffled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,10 +16,11 @@ from foldwise.filters import correlations
 from foldwise.metrics.draws import draw, units_of
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.models.family import Shuffles
 
-Predict = Callable[[Table, Run], Predictions]
+Decide = Callable[[Predictions], Predictions]
 MOST_ROWS = 20_000
-_MOST_CELLS = 1 << 24
+_MOST_CELLS = 1 << 22
 _DRAWS, _CUSTOM_DRAWS = 200, 40
 _SHUFFLES = 7
 
@@ -57,39 +58,64 @@ class Shuffling:
 
     def __call__(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Array:
         """As the engine's hook: each group's mean loss on a split."""
-        return self.losses(pipeline.predict, held_out, run)[0]
+        return self.losses(pipeline, held_out, run)[0]
 
     def losses(
-        self, predict: Predict, rows: Sample, run: Run, errors: bool = False
+        self, pipeline: Pipeline, rows: Sample, run: Run, decide: Decide | None = None
     ) -> tuple[Array, Array]:
-        """Each group's mean loss; and with `errors`, its standard error from rows and shuffles."""
+        """Each group's mean loss.
+
+        For a finished model, which has `decide`, its standard error too.
+        """
         rows, metric = some_rows(rows, MOST_ROWS, run.seed), self.metric
-        truth, values, alone = Truth.of(rows), rows.x.values, replace(run, threads=1)
-        rng, times = generator(run.seed, _SHUFFLES), _DRAWS if metric.builtin else _CUSTOM_DRAWS
+        truth, rng, finish = Truth.of(rows), generator(run.seed, _SHUFFLES), decide or (lambda p: p)
         orders = np.array([rng.permutation(len(rows)) for _ in range(self.repeats)])
-        lots = np.array_split(
-            orders, min(1 + self.repeats * values.size // _MOST_CELLS, self.repeats)
+        times = _DRAWS if metric.builtin else _CUSTOM_DRAWS
+        draws = draw(units_of(len(rows), rows.groups, rows.time), times) if decide else None
+        intact = finish(pipeline.predict(rows.x, run))
+        whole, whole_drawn = (
+            score([metric], truth, intact)[0, 0],
+            metric.values(truth, intact, draws)[0],
         )
-        draws = draw(units_of(len(rows), rows.groups, rows.time), times) if errors else None
-        intact = predict(rows.x, run)
-        whole = score([metric], truth, intact)[0, 0]
-        whole_drawn = metric.values(truth, intact, draws)[0]
+        found = []
+        for predictions in map(
+            finish, _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)
+        ):
+            each, variance = metric.sign * (whole - metric.values(truth, predictions)), np.nan
+            if draws is not None:
+                drawn = whole_drawn - metric.values(truth, predictions, draws).mean(0)
+                defined = drawn[np.isfinite(drawn)]
+                by_rows = defined.var(ddof=1) if len(defined) > 1 else np.nan
+                variance = by_rows + each.var() / max(len(each) - 1, 1)
+            found.append((each.mean(), np.sqrt(variance)))
+        means, errors = np.array(found).T
+        return means, errors
 
-        def shuffled(group: Array, lot: Array) -> Predictions:
-            stacked = np.tile(values, (len(lot), 1))
-            stacked[:, group] = values[:, group][lot.ravel()]
-            predictions = predict(Table(stacked, rows.x.columns), alone)
-            return predictions.mapped(lambda array: array.reshape(*lot.shape, *array.shape[2:]))
 
-        def loss(group: Array) -> tuple[float, float]:
-            predictions = Predictions.join([shuffled(group, lot) for lot in lots], 0)
-            each = metric.sign * (whole - metric.values(truth, predictions))
-            if draws is None:
-                return each.mean(), np.nan
-            drawn = whole_drawn - metric.values(truth, predictions, draws).mean(0)
-            defined = drawn[np.isfinite(drawn)]
-            by_rows = defined.var(ddof=1) if len(defined) > 1 else np.nan
-            return each.mean(), np.sqrt(by_rows + each.var() / max(len(each) - 1, 1))
+def _shuffled(pipeline: Pipeline, x: Table, shuffles: Shuffles, run: Run) -> Iterator[Predictions]:
+    """For each group, a prediction of every row in each order."""
+    (groups, orders), recipe, values = shuffles, pipeline.recipe, x.values
+    # Other libraries' estimators may not be safe on several threads.
+    safe = all(component.interruptible for component in recipe.components)
+    spread, alone = run if safe else replace(run, threads=1), replace(run, threads=1)
+    lots = np.array_split(orders, min(1 + len(orders) * values.size // _MOST_CELLS, len(orders)))
 
-        means, spreads = np.array(run.map(loss, self.groups)).T
-        return means, spreads
+    def in_orders(group: Array, lot: Array) -> Predictions:
+        stacked = np.tile(values, (len(lot), 1))
+        stacked[:, group] = values[:, group][lot.ravel()]
+        predictions = pipeline.predict(Table(stacked, x.columns), alone)
+        return predictions.mapped(lambda array: array.reshape(*lot.shape, *array.shape[2:]))
+
+    def plainly(group: Array) -> Predictions:
+        return Predictions.join([in_orders(group, lot) for lot in lots], 0)
+
+    step = max(_MOST_CELLS // (orders.size * max(pipeline.classes, 1)), 1)
+    for some in (groups[start : start + step] for start in range(0, len(groups), step)):
+        family, asked = recipe.model.component, Shuffles(some, orders)
+        outputs = None if recipe.chain else family.predict_shuffled(pipeline.state, x, asked, run)
+        if outputs is None:
+            yield from spread.map(plainly, some)
+        else:
+            together = outputs.predictions(pipeline.classes, pipeline.positive)
+            places = np.arange(len(some) * len(orders)).reshape(len(some), -1)
+            yield from map(together.candidates, places)

@@ -11,9 +11,9 @@ from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, unknown, whole_number
-from foldwise.features.permutation import Predict
-from foldwise.metrics.predictions import all_classes
+from foldwise.metrics.predictions import Predictions, all_classes
 
+Predict = Callable[[Table, Run], Predictions]
 MOST_BASE_ROWS = 1000
 _MOST_POINTS, _MOST_CELLS = 1_000_000, 1 << 23
 # Each takes curves with the column's values along axis 0.

@@ -15,7 +15,7 @@ TESTS = {
     "plain": "the plain paired t-test, which finds too many differences",
 }
 ADJUSTMENTS = ("holm", "bonferroni", "none")
-# The least that keeps false alarms under 7% in every setting of the simulation in benchmarks/.
+# Set by the simulation in benchmarks/, so that its worst setting has about 5% false alarms.
 _SLACK = 0.9
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Component, Run
@@ -38,6 +38,13 @@ class Outputs:
             return Predictions(self.label, self.score, self.values)
         probability = None if self.values is None else self.values[..., positive].copy()
         return Predictions(self.label, self.score[..., positive].copy(), probability)
+
+
+class Shuffles(NamedTuple):
+    """Groups of columns, each of which is to be put in each of some orders of the rows."""
+
+    groups: Sequence[Array]
+    orders: Array
 
 
 class Family(Component):
@@ -104,6 +111,12 @@ class Family(Component):
 
     def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs | None:
         """If the model has such parts: each training row predicted by those that did not see it."""
+        return None
+
+    def predict_shuffled(
+        self, state: State, x: Any, shuffles: Shuffles, run: Run
+    ) -> Outputs | None:
+        """If there is a quick way: the outputs for each group in each order, group by group."""
         return None
 
     def verify(self, state: State, columns: int) -> None:

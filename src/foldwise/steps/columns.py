@@ -24,13 +24,16 @@ class Impute(Step):
     parameters = (Parameter("strategy", "median", "choice", choices=("median", "mean")),)
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        typical, fills = getattr(np, settings["strategy"]), []
-        for column, categorical in zip(sample.x.values.T, sample.x.categorical, strict=True):
-            present = column[~np.isnan(column)] if not np.isnan(column).all() else np.zeros(1)
-            fills.append(
-                np.bincount(present.astype(np.intp)).argmax() if categorical else typical(present)
-            )
-        return {"fills": np.array(fills, float)}
+        ordered = sample.x.values.T.copy()
+        ordered.sort()  # Blanks go last.
+        counts, columns = (~np.isnan(ordered)).sum(1), np.arange(len(ordered))
+        if settings["strategy"] == "mean":
+            fills = np.nansum(ordered, 1) / np.maximum(counts, 1)
+        else:
+            fills = (ordered[columns, (counts - 1) // 2] + ordered[columns, counts // 2]) / 2
+        for j in np.flatnonzero(sample.x.categorical):
+            fills[j] = np.bincount(ordered[j, : counts[j]].astype(np.intp), minlength=1).argmax()
+        return {"fills": np.nan_to_num(fills)}
 
     def transform(self, state: State, x: Table) -> Table:
         values = x.values

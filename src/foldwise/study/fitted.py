@@ -166,7 +166,6 @@ class FittedModel(Result):
         """Predict coded rows, with the model's calibration and cutoff."""
         if not len(x):
             return self.baseline_predictions(0)
-        target = self.schema.target
         work = partial(self.pipeline.predict, x)
         predictions = work(run) if run else run_alone(work, self.seed, self.workers)
         if not np.isfinite(predictions.response).all():
@@ -174,6 +173,10 @@ class FittedModel(Result):
                 f"{self.model} predicted a value that is not a finite number. "
                 "Check the rows' values."
             )
+        return self.decided(predictions)
+
+    def decided(self, predictions: Predictions) -> Predictions:
+        target = self.schema.target
         truth = Truth(np.empty(0), target.labels, target.positive_place)
         return decided(predictions, truth, self.calibration, self.chosen_cutoff)
 

@@ -23,7 +23,7 @@ def rerun(
     """One recipe on a study's splits, apart from its candidates. `changes` are to the job."""
     engine = trials.engine
     recipe.model.component.accept(trials.sample)
-    job = replace(engine.job, timeout=None, **{"hook": None} | changes)
+    job = replace(replace(engine.job, timeout=None, hook=None), **changes)
     alone = Trials(Engine(job, resamples or engine.resamples, engine.seed, local_workers(workers)))
     alone.evaluate([alone.add("", {}, recipe)])
     alone.engine.release()

@@ -21,7 +21,7 @@ from foldwise.data.files.grid import (
 )
 from foldwise.errors import FoldwiseError
 
-_HEAD_ROWS = 200
+_HEAD_ROWS, _HEAD_CELLS, _FEWEST_ROWS = 200, 4000, 12
 _SEPARATORS = ",;\t|"
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 
@@ -39,7 +39,7 @@ def read_delimited(
     if declared := re.match(rb'"?sep=(.)"?[^\n]*', data):
         separator, data = separator or declared[1].decode(), data[declared.end() :]
     separator = _separator(data, separator)
-    head = list(islice(_records(data, separator), _HEAD_ROWS))
+    head = list(_first_records(data, separator, _HEAD_ROWS))
     place = find_header([cells for _, cells in head])
     (line, header), below = head[place], [cells for _, cells in head[place + 1 :] if filled(cells)]
     header = _fit_header(header, below)
@@ -48,7 +48,7 @@ def read_delimited(
     careful = (
         decimal == ","
         or separator == ";"
-        or any(_DECIMAL_COMMA.search(cell) for cells in below for cell in cells)
+        or any(_DECIMAL_COMMA.search(" ".join(cells)) for cells in below)
     )
     types = [
         pl.String if careful or as_text(name.strip()) else _plain_type(below, j)
@@ -111,6 +111,21 @@ def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise FoldwiseError(f"A quote on line {line + 1} is never closed. Close it.") from None
 
 
+def _first_records(data: bytes, separator: str, most: int) -> Iterator[tuple[int, list[str]]]:
+    """Enough to show the layout.
+
+    Of a wide table that is few, counted from its last emptier line.
+    """
+    cells = rows = widest = 0
+    for line, record in islice(_records(data, separator), most):
+        yield line, record
+        if (width := filled(record)) > 2 * widest:
+            cells = rows = 0
+        cells, rows, widest = cells + width, rows + bool(width), max(width, widest)
+        if cells > _HEAD_CELLS and rows > _FEWEST_ROWS:
+            return
+
+
 def _separator(data: bytes, given: str | None) -> str:
     if given is not None:
         given = "\t" if given in ("tab", "\\t") else given
@@ -119,7 +134,7 @@ def _separator(data: bytes, given: str | None) -> str:
         return given
 
     def regularity(separator: str) -> tuple[float, bool, int]:
-        widths = Counter(len(cells) for _, cells in islice(_records(data, separator), 50) if cells)
+        widths = Counter(len(cells) for _, cells in _first_records(data, separator, 50) if cells)
         width, times = widths.most_common(1)[0] if widths else (0, 0)
         return (times / widths.total() if width > 1 else 0.0, separator != ",", width)
 
@@ -149,7 +164,7 @@ def _plain_type(rows: list[list[str]], j: int) -> type[pl.DataType]:
         return pl.String
     for convert, dtype in ((int, pl.Int64), (float, pl.Float64)):
         try:
-            [convert(cell) for cell in cells]
+            list(map(convert, cells))
         except ValueError:
             continue
         return dtype
@@ -175,12 +190,12 @@ def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]
             )
         except pl.exceptions.PolarsError:
             continue
+        if attempt is not floats:
+            return frame
         return frame.with_columns(
             column.cast(pl.Int64)
             for column, guessed in zip(frame, types, strict=True)
-            if attempt is floats
-            and guessed == pl.Int64
-            and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+            if guessed == pl.Int64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
         )
     # What polars cannot follow, such as a stray quote or empty cells past the last column.
     _refuse_ragged_rows(data, separator, line, len(types), len(types))

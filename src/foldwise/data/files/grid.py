@@ -35,7 +35,7 @@ def skip_advice(line: int) -> str:
 
 
 def filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

@@ -9,7 +9,8 @@ import polars as pl
 from foldwise.data.files.delimited import read_delimited
 from foldwise.data.files.grid import Body, check_edges
 from foldwise.data.files.opening import everything, explaining, opened
-from foldwise.data.text import Conventions, evidence, parse, tidy
+from foldwise.data.frames import without_nan
+from foldwise.data.text import Conventions, evidence, may_be_typed, parse, tidy
 from foldwise.errors import FoldwiseError
 from foldwise.limits import require_memory
 from foldwise.writing import FilePath
@@ -115,11 +116,12 @@ def _typed(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
     check_edges(body)
     text = [tidy(column) for column in body.frame if column.dtype == pl.String]
     wanted = [column for column in text if not options.keeps_text(column.name)]
-    shown = evidence([column for column in wanted if column.head(50).str.contains(r"\d").any()])
+    shown = evidence([column for column in wanted if may_be_typed(column)])
     decimal = options.decimal or shown.decimal or body.decimal
     day_first = shown.day_first if options.day_first is None else options.day_first
     typed = [_truth_values(parse(column, Conventions(decimal, day_first))) for column in wanted]
-    frame = body.frame.with_columns(text).with_columns(typed).fill_nan(None)
+    changed = {column.name: column for column in (*text, *typed)}
+    frame = pl.DataFrame([without_nan(changed.get(column.name, column)) for column in body.frame])
     return frame, HowRead(body.kind, body.header_line, body.separator, decimal, day_first)
 
 

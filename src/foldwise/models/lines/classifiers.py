@@ -17,6 +17,7 @@ from foldwise.models.shares import present_classes
 
 # Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
 _RIDGE = 1e-9
+_MANY_COEFFICIENTS = 150
 
 
 class Logistic(Unpenalised):
@@ -38,7 +39,10 @@ class Logistic(Unpenalised):
             return linear_state(sample, design, np.zeros((len(design.z), 1)), present)
         basis, errors = design.basis(), None
         logit = Logit(design.rotated(basis), y, design.weights, len(present), len(present) - 1)
-        b = logit.fit(logit.start(), None, np.full(basis.shape[1], _RIDGE), run, precision=1e-8)
+        if len(present) > 2 and logit.seen.size > _MANY_COEFFICIENTS:
+            b = logit.fit_whitened(logit.start(), _RIDGE, run, precision=1e-9)
+        else:
+            b = logit.fit(logit.start(), None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
         if run.kept and len(logit.blocks) == 1 and not design.wide:
             curvature = logit.hessian(logit.shares(b)) + _RIDGE * np.eye(b.size)
             blocks = (np.linalg.inv(curvature) / len(sample)).reshape(*b.shape, *b.shape)

@@ -78,9 +78,10 @@ class Knn(Family):
         from foldwise.models.neighbours.searching import Index
 
         first, queries = states[0], x.values
-        index = Index(first["x"], first["power"], centred=first["scale"])
+        index = Index(first["x"], first["power"], first["scale"], len(queries))
         most, width = max(map(_searched, states)), max(first["classes"], 1)
-        step = max(16, min(_BLOCK_CELLS // max(len(first["x"]), 4 * most * width), 1024))
+        each = max(0 if index.tree else len(index.train), 4 * most * width)
+        step = max(16, min(_BLOCK_CELLS // each, 1024))
 
         def block(start: int) -> Array:
             return average(states, *index.nearest(queries[start : start + step], most))

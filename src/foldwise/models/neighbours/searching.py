@@ -7,13 +7,20 @@ from foldwise.errors import FitError
 from foldwise.models.neighbours.selection import select_nearest
 
 _FLOAT32_STEP = 2.0**-24
+# A k-d tree is quicker from about this many rows, doubled for each column.
+_ROWS_FOR_TREE, _FEW_QUERIES = 250, 500
+_BLOCK_CELLS = 1 << 23
 
 
 class Index:
     """Training rows, ready to be searched."""
 
-    def __init__(self, train: Array, power: float, centred: bool) -> None:
-        self.train, self.power = train, power
+    def __init__(self, train: Array, power: float, centred: bool, queries: int = 1) -> None:
+        self.train, self.power, self.tree = train, power, None
+        if queries >= _FEW_QUERIES and len(train) >= _ROWS_FOR_TREE << min(train.shape[1], 40):
+            from scipy.spatial import KDTree
+
+            self.tree = KDTree(train, balanced_tree=False)
         # Twice the worst rounding of a float32 dot product, as a share of the two squared norms.
         self.shrink = 1 - 2 * (train.shape[1] + 8) * _FLOAT32_STEP
         self.offset = np.zeros(len(train), np.float32)
@@ -32,6 +39,22 @@ class Index:
 
     def nearest(self, queries: Array, k: int) -> tuple[Array, Array]:
         """The positions of each query's k nearest rows, nearest first, and their distances."""
+        if self.tree is None or k >= len(self.train) or not np.abs(queries).max() < 1e12:
+            return self._by_products(queries, k)
+        distances, nearest = self.tree.query(queries, k + 1, p=self.power)
+        # The tree puts equally near rows in no set order, so the products decide those.
+        tied = (np.diff(distances) <= 1e-12 * distances[:, 1:]).any(1)
+        if tied.any():
+            nearest[tied, :k], distances[tied, :k] = self._by_products(queries[tied], k)
+        return nearest[:, :k], distances[:, :k]
+
+    def _by_products(self, queries: Array, k: int) -> tuple[Array, Array]:
+        step = max(16, _BLOCK_CELLS // len(self.train))
+        found = [self._block(queries[i : i + step], k) for i in range(0, len(queries), step)]
+        nearest, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        return nearest, distances
+
+    def _block(self, queries: Array, k: int) -> tuple[Array, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
             rough, shift = self._rough(queries)
         if not shift.max() < 1e30:

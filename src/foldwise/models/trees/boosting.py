@@ -12,7 +12,7 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, blaming
-from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.family import Family, Outputs, Shuffles, registered
 from foldwise.models.shares import class_shares, present_classes
 from foldwise.models.trees.layout import (
     LEAF,
@@ -24,7 +24,7 @@ from foldwise.models.trees.layout import (
     min_leaf_parameter,
 )
 from foldwise.models.trees.reading import gains, verify_trees
-from foldwise.models.trees.voting import running_votes
+from foldwise.models.trees.voting import running_votes, shuffled_votes
 
 _CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_SHIFT, _MISSING_IS_NAN = 1, 2, 2, 2
 
@@ -132,10 +132,12 @@ class Boosting(Family):
         first = states[0]
         sizes = [state["trees"] * first["outputs"] for state in states]
         scores = running_votes(first["batches"], sizes, x.values, first["outputs"], run)
-        return Outputs(
-            class_shares(scores, first)
-            if first["classes"]
-            else scores * first["spread"] + first["centre"]
+        return _outputs(scores, first)
+
+    def predict_shuffled(self, state: State, x: Table, shuffles: Shuffles, run: Run) -> Outputs:
+        trees, width = state["trees"] * state["outputs"], state["outputs"]
+        return _outputs(
+            shuffled_votes(state["batches"], trees, x.values, width, shuffles, run), state
         )
 
     def verify(self, state: State, columns: int) -> None:
@@ -146,6 +148,12 @@ class Boosting(Family):
         # The gains are on the standardised target.
         trees = state["trees"] * state["outputs"]
         return gains(state["batches"], trees, columns) * state["spread"] ** 2
+
+
+def _outputs(scores: Array, state: State) -> Outputs:
+    if state["classes"]:
+        return Outputs(class_shares(scores, state))
+    return Outputs(scores * state["spread"] + state["centre"])
 
 
 def _as_arrays(text: str, outputs: int) -> dict[str, Array]:

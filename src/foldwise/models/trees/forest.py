@@ -11,10 +11,10 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
-from foldwise.models.family import Family, Outputs, doubling, registered
+from foldwise.models.family import Family, Outputs, Shuffles, doubling, registered
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
-from foldwise.models.trees.voting import running_votes, vote
+from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
 
 
 class Forest(Family):
@@ -96,6 +96,12 @@ class Forest(Family):
         sizes, first = [state["trees"] for state in states], states[0]
         votes = running_votes(first["batches"], sizes, x.values, max(first["classes"], 1), run)
         return Outputs(votes / np.array(sizes)[:, None, None])
+
+    def predict_shuffled(self, state: State, x: Table, shuffles: Shuffles, run: Run) -> Outputs:
+        trees, width = state["trees"], max(state["classes"], 1)
+        return Outputs(
+            shuffled_votes(state["batches"], trees, x.values, width, shuffles, run) / trees
+        )
 
     def verify(self, state: State, columns: int) -> None:
         for batch in state["batches"]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from foldwise.arrays import Array, State
 from foldwise.components import Run
+from foldwise.models.family import Shuffles
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS, _SHUFFLED_ROWS = 2048, 128
 
 
 def vote(batches: Sequence[State], start: int, stop: int, rows: Array, votes: Array) -> None:
@@ -36,3 +37,37 @@ def running_votes(
         return np.array([totals[size] for size in sizes])
 
     return np.concatenate(run.map(block, range(0, len(x), _BLOCK_ROWS)), axis=1)
+
+
+def shuffled_votes(
+    batches: Sequence[State], trees: int, x: Array, width: int, shuffles: Shuffles, run: Run
+) -> Array:
+    """The summed answers under each shuffle of each group: those pairs by rows by `width`."""
+    from foldwise.models.trees.rerouting import DETOUR, add_changes
+
+    groups, orders = shuffles
+    group_of, sources = np.full(x.shape[1], -1, np.int32), np.vstack([np.arange(len(x)), orders])
+    for place, columns in enumerate(groups):
+        group_of[columns] = place
+
+    def block(start: int) -> Array:
+        versions = np.ascontiguousarray(
+            x[sources[:, start : start + _SHUFFLED_ROWS]].transpose(1, 2, 0)
+        )
+        changes, left = np.zeros((len(versions), len(groups), len(orders), width)), trees
+        room, leaves = changes[..., 0].size + 1, np.empty(len(versions), np.int64)
+        scratch = leaves, np.empty(room, DETOUR), np.empty(room, np.uint32)
+        for batch in batches:
+            parts = (
+                batch["nodes"],
+                batch["levels"],
+                batch["outputs"],
+                batch["roots"][: max(left, 0)],
+            )
+            turned = np.full((len(groups), len(orders)), -1)
+            add_changes(*parts, versions, group_of, turned, *scratch, changes)
+            left -= len(batch["roots"])
+        return changes.reshape(len(versions), -1, width).transpose(1, 0, 2)
+
+    changes = np.concatenate(run.map(block, range(0, len(x), _SHUFFLED_ROWS)), axis=1)
+    return running_votes(batches, [trees], x, width, run) + changes
