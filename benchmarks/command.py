@@ -12,7 +12,7 @@ from benchmarks import problems
 from benchmarks.workload import Timed, Workload
 
 
-def reading(ours):
+def reading(ours, levels):
     def contestant(cores):
         import polars as pl
 
@@ -22,7 +22,7 @@ def reading(ours):
         frame = pl.DataFrame(
             {f"amount {j}": rng.normal(size=rows).round(5) for j in range(14)}
             | {f"count {j}": rng.integers(1000, size=rows) for j in range(4)}
-            | {f"kind {j}": rng.choice(["north", "south", "east", "west"], rows) for j in range(2)}
+            | {f"kind {j}": rng.choice(levels, rows) for j in range(2)}
         )
         with Path(folder.name, "large.csv").open("wb") as file:
             while file.tell() < 500e6:
@@ -33,13 +33,12 @@ def reading(ours):
     return contestant
 
 
-Workload(
-    "read-csv",
-    "a clean CSV of 500 MB, against polars alone",
-    {"foldwise": reading(True), "polars": reading(False)},
-    1e-9,
-    {"polars": 0.5},
-)
+for name, title, levels in (
+    ("read-csv", "a clean CSV of 500 MB, against polars alone", ["north", "south", "east", "west"]),
+    ("read-csv-accents", "the same, with accented words", ["Zürich", "Genève", "Bern", "Basel"]),
+):
+    sides = {"foldwise": reading(True, levels), "polars": reading(False, levels)}
+    Workload(name, title, sides, 1e-9, {"polars": 0.5})
 
 
 def reporting(cores):

@@ -4,33 +4,40 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import cache
 
 from benchmarks import problems
 from benchmarks.workload import Workload
+
+
+@cache
+def credit():
+    import foldwise as fw
+
+    return fw.Dataset(problems.DATA / "credit.csv", "Status")
 
 
 def nothing_shared(search, seed=0):
     """120 trees of different shapes, each a fit of its own."""
     import foldwise as fw
 
-    data = fw.Dataset(problems.DATA / "credit.csv", "Status")
     model = fw.models.tree(
         cp=0, min_leaf=[1, 2, 4, 8, 16, 32, 64, 128, 256, 512], max_depth=range(1, 13)
     )
-    return fw.tune(model, data, search=search, seed=seed)
+    return fw.tune(model, credit(), search=search, seed=seed)
 
 
 def searching(search):
     def contestant(cores):
         nothing_shared("race")
-        return lambda: nothing_shared(search).best().score
+        return lambda: [nothing_shared(search, seed).best().score for seed in range(5)]
 
     return contestant
 
 
 Workload(
     "race",
-    "racing 120 trees that share nothing, credit, 10 folds",
+    "racing 120 trees that share nothing, credit, 10 folds, five seeds",
     {"foldwise": searching("race"), "grid": searching("grid")},
     0.01,
     {"grid": 3},

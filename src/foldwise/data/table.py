@@ -47,7 +47,9 @@ class _Base:
 
     def __init__(self, values: Array) -> None:
         # Numba would compile again for a read-only array, as one from the network is.
-        self.values = np.require(values, np.float64, ["C", "W"])
+        self.values = np.array(
+            values, np.float64, order="C", copy=None if values.flags.writeable else True
+        )
         self.derived: dict[str, Any] = {}
         self.lock = RLock()
 
@@ -95,7 +97,7 @@ class Table:
         """Where these rows are in the matrix that `derived` works on."""
         return np.arange(len(self)) if self._rows is None else self._rows
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -118,7 +120,7 @@ class Table:
         chosen = np.asarray(columns, dtype=np.intp)
         whole = self._base.values
         values = whole.take(chosen, 1) if self._rows is None else whole[np.ix_(self._rows, chosen)]
-        return Table(values, [self.columns[j] for j in chosen])
+        return Table(values, [self.columns[j] for j in chosen.tolist()])
 
     def derived(self, name: str, build: Callable[[Array], T]) -> T:
         """Compute something of the whole matrix once, for every view of it.

@@ -44,6 +44,13 @@ def comparable(text: str) -> str:
 
 def tidy(column: pl.Series) -> pl.Series:
     """Strip spaces, compose accents, and blank the usual spellings of a missing value."""
+    repetitive = len(column) > 20_000 and column.head(1000).n_unique() < 500
+    if repetitive and _tidied(values := column.unique()).equals(values):
+        return column
+    return _tidied(column)
+
+
+def _tidied(column: pl.Series) -> pl.Series:
     text = column.str.strip_chars().str.normalize("NFC")
     return text.set(text.is_in(ALWAYS_MISSING).fill_null(False), None)
 

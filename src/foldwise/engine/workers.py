@@ -96,12 +96,13 @@ class Workers:
         if family.delegates or (job.unmanaged and self._count == 1):
             return "here"
         interruptible = all(component.interruptible for component in recipe.components)
+        large = job.cells > _MANY_CELLS
         if job.timeout:
             return "threads" if task.releases_gil and interruptible else "processes"
-        if task.releases_gil and (interruptible or len(task.recipes) > 1):
+        if task.releases_gil and (interruptible or len(task.recipes) > 1 or not large):
             return "here" if not recipe.steps and job.cells < family.brief_below else "threads"
         # Only in a process can a fit crash harmlessly, or be stopped in another library's loop.
-        risky = job.cells > _MANY_CELLS or any(c.may_crash for c in recipe.components)
+        risky = large or any(c.may_crash for c in recipe.components)
         at_once = self._count > 1 and (risky or processes.are_started())
         return "processes" if at_once and self._processes.can_send(recipe) else "alone"
 

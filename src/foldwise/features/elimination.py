@@ -45,7 +45,7 @@ class _Eliminating(OnSubsets):
         if rank in ("model", "coefficient"):
             measure = None if rank == "model" else rank
             self.measure = own.settle_measure(self.recipe.model.component, measure)
-            self.inspects = True
+            self.complete = self.measure in own.NEED_COMPLETE_FITS
 
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         return float(settings["size"])
@@ -60,7 +60,7 @@ class _Eliminating(OnSubsets):
             if ranking:
                 columns = np.sort(columns)
                 values = self._importance(first, fit, columns, run)
-                order = np.argsort(-np.nan_to_num(values, nan=-np.inf), kind="stable")
+                order = np.argsort(-values, kind="stable")
                 columns, values = columns[order], values[order]
             if fit is not None and size in places:
                 states[places[size]]["ranking"] = columns, values
@@ -68,9 +68,9 @@ class _Eliminating(OnSubsets):
 
     def _importance(self, state: State, fit: Any, columns: Array, run: Run) -> Array:
         whole: Sample = state["sample"]
-        if self.inspects:
+        if self.rank in ("model", "coefficient"):
             found = own.by_source(fit.pipeline, state["fits"].inputs(fit), self.measure)
-            names = [whole.x.columns[j].name for j in columns]
+            names = [whole.x.columns[j].name for j in columns.tolist()]
             if not found.keys() <= set(names):
                 raise FitError('A step makes new columns, so rank by "permutation" or "filter".')
             return np.array([found.get(name, 0.0) for name in names])
@@ -123,7 +123,7 @@ def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> 
     for candidate in trials.finished():
         for split in trials.resamples:
             columns, values = trials.cells(candidate)[split.id].found
-            totals[columns] += np.nan_to_num(values)
+            totals[columns] += values
             counts[columns] += 1
     order = np.argsort(-totals / np.maximum(counts, 1), kind="stable")[: winner.params["size"]]
     by_split = [[names[j] for j in trials.cells(winner)[s.id].found[0]] for s in trials.resamples]

@@ -16,6 +16,8 @@ MEANINGS = {
     "standardised": "its absolute coefficient, for one standard deviation",
     "coefficient": "its absolute coefficient",
 }
+# The rest can be read from a fit that was made only to be scored.
+NEED_COMPLETE_FITS = {"t", "surrogates"}
 # A category's indicators each have a coefficient, and the largest speaks for it. Gains add up.
 _COEFFICIENTS = {"t", "standardised", "coefficient"}
 

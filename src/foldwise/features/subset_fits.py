@@ -16,6 +16,7 @@ from foldwise.errors import FitError
 from foldwise.features.own import inputs_of
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
+from foldwise.models.lines.linear_family import Unpenalised
 from foldwise.steps.encoding import Encode
 
 
@@ -66,7 +67,20 @@ class SubsetFits:
         fold = Fold(sample.with_x(sample.x.select(terms)), ())
         return SubsetFit(fold.fit([self._recipe], self._run)[1][0], terms)
 
+    def predict(self, fits: Iterable[tuple[int, SubsetFit]], x: Table, run: Run) -> Predictions:
+        """Each fit's predictions, in the order of their places."""
+        x, family, sample = self.prepared(x), self._recipe.model.component, self.sample
+        if self._shared and isinstance(family, Unpenalised):
+            # With zeros for the columns that it lacks, every fit takes the same matrix.
+            wide = {i: family.widened(f.pipeline.state, f.terms, len(x.columns)) for i, f in fits}
+            outputs = family.predict([wide[place] for place in sorted(wide)], x, run)
+            return outputs.predictions(sample.classes, sample.positive)
+        found = {place: fit.predict(x, run) for place, fit in fits}
+        return Predictions.join([found[place] for place in sorted(found)], 0)
+
     def inputs(self, fit: SubsetFit) -> Sequence[Column]:
+        if self._shared:
+            return [self.sample.x.columns[j] for j in fit.terms.tolist()]
         return inputs_of(fit.pipeline, self.sample.x.take(np.arange(1)).select(fit.terms))
 
 
@@ -75,8 +89,8 @@ class OnSubsets(Family):
 
     parameters: tuple[Parameter, ...] = (Parameter("columns", None, "any"),)
     shared = frozenset({"columns"})
-    # Whether a fit must be complete, so that its importance can be read.
-    inspects = False
+    # Whether a fit must be complete, as some measures of importance need.
+    complete = False
 
     def __init__(self, name: str, recipe: Recipe) -> None:
         self.name, self.recipe, family = name, recipe, recipe.model.component
@@ -87,7 +101,7 @@ class OnSubsets(Family):
         self.ranks, self.brief_below = family.ranks, 0 if recipe.steps else family.brief_below
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        fits = SubsetFits(self.recipe, sample, replace(run, kept=self.inspects))
+        fits = SubsetFits(self.recipe, sample, replace(run, kept=self.complete))
         return [{"fits": fits, "sample": sample, **setting} for setting in settings]
 
     def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
@@ -95,6 +109,5 @@ class OnSubsets(Family):
         return ((i, state["fits"].fit(state["columns"])) for i, state in enumerate(states))
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
-        prepared = states[0]["fits"].prepared(x)
-        found = {place: fit.predict(prepared, run) for place, fit in self.fitted(states, run)}
-        return Predictions.join([found[place] for place in range(len(states))], 0)
+        fits: SubsetFits = states[0]["fits"]
+        return fits.predict(self.fitted(states, run), x, run)

@@ -26,8 +26,9 @@ def class_shares(scores: Array, state: State) -> Array:
 
     If it is one short, the first scores 0.
     """
-    present, scores = state["present"], np.moveaxis(scores, -1, 0)
+    present, last = state["present"], scores.ndim - 1
+    scores = scores.transpose(last, *range(last))
     full = np.full((state["classes"], *scores.shape[1:]), -np.inf)
     full[present[0]] = 0.0
     full[present[len(present) - len(scores) :]] = scores
-    return np.moveaxis(softmax(full, axis=0), 0, -1)
+    return softmax(full, axis=0).transpose(*range(1, last + 1), 0)

@@ -1,10 +1,12 @@
 """Run a search's candidates on the engine, and give the results in scikit-learn's form."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import type_of_target
@@ -45,23 +47,39 @@ class Request:
     routed: Any
     scorers: dict[str, Any]
     candidates: list[dict[str, Any]]
-    pairs: list[tuple[Array, Array]]
 
-    def run(self) -> "Results | None":
+    @cached_property
+    def sample(self) -> Sample | None:
         """None if the engine cannot give scikit-learn's answers."""
-        search, sample = self.search, self._sample()
-        scorers = {
-            name: on_predictions(scorer, search.estimator, self.candidates)
-            for name, scorer in self.scorers.items()
+        sample = self._coded()
+        served = sample is not None and all(self._serves(s, sample) for s in self._scorers.values())
+        return sample if served else None
+
+    @cached_property
+    def _scorers(self) -> dict[str, Any]:
+        estimator = self.search.estimator
+        return {
+            name: on_predictions(s, estimator, self.candidates) for name, s in self.scorers.items()
         }
-        if sample is None or not all(self._serves(scorer, sample) for scorer in scorers.values()):
+
+    def run(self, pairs: list[tuple[Array, Array]]) -> "Results | None":
+        """None if the splits are such that it cannot after all."""
+        search, sample, scorers = self.search, self.sample, self._scorers
+        assert sample is not None
+        if not pairs or any(
+            np.asarray(rows).dtype.kind not in "iu" for pair in pairs for rows in pair
+        ):
+            return None
+        if sample.classes and not all(
+            np.bincount(sample.y[fit], None, sample.classes).all() for fit, _ in pairs
+        ):
             return None
         for params in {frozenset(params): params for params in self.candidates}.values():
             configured(search.estimator, params)  # A wrong name is an error, not a failed fit.
         wanted, raises = list(map(methods_of, scorers.values())), search.error_score == "raise"
         has_matrix = len(getattr(self.x, "shape", ())) == 2 and not hasattr(self.x, "toarray")
         family = AsGiven(search.estimator, wanted, raises, has_matrix)
-        splits = from_pairs(self.pairs)
+        splits = from_pairs(pairs)
         if search.return_train_score:
             splits = [replace(split, also_scored=(split.fit_rows(0),)) for split in splits]
         metrics = [as_metric(n, s, search.error_score, sample.classes) for n, s in scorers.items()]
@@ -72,22 +90,21 @@ class Request:
         engine.fill(recipes, splits)
         return Results(_without_predictors(engine, self.x), recipes, scorers, is_pandas(self.x))
 
-    def _sample(self) -> Sample | None:
+    def _coded(self) -> Sample | None:
         estimator, y, scoring = self.search.estimator, self.y, self.routed.scorer.score
-        if y is None or not self.candidates or not self.pairs or scoring.keys() - {"sample_weight"}:
-            return None
-        if get_tags(estimator).input_tags.pairwise or not hasattr(estimator, "predict"):
+        if y is None or not self.candidates or scoring.keys() - {"sample_weight"}:
             return None
         values, labels = np.asarray(y), ()
-        if values.ndim != 1 or any(
-            np.asarray(r).dtype.kind not in "iu" for p in self.pairs for r in p
+        if (
+            values.ndim != 1
+            or get_tags(estimator).input_tags.pairwise
+            or not hasattr(estimator, "predict")
         ):
             return None
         if is_classifier(estimator) and type_of_target(y) in ("binary", "multiclass"):
             classes, values = np.unique(values, return_inverse=True)
             labels = tuple(classes.tolist())
-            whole = (np.bincount(values[fit], minlength=len(labels)).all() for fit, _ in self.pairs)
-            if not 2 <= len(labels) <= MOST_CLASSES or not all(whole):
+            if not 2 <= len(labels) <= MOST_CLASSES:
                 return None
         elif is_regressor(estimator) and values.dtype.kind in "iuf" and np.isfinite(values).all():
             values = values.astype(float)
@@ -114,16 +131,9 @@ class Request:
             )
             if not sample.classes or other:
                 return False
-        routing = self.routed.scorer.score and len(self.scorers) > 1
-        return sample.weights is None or (
-            scorer._accept_sample_weight() and not (routing and _routes())
-        )
-
-
-def _routes() -> bool:
-    from sklearn import get_config
-
-    return bool(get_config()["enable_metadata_routing"])
+        # With routing, several scorers may each have asked for the weights or not.
+        unsure = len(self.scorers) > 1 and get_config()["enable_metadata_routing"]
+        return sample.weights is None or (scorer._accept_sample_weight() and not unsure)
 
 
 def _without_predictors(engine: Engine, x: Any) -> Engine:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.base import _fit_context, is_classifier
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
@@ -30,23 +30,24 @@ class _OnTheEngine:
 
         The arguments are scikit-learn's. Unlike it, this raises if no candidate has a score.
         """
-        self._results, self._drawn = None, None
+        self._results = None
         if getattr(self, "_skl_callbacks", None) or self.verbose > 1:
             return self._fit_plainly(X, y, params)
         scorers, refit_metric = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
-        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        pairs, candidates = (
-            list(splitter.split(X, y, **routed.splitter.split)),
+        self.multimetric_ = isinstance(scorers, _MultimetricScorer)
+        named, candidates = (
+            scorers._scorers if self.multimetric_ else {"score": scorers},
             [*self._candidates()],
         )
-        self.multimetric_ = isinstance(scorers, _MultimetricScorer)
-        named = scorers._scorers if self.multimetric_ else {"score": scorers}
-        results = Request(self, X, y, routed, named, candidates, pairs).run()
-        if results is None:
-            self._drawn = candidates
-            return self._fit_plainly(X, y, params, pairs)
+        request = Request(self, X, y, routed, named, candidates)
+        if request.sample is None:
+            return self._fit_plainly(X, y, params, candidates)
+        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        pairs = list(splitter.split(X, y, **routed.splitter.split))
+        if (results := request.run(pairs)) is None:
+            return self._fit_plainly(X, y, params, candidates, pairs)
         if self.verbose:
             count = len(pairs) * len(candidates)
             print(
@@ -84,27 +85,24 @@ class _OnTheEngine:
         first = self.refit if self.refit in results.scorers else next(iter(results.scorers))
         return results.study(first, self._search_name)
 
-    def _fit_plainly(self: Any, x: Any, y: Any, params: dict[str, Any], pairs: Any = None) -> Any:
-        """Splits and candidates that were drawn already are not drawn again."""
-        given = self.cv
-        self.cv = given if pairs is None or self._routes(params) else pairs
+    def _fit_plainly(
+        self: Any, x: Any, y: Any, params: dict[str, Any], candidates: Any = None, pairs: Any = None
+    ) -> Any:
+        """On scikit-learn's own loop. What was drawn already is not drawn again."""
+        given, self._drawn = self.cv, candidates
+        # With routing, only the splitter itself can ask for groups.
+        if pairs is not None and not (params and get_config()["enable_metadata_routing"]):
+            self.cv = pairs
         try:
             return super().fit(x, y, **params)  # type: ignore[misc]
         finally:
-            self.cv, self._drawn = given, None
-
-    @staticmethod
-    def _routes(params: dict[str, Any]) -> bool:
-        """With routing, only the splitter itself can ask for groups."""
-        from sklearn import get_config
-
-        return bool(params) and get_config()["enable_metadata_routing"]
+            self.cv = given
 
     def _run_search(self: Any, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
-        if getattr(self, "_drawn", None) is None:
+        if (candidates := vars(self).pop("_drawn", None)) is None:
             super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)  # type: ignore[misc]
         else:
-            evaluate_candidates(self._drawn)
+            evaluate_candidates(candidates)
 
     def _format_results(self: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
         results: dict[str, Any] = super()._format_results(*arguments, **options)  # type: ignore[misc]

@@ -79,7 +79,9 @@ def _as_utf8(data: bytes) -> tuple[bytes, str]:
     encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
     if not data:
         return data, "UTF-8"
-    encoding = chardet.detect(data, include_encodings=encodings, max_bytes=len(data))["encoding"]
+    # More bytes under 128 can tell it nothing more.
+    telling = min(len(data), 1 << 16) if data.isascii() else len(data)
+    encoding = chardet.detect(data, include_encodings=encodings, max_bytes=telling)["encoding"]
     if encoding is None:
         raise FoldwiseError("It is not text, Excel or Parquet. Save it as CSV.")
     if encoding.lower() != "utf-8":

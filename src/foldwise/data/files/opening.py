@@ -88,7 +88,8 @@ def everything(stream: Any) -> bytes:
         size = os.fstat(stream.fileno()).st_size
         require(size)
         # Given the size, it reads straight into one block.
-        return bytes(stream.read(size) + stream.read())
+        data: bytes = stream.read(size)
+        return data + stream.read()
     blocks, size = [], 0
     while block := stream.read(min(_BLOCK_BYTES, memory_limit())):
         blocks.append(block)

@@ -47,14 +47,16 @@ class Design(NamedTuple):
 
     def select(self, columns: Array) -> "Design":
         """Some of the columns, with their part of any cross-products."""
-        products = None if self.products is None else self.products[columns][:, columns]
-        z = self.z[np.append(0, columns + 1)]
+        products = (
+            None if self.products is None else self.products.take(columns, 0).take(columns, 1)
+        )
+        z = self.z.take(np.concatenate([[0], columns + 1]), 0)
         return Design(z, self.weights, self.means[columns], self.factors[columns], products)
 
     def in_units(self, coefficients: Array) -> Array:
         """Coefficients of `z` (terms by outputs) as coefficients of the columns as they came."""
         slopes = coefficients[1:] * self.factors[:, None]
-        return np.vstack([coefficients[0] - self.means @ slopes, slopes])
+        return np.concatenate([coefficients[:1] - self.means @ slopes, slopes])
 
     def basis(self) -> Array:
         """A matrix B for which the rows of `B.T @ z` are orthonormal and span those of `z`.

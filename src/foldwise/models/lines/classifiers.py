@@ -17,6 +17,7 @@ from foldwise.models.shares import present_classes
 
 # Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
 _RIDGE = 1e-9
+_LEAST_VARIANCE = 1e-11
 _MANY_COEFFICIENTS = 150
 
 
@@ -71,12 +72,12 @@ class Lda(Unpenalised):
         within = np.eye(len(centres)) - gram(centres, priors)
         if len(centres) >= freedom:
             within = (within + basis.T @ basis) / 2
-        variances, vectors = np.linalg.eigh(within * len(sample) / freedom)
-        sphering = vectors / np.sqrt(np.maximum(variances, 1e-9))
-        axes, centres = basis @ sphering, sphering.T @ centres
-        coefficients = axes @ centres
-        coefficients[0] = np.log(priors) - (centres**2).sum(0) / 2
-        shown = _summary(design, priors, means, axes, centres) if run.kept else {}
+        # Where the classes separate, there is no variance within them.
+        within = within * (len(sample) / freedom) + _LEAST_VARIANCE * np.eye(len(within))
+        directions = np.linalg.solve(within, centres)
+        coefficients = basis @ directions
+        coefficients[0] = np.log(priors) - (centres * directions).sum(0) / 2
+        shown = _summary(design, priors, means, basis, centres, within) if run.kept else {}
         return linear_state(sample, design, coefficients, present, **shown)
 
     def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
@@ -93,7 +94,12 @@ class Lda(Unpenalised):
         }
 
 
-def _summary(design: Design, priors: Array, means: Array, axes: Array, centres: Array) -> State:
+def _summary(
+    design: Design, priors: Array, means: Array, basis: Array, centres: Array, within: Array
+) -> State:
+    variances, vectors = np.linalg.eigh(within)
+    sphering = vectors / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    axes, centres = basis @ sphering, sphering.T @ centres
     directions = np.linalg.svd(centres * np.sqrt(priors), full_matrices=False)[0]
     return {
         "priors": priors,

@@ -55,7 +55,7 @@ class LinearFamily(Family):
         if measure == "t" and state.get("errors") is not None:
             return np.nan_to_num(ratio(np.abs(slopes), state["errors"][1:])).max(1)
         every_class = slopes.shape[1] > 1 and slopes.shape[1] == len(state["present"])
-        sizes = np.ptp(slopes, axis=1) if every_class else np.abs(slopes).max(1)
+        sizes = slopes.max(1) - slopes.min(1) if every_class else np.abs(slopes).max(1)
         return sizes if measure == "coefficient" else np.nan_to_num(ratio(sizes, state["factors"]))
 
     def predict(self, states: Sequence[State], x: Table, run: Any) -> Outputs:
@@ -102,6 +102,13 @@ class Unpenalised(LinearFamily):
 
         def fit(columns: Array) -> State:
             state = self.solve(sample, design.select(columns), run)
-            return state | {"terms": [names[j] for j in columns]}
+            return state | {"terms": [names[j] for j in columns.tolist()]}
 
         return fit
+
+    def widened(self, state: State, columns: Array, width: int) -> State:
+        """A fit on these columns, as one that predicts from all of them."""
+        own = state["coefficients"]
+        coefficients = np.zeros((width + 1, own.shape[1]))
+        coefficients[0], coefficients[columns + 1] = own[0], own[1:]
+        return state | {"coefficients": coefficients}
