@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,6 +63,12 @@ def vectorised(function: F) -> F:
 def callee(function: F) -> F:
     """Compile a function that only kernels call, and keep it out of line."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_ones(context: Any, word: Any) -> Any:
+    """How many bits of an integer are set: one instruction, for which Numba has no function."""
+    return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
 @cache

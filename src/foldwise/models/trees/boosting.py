@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes
 
 _CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_SHIFT, _MISSING_IS_NAN = 1, 2, 2, 2
+_MANY_CELLS, _BINNING = 20_000_000, Lock()
 
 
 class Boosting(Family):
@@ -106,13 +109,15 @@ class Boosting(Family):
             np.flatnonzero(sample.x.categorical).tolist(),
         )
         with blaming("LightGBM"):
-            rows = lightgbm.Dataset(
-                sample.x.values,
-                (y - centre) / spread,
-                weight=weights,
-                categorical_feature=categories or "auto",
-                params=options,
-            )
+            # Binning a large table needs a copy of its rows, so fits take turns at that.
+            with _BINNING if len(sample) * len(sample.x.columns) > _MANY_CELLS else nullcontext():
+                rows = lightgbm.Dataset(
+                    sample.x.values,
+                    (y - centre) / spread,
+                    weight=weights,
+                    categorical_feature=categories or "auto",
+                    params=options,
+                ).construct()
             booster = lightgbm.Booster(options, rows)
             for _ in range(max(setting["trees"] for setting in settings)):
                 run.check_stop()

@@ -67,8 +67,12 @@ class Ranks(NamedTuple):
     wide: Array
     distinct: Array  # how many values each column has, which is also the code of a missing one
     categorical: Array
-    values: Array  # every column's distinct values in order, end to end
-    offset: Array  # where each column starts in `values`
+    table: Array
+    examples: Array  # for every column's ranks, end to end: a row of `table` that has that value
+    offset: Array  # where each column starts in `examples`
+    values: (
+        Array  # the values themselves, unless the codes are wide and they would double the table
+    )
 
 
 class Rows(NamedTuple):
@@ -112,6 +116,7 @@ class Bins(NamedTuple):
     sums: Array  # a bin for each rank: a mass for each class, or the mass and the moment
     marks: Array  # a bit for each rank that occurs
     blocks: Array  # a bit for each word of `marks` in use
+    listed: Array  # for each word of `marks`: its bits, and how many ranks come before them
     used: Array  # the ranks that occur, in order
     running: Array  # running totals along `used`: the mass in row 0, and moments below it
     arranged: Array  # the same, for another arrangement of the ranks
@@ -152,6 +157,7 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
         sums=np.zeros(codes * width, np.int64),
         marks=np.zeros(codes // 64 + 1, np.uint64),
         blocks=np.zeros(codes // 4096 + 1, np.uint64),
+        listed=np.empty((codes // 64 + 1, 2), np.uint64),
         used=np.empty(listed, np.uint32),
         running=np.empty((width, listed), np.int64),
         arranged=np.empty((width, listed), np.int64),

@@ -4,73 +4,80 @@ Ranks keep only the order of the values, and a threshold is set between two valu
 node. So a tree is the same whether or not held-out rows were among those coded.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.models.trees.layout import Ranks
 
-_BLOCK_CELLS, _FEW_ROWS = 1 << 17, 1000
+_BLOCK_CELLS, _FEW_ROWS, _COLUMNS_IN_A_LINE = 1 << 17, 1000, 8
+# A row for each of a column's distinct values, in order; and each row's code.
+Coded = tuple[Array, Array]
 
 
 def rank_columns(x: Array, categorical: Array) -> Ranks:
     """Replace each value by its place among its column's distinct values."""
     n, p = x.shape
-    codes, most = np.empty((p, n), np.uint8), 255
+    codes, most, ends = np.empty((p, n), np.uint8), 255, [0]
     # Only the pages that are filled take memory.
-    values, ends = np.empty(p * n + int(np.nansum(np.fmax.reduce(x[:, categorical]) + 1))), [0]
-    step = max(8 if n < 100_000 else 2, _BLOCK_CELLS // n)
+    examples = np.empty(p * n + int(np.nansum(np.fmax.reduce(x[:, categorical]) + 1)), np.uint32)
+    step = max(_COLUMNS_IN_A_LINE, _BLOCK_CELLS // n)
     for start in range(0, p, step):
         block = np.ascontiguousarray(x[:, start : start + step].T)
-        for j, (distinct, own) in enumerate(_coded(block, categorical[start:][:step]), start):
-            if len(distinct) >= most:
-                codes = codes.astype(
-                    np.promote_types(codes.dtype, np.min_scalar_type(own.max())), copy=False
-                )
+        for j, (rows, own) in enumerate(_coded(block, categorical[start:][:step]), start):
+            if len(rows) > most:
+                needed = np.min_scalar_type(int(own.max()))
+                codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
                 most = np.iinfo(codes.dtype).max
             codes[j] = own
-            ends.append(ends[-1] + len(distinct))
-            values[ends[-2] : ends[-1]] = distinct
+            ends.append(ends[-1] + len(rows))
+            examples[ends[-2] : ends[-1]] = rows
     narrow, medium, wide = (
         codes if codes.dtype == dtype else np.empty((0, 0), dtype)
         for dtype in (np.uint8, np.uint16, np.uint32)
     )
-    return Ranks(narrow, medium, wide, np.diff(ends), categorical, values, np.array(ends[:-1]))
+    counts, offset = np.diff(ends), np.array(ends[:-1])
+    values = np.empty(0) if wide.size else x[examples[: ends[-1]], np.repeat(np.arange(p), counts)]
+    return Ranks(narrow, medium, wide, counts, categorical, x, examples, offset, values)
 
 
-def _levels(column: Array) -> tuple[Array, Array]:
-    count = int(np.fmax.reduce(column, initial=0)) + 1
-    return np.arange(count, dtype=float), np.where(np.isnan(column), count, column).astype(np.intp)
+def _coded(block: Array, categorical: Array) -> Iterator[Coded]:
+    """Short columns are sorted together, since a call for each would cost more than its sort."""
+    together = None if block.shape[1] > _FEW_ROWS else _sorted(block)
+    for j, column in enumerate(block):
+        if categorical[j]:
+            count = int(np.fmax.reduce(column, initial=0)) + 1
+            yield _with_examples(np.where(np.isnan(column), count, column).astype(np.intp), count)
+        else:
+            yield together[j] if together else _whole(column) or _sorted(column[None])[0]
 
 
-def _coded(block: Array, categorical: Array) -> list[tuple[Array, Array]]:
-    """Each column's distinct values and codes. Those that need a sort are sorted together."""
-    found = {j: _levels(block[j]) for j in np.flatnonzero(categorical).tolist()}
-    if block.shape[1] > _FEW_ROWS:
-        whole = {j: _whole(column) for j, column in enumerate(block) if j not in found}
-        found |= {j: pair for j, pair in whole.items() if pair is not None}
-    rest = [j for j in range(len(block)) if j not in found]
-    found |= dict(zip(rest, _sorted(block[rest] if found else block), strict=True))
-    return [found[j] for j in range(len(block))]
+def _with_examples(codes: Array, count: int) -> Coded:
+    rows = np.zeros(count + 1, np.uint32)
+    rows[codes] = np.arange(len(codes), dtype=np.uint32)
+    return rows[:count], codes
 
 
-def _whole(column: Array) -> tuple[Array, Array] | None:
+def _whole(column: Array) -> Coded | None:
     """Counts, pixels and the like need no sort."""
     low = column.min()
-    if column.max() - low < 4 * len(column) and (column[0] - low) % 1 == 0:
+    if column.max() - low < 4 * len(column) and not ((column[:20] - low) % 1).any():
         whole = (column - low).astype(np.intp)
         if np.array_equal(whole + low, column):
-            occurs = np.bincount(whole) > 0
-            return np.flatnonzero(occurs) + low, (np.cumsum(occurs) - 1)[whole]
+            places = np.cumsum(np.bincount(whole) > 0)
+            return _with_examples((places - 1)[whole], places[-1])
     return None
 
 
-def _sorted(block: Array) -> list[tuple[Array, Array]]:
+def _sorted(block: Array) -> list[Coded]:
     """Blanks come last, and share the code after the last value's."""
     filled = np.where(np.isnan(block), np.inf, block)
-    order = np.argsort(filled) + np.arange(len(block))[:, None] * block.shape[1]
+    rows = np.argsort(filled)
+    order = rows + np.arange(len(block))[:, None] * block.shape[1]
     ordered, starts = filled.take(order), np.ones(block.shape, bool)
     np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts[:, 1:])
-    codes = np.empty(block.shape, np.uint32)
-    codes.put(order, np.cumsum(starts, 1, np.uint32) - 1)
+    codes = np.empty(block.size, np.uint32)
+    codes[order] = np.cumsum(starts, 1, np.uint32) - 1
     starts &= ordered < np.inf
-    return [(values[new], own) for values, new, own in zip(ordered, starts, codes, strict=True)]
+    return list(zip(map(np.compress, starts, rows), codes.reshape(block.shape), strict=True))

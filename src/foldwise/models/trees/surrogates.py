@@ -20,7 +20,7 @@ from foldwise.models.trees.layout import (
 )
 from foldwise.models.trees.routing import side_of
 from foldwise.models.trees.splits import make_room, own_sum
-from foldwise.models.trees.tally import gather, midpoint, tally
+from foldwise.models.trees.tally import gather, midpoint, tally, value_of
 
 MIN_ROWS = 2
 
@@ -67,7 +67,7 @@ def apply_surrogates(
         gather(ranks, column, items, bins.codes)
         for i in range(len(items)):
             if side[i] == UNDECIDED and bins.codes[i] < ranks.distinct[column]:
-                value = ranks.values[ranks.offset[column] + bins.codes[i]]
+                value = value_of(ranks, column, bins.codes[i])
                 side[i] = side_of(surrogate, value, levels)
 
 

@@ -8,8 +8,10 @@ from numba import uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldwise.arrays import Array
-from foldwise.compiling import inline
+from foldwise.compiling import count_ones, inline
 from foldwise.models.trees.layout import NUMBERS, ROW_BITS, Bins, Ranks
+
+_MOST_BINS_IN_CACHE = 30_000
 
 
 @inline
@@ -34,6 +36,7 @@ def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> 
     """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
     possible = ranks.distinct[column] + 1
     crowded = classes <= 2 and possible <= 3 * len(items)
+    count, packed = 0, not crowded and possible > _MOST_BINS_IN_CACHE
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
         codes = ranks.narrow[column]
@@ -41,14 +44,17 @@ def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> 
             bins.sums[codes[uint32(items[i])] * uint64(2) + bins.channel[i]] += bins.mass[i]
     else:
         gather(ranks, column, items, bins.codes)
+        if not crowded:
+            count = _list_ranks(bins, len(items), possible, packed)
+        if packed:
+            _pack(bins, len(items))
         _add(bins, len(items), classes)
     if crowded:
         return _sweep_pairs(bins, possible, classes)
-    count = _list_ranks(bins, len(items), possible)
     if classes <= 2:
-        _drain_pairs(bins, count, classes)
+        _drain_pairs(bins, count, classes, packed)
     else:
-        _drain_classes(bins, count, classes)
+        _drain_classes(bins, count, classes, packed)
     return count
 
 
@@ -93,7 +99,7 @@ def _sweep_pairs(bins: Bins, possible: int, classes: int) -> int:
 
 
 @inline
-def _list_ranks(bins: Bins, rows: int, possible: int) -> int:
+def _list_ranks(bins: Bins, rows: int, possible: int, packed: bool) -> int:
     """A small node leaves most bins empty, so find the rest through two levels of bits."""
     one, six, low = uint64(1), uint64(6), uint64(63)
     if possible <= 4096:
@@ -101,25 +107,27 @@ def _list_ranks(bins: Bins, rows: int, possible: int) -> int:
         for i in range(uint64(rows)):
             bins.marks[bins.codes[i] >> six] |= one << (bins.codes[i] & low)
             words |= one << (bins.codes[i] >> six)
-        return _list_marked(bins, uint64(0), words, 0)
+        return _list_marked(bins, uint64(0), words, 0, False)
     for i in range(uint64(rows)):
         word = bins.codes[i] >> six
         bins.marks[word] |= one << (bins.codes[i] & low)
         bins.blocks[word >> six] |= one << (word & low)
     count = 0
     for block in range(uint64((possible + 4095) >> 12)):
-        count = _list_marked(bins, block << six, bins.blocks[block], count)
+        count = _list_marked(bins, block << six, bins.blocks[block], count, packed)
         bins.blocks[block] = 0
     return count
 
 
 @inline
-def _list_marked(bins: Bins, first_word: int, words: int, count: int) -> int:
+def _list_marked(bins: Bins, first_word: int, words: int, count: int, packed: bool) -> int:
     while words:
         word = first_word + trailing_zeros(words)
         words &= words - uint64(1)
         bits = bins.marks[word]
         bins.marks[word] = 0
+        if packed:
+            bins.listed[word, 0], bins.listed[word, 1] = bits, count
         while bits:
             bins.used[uint64(count)] = (word << uint64(6)) + trailing_zeros(bits)
             bits &= bits - uint64(1)
@@ -128,20 +136,31 @@ def _list_marked(bins: Bins, first_word: int, words: int, count: int) -> int:
 
 
 @inline
-def _drain_pairs(bins: Bins, count: int, classes: int) -> None:
+def _pack(bins: Bins, rows: int) -> None:
+    """Turn each code into its place among the ranks that occur, so that their bins are adjacent."""
+    for i in range(uint64(rows)):
+        word, lower = (
+            bins.codes[i] >> uint64(6),
+            (uint64(1) << (bins.codes[i] & uint64(63))) - uint64(1),
+        )
+        bins.codes[i] = bins.listed[word, 1] + count_ones(bins.listed[word, 0] & lower)
+
+
+@inline
+def _drain_pairs(bins: Bins, count: int, classes: int, packed: bool) -> None:
     total_mass = total_moment = 0
     for j in range(uint64(count)):
-        mass, moment = _take_pair(bins.sums, bins.used[j], classes)
+        mass, moment = _take_pair(bins.sums, j if packed else bins.used[j], classes)
         total_mass, total_moment = total_mass + mass, total_moment + moment
         bins.running[0, j], bins.running[1, j] = total_mass, total_moment
 
 
 @inline
-def _drain_classes(bins: Bins, count: int, classes: int) -> None:
+def _drain_classes(bins: Bins, count: int, classes: int, packed: bool) -> None:
     for channel in range(uint64(classes)):
         mass = 0
         for j in range(uint64(count)):
-            at = bins.used[j] * uint64(classes) + channel
+            at = (j if packed else bins.used[j]) * uint64(classes) + channel
             mass += bins.sums[at]
             bins.sums[at] = 0
             bins.running[0, j] = mass + (bins.running[0, j] if channel else 0)
@@ -149,13 +168,18 @@ def _drain_classes(bins: Bins, count: int, classes: int) -> None:
 
 
 @inline
+def value_of(ranks: Ranks, column: int, rank: int) -> float:
+    place = ranks.offset[column] + rank
+    return float(
+        ranks.table[ranks.examples[place], column] if ranks.wide.size else ranks.values[place]
+    )
+
+
+@inline
 def midpoint(ranks: Ranks, column: int, below: int, above: int) -> float:
     """A threshold that is above the value of one rank and no more than that of another."""
     if above == ranks.distinct[column]:
         return np.inf
-    low, high = (
-        ranks.values[ranks.offset[column] + below],
-        ranks.values[ranks.offset[column] + above],
-    )
+    low, high = value_of(ranks, column, below), value_of(ranks, column, above)
     middle = low / 2 + high / 2
     return float(middle if middle > low else high)
