@@ -378,3 +378,15 @@ def test_conjugate_gradients_reach_newtons_answer(rows, monkeypatch):
     quick = fw.fit("logistic", data).predict(x)
     monkeypatch.setattr(classifiers, "_MANY_COEFFICIENTS", 10**9)
     np.testing.assert_allclose(quick[:, 1:], fw.fit("logistic", data).predict(x)[:, 1:], atol=1e-4)
+
+
+@tasks
+@pytest.mark.parametrize(
+    "model", [fw.models.tree(cp=0, min_split=2, min_leaf=1), fw.models.forest(trees=3)]
+)
+def test_rows_of_a_large_table_grow_the_trees_that_they_would_alone(classes, model):
+    """Among 80,000 ranks, nodes are tallied in packed bins, and the smallest by counting."""
+    x, y, new = arrays(classes, 80_000)
+    x[:600:7, 0], x[1:600:5, 1] = np.nan, x[0, 1]
+    within, alone = dataset(x, y).rows(np.arange(600)), dataset(x[:600], y[:600])
+    assert fw.fit(model, within).predict(new).equals(fw.fit(model, alone).predict(new))

@@ -12,6 +12,7 @@ LEAF = -1
 NO_LIMIT = 1 << 30
 MAX_DEPTH = Parameter("max_depth", None, "whole", low=1, high=NO_LIMIT, simpler="lower")
 SURROGATES = 5
+TINY = 64  # a node of so few rows can be sorted by comparing every pair
 NUMBERS = 0  # as a count of classes, a numeric target
 # With more than two classes, no ordering of a column's levels is sure to hold its best split.
 MOST_LEVELS_TO_ENUMERATE = 12
@@ -117,6 +118,7 @@ class Bins(NamedTuple):
     marks: Array  # a bit for each rank that occurs
     blocks: Array  # a bit for each word of `marks` in use
     listed: Array  # for each word of `marks`: its bits, and how many ranks come before them
+    placed: Array  # a tiny node's codes: in order, and as they came
     used: Array  # the ranks that occur, in order
     running: Array  # running totals along `used`: the mass in row 0, and moments below it
     arranged: Array  # the same, for another arrangement of the ranks
@@ -153,11 +155,12 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
         mass=np.empty(n, np.int64),
         moment=np.empty(n, np.int64),
         channel=np.empty(n, np.uint32),
-        codes=np.empty(n, np.uint32),
+        codes=np.empty(n + TINY, np.uint32),
         sums=np.zeros(codes * width, np.int64),
         marks=np.zeros(codes // 64 + 1, np.uint64),
         blocks=np.zeros(codes // 4096 + 1, np.uint64),
         listed=np.empty((codes // 64 + 1, 2), np.uint64),
+        placed=np.empty((2, TINY), np.uint32),
         used=np.empty(listed, np.uint32),
         running=np.empty((width, listed), np.int64),
         arranged=np.empty((width, listed), np.int64),

@@ -9,17 +9,15 @@ from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
-from foldwise.models.trees.layout import LEAF, UNDECIDED
-from foldwise.models.trees.routing import side_of
+from foldwise.models.trees.layout import LEAF
+from foldwise.models.trees.routing import child_of
 
 DETOUR = np.dtype([("node", "u4"), ("row", "u4"), ("group", "i4"), ("shuffle", "u4")])
 
 
 @inline
 def _turn(nodes: Array, levels: Array, node: int, value: float) -> int:
-    split = nodes[uint64(node)]
-    side = side_of(split, value, levels)
-    return int(split.child + (split.missing if side == UNDECIDED else side))
+    return child_of(nodes[uint64(node)], value, levels)
 
 
 @inline

@@ -18,6 +18,9 @@ def side_of(split: Any, value: float, levels: Array) -> int:
     if split.first == split.last:
         return int(value >= split.threshold) ^ int(split.flipped)
     low, size, wanted = int(split.first), int(split.last - split.first), int(value)
+    # A list with no gap up to this level, as near the root, has it at its own place.
+    if 0 <= wanted < size and levels[uint64(low + wanted)] >> 1 == wanted:
+        return int(levels[uint64(low + wanted)] & 1)
     while size > 1:
         half = size >> 1
         low += half if levels[uint64(low + half)] >> 1 <= wanted else 0
@@ -27,8 +30,19 @@ def side_of(split: Any, value: float, levels: Array) -> int:
 
 
 @inline
+def child_of(split: Any, value: float, levels: Array) -> int:
+    """Where a value goes in a tree with no surrogates. A blank costs no branch."""
+    if split.first == split.last:
+        return int(
+            split.child + ((value >= split.threshold) | (np.isnan(value) & (split.missing != 0)))
+        )
+    side = side_of(split, value, levels)
+    return int(split.child + (split.missing if side == UNDECIDED else side))
+
+
+@inline
 def _fallback(split: Any, stand_ins: Array, node: int, row: Array, levels: Array) -> int:
-    for rank in range(SURROGATES if len(stand_ins) else 0):
+    for rank in range(SURROGATES):
         surrogate = stand_ins[node, rank]
         if not surrogate.gain:
             break
@@ -50,10 +64,14 @@ def _descend(
         for j in range(uint64(count)):
             i = moving[j]
             split = nodes[at[i]]
-            side = side_of(split, x[i, uint64(split.column)], levels)
-            if side == UNDECIDED:
-                side = _fallback(split, surrogates, at[i], x[i], levels)
-            at[i] = split.child + side
+            value = x[i, uint64(split.column)]
+            if len(surrogates):
+                side = side_of(split, value, levels)
+                if side == UNDECIDED:
+                    side = _fallback(split, surrogates, at[i], x[i], levels)
+                at[i] = split.child + side
+            else:
+                at[i] = child_of(split, value, levels)
         kept = 0
         for j in range(uint64(count)):
             moving[uint64(kept)] = i = moving[j]

@@ -9,7 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldwise.arrays import Array
 from foldwise.compiling import count_ones, inline
-from foldwise.models.trees.layout import NUMBERS, ROW_BITS, Bins, Ranks
+from foldwise.models.trees.layout import NUMBERS, ROW_BITS, TINY, Bins, Ranks
 
 _MOST_BINS_IN_CACHE = 30_000
 
@@ -36,7 +36,8 @@ def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> 
     """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
     possible = ranks.distinct[column] + 1
     crowded = classes <= 2 and possible <= 3 * len(items)
-    count, packed = 0, not crowded and possible > _MOST_BINS_IN_CACHE
+    tiny = classes <= 2 and len(items) <= TINY and possible > _MOST_BINS_IN_CACHE
+    count, packed = 0, not (crowded or tiny) and possible > _MOST_BINS_IN_CACHE
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
         codes = ranks.narrow[column]
@@ -44,13 +45,18 @@ def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> 
             bins.sums[codes[uint32(items[i])] * uint64(2) + bins.channel[i]] += bins.mass[i]
     else:
         gather(ranks, column, items, bins.codes)
-        if not crowded:
+        if tiny:
+            _place_by_counting(bins, len(items))
+        elif not crowded:
             count = _list_ranks(bins, len(items), possible, packed)
         if packed:
             _pack(bins, len(items))
         _add(bins, len(items), classes)
-    if crowded:
-        return _sweep_pairs(bins, possible, classes)
+    if crowded or tiny:
+        count = _sweep_pairs(bins, len(items) if tiny else possible, classes)
+        for j in range(uint64(count if tiny else 0)):
+            bins.used[j] = bins.placed[0, bins.used[j]]
+        return count
     if classes <= 2:
         _drain_pairs(bins, count, classes, packed)
     else:
@@ -133,6 +139,18 @@ def _list_marked(bins: Bins, first_word: int, words: int, count: int, packed: bo
             bits &= bits - uint64(1)
             count += 1
     return count
+
+
+@inline
+def _place_by_counting(bins: Bins, rows: int) -> None:
+    """Among a few rows, a code's place is how many are less. `placed[0]` gets each place's code."""
+    for i in range(uint64(TINY)):
+        bins.placed[1, i] = bins.codes[i] if i < rows else uint32(0xFFFFFFFF)
+    for i in range(uint64(rows)):
+        code, place = bins.codes[i], uint32(0)
+        for j in range(uint64(TINY)):
+            place = uint32(place + (bins.placed[1, j] < code))
+        bins.codes[i], bins.placed[0, place] = place, code
 
 
 @inline

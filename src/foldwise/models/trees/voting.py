@@ -8,7 +8,7 @@ from foldwise.arrays import Array, State
 from foldwise.components import Run
 from foldwise.models.family import Shuffles
 
-_BLOCK_ROWS, _SHUFFLED_ROWS = 2048, 128
+_BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
 
 
 def vote(batches: Sequence[State], start: int, stop: int, rows: Array, votes: Array) -> None:
@@ -27,16 +27,18 @@ def running_votes(
     batches: Sequence[State], sizes: Sequence[int], x: Array, width: int, run: Run
 ) -> Array:
     """For each size, the summed answers of that many trees: sizes by rows by `width`."""
+    # A block's rows stay in the cache while each tree is read once for all of them.
+    step = min(max(_BLOCK_ROWS, _BLOCK_CELLS // x.shape[1]), -(-len(x) // run.threads))
 
     def block(start: int) -> Array:
-        rows = x[start : start + _BLOCK_ROWS]
+        rows = x[start : start + step]
         votes, done, totals = np.zeros((len(rows), width)), 0, {}
         for size in sorted(set(sizes)):
             vote(batches, done, size, rows, votes)
             totals[size], done = votes.copy(), size
         return np.array([totals[size] for size in sizes])
 
-    return np.concatenate(run.map(block, range(0, len(x), _BLOCK_ROWS)), axis=1)
+    return np.concatenate(run.map(block, range(0, len(x), step)), axis=1)
 
 
 def shuffled_votes(
