@@ -108,10 +108,8 @@ def histograms():
     """nothing to share: histogram boosting, which has threads of its own, on 20,000 rows"""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    problem, estimator = (
-        problems.continuous(20_000, 20),
-        HistGradientBoostingClassifier(max_iter=30, random_state=0),
-    )
+    problem = problems.continuous(20_000, 20)
+    estimator = HistGradientBoostingClassifier(max_iter=30, random_state=0)
     return estimator, {"learning_rate": [0.1, 0.3]}, problem.x, problem.y
 
 

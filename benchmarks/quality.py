@@ -26,10 +26,8 @@ def test_scores(data, seed):
     """Ours, LightGBM's with its own handling of categories, and the forest's with indicators."""
     train, test = data.split(0.2, seed)
     study = fw.tune("auto", train, seed=seed, progress=False)
-    metric, forest = (
-        getattr(fw.metrics, study.metric),
-        RandomForestClassifier if data.classes else RandomForestRegressor,
-    )
+    metric = getattr(fw.metrics, study.metric)
+    forest = RandomForestClassifier if data.classes else RandomForestRegressor
     booster = (LGBMClassifier if data.classes else LGBMRegressor)(verbosity=-1, n_jobs=1)
     booster.fit(
         train.sample.x.values,

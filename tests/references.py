@@ -37,11 +37,9 @@ class Case:
 
     def __init__(self, name, key):
         self.datasets, case = book(name).get("datasets"), book(name)["cases"][key]
-        self.inputs, self.expected, self.tolerance = (
-            case["inputs"],
-            case["expected"],
-            case["tolerance"],
-        )
+        self.inputs = case["inputs"]
+        self.expected = case["expected"]
+        self.tolerance = case["tolerance"]
 
     def spec(self, role="dataset"):
         return self.datasets[self.inputs[role]]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from foldwise.data.files.reading import read
     from foldwise.engine.trials import Candidate
     from foldwise.evaluation.confusion import confusion
-    from foldwise.evaluation.roc import roc
+    from foldwise.evaluation.rocs import roc
     from foldwise.features.elimination import rfe
     from foldwise.features.importance import importance
     from foldwise.features.redundancy import correlated, dependent, near_constant
@@ -74,7 +74,7 @@ _HOMES = {
     "report": "page.writing",
     "rfe": "features.elimination",
     "subsets": "features.subsets",
-    "roc": "evaluation.roc",
+    "roc": "evaluation.rocs",
     "read": "data.files.reading",
     "span": "components",
     "tune": "study.tuning",

@@ -2,8 +2,6 @@
 
 import inspect
 import math
-import secrets
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,11 +14,10 @@ import numpy as np
 
 from foldwise.arrays import Array, Settings
 from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.keys import code_in, code_version, content_key
 
 T = TypeVar("T")
 U = TypeVar("U")
-# Code whose source cannot be read matches nothing that another process stored.
-_THIS_PROCESS = secrets.token_hex(8)
 
 
 @dataclass(frozen=True)
@@ -234,39 +231,12 @@ class Choice:
     def key(self) -> str:
         return self.key_without(())
 
+    @cached_property
+    def revision(self) -> str:
+        """That of its component, and of any code among its settings."""
+        own = {code_version(code) for value in self.settings.values() for code in code_in(value)}
+        return "|".join([self.component.revision, *sorted(own - {"builtins"})])
+
     def key_without(self, names: Iterable[str]) -> str:
         kept = (f"{k}={content_key(v)}" for k, v in sorted(self.settings.items()) if k not in names)
         return f"{self.component.identity}({','.join(kept)})"
-
-
-def content_key(value: Any) -> str:
-    """Text that is equal for equal values, in any process."""
-    if value is None or isinstance(value, bool | int | float | str):
-        return repr(value)
-    if isinstance(value, tuple):
-        return f"({','.join(map(content_key, value))})"
-    import pickle
-
-    import joblib
-    from joblib.externals.loky.backend.reduction import dumps
-
-    try:
-        return str(joblib.hash(value))
-    except (pickle.PicklingError, TypeError, AttributeError):
-        # A lambda or a local class has no name to be hashed by, so hash its code.
-        return str(joblib.hash(bytes(dumps(value))))
-
-
-def code_version(code: Any) -> str:
-    """The version of the package that a class, function or module is in, or else its source."""
-    module = code.__name__ if inspect.ismodule(code) else getattr(code, "__module__", None)
-    package = str(module).partition(".")[0]
-    if package in sys.stdlib_module_names and package != "__main__":
-        return package
-    if version := getattr(sys.modules.get(package), "__version__", None):
-        return f"{package} {version}"
-    try:
-        inherited = map(code_version, getattr(code, "__bases__", ()))
-        return "|".join([inspect.getsource(code), *inherited])
-    except (OSError, TypeError):
-        return _THIS_PROCESS + str(id(code))

@@ -106,16 +106,12 @@ def association(x: Array, categorical: Array, y: Array, classes: int) -> Array:
     """
     if classes:
         indicators = y[:, None] == np.unique(y)
-        targets, outputs = (
-            (indicators - indicators.mean(0)) / np.sqrt(indicators.sum(0)),
-            indicators.shape[1] - 1,
-        )
+        targets = (indicators - indicators.mean(0)) / np.sqrt(indicators.sum(0))
+        outputs = indicators.shape[1] - 1
     else:
         targets, outputs = standardised(y[:, None]), 1
-    trace, freedom = (
-        ((standardised(x).T @ targets) ** 2).sum(1),
-        np.full(x.shape[1], max(outputs, 1)),
-    )
+    trace = ((standardised(x).T @ targets) ** 2).sum(1)
+    freedom = np.full(x.shape[1], max(outputs, 1))
     for j in np.flatnonzero(categorical):
         level = np.unique(x[:, j], return_inverse=True)[1]
         sizes = np.bincount(level)

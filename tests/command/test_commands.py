@@ -124,10 +124,8 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
 
 def test_a_fault_in_a_later_piece_is_named_by_its_place_in_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2000)
-    lines, model = (
-        (tmp_path / "new.csv").read_text(encoding="utf-8").splitlines(),
-        fw.load("model.fw"),
-    )
+    lines = (tmp_path / "new.csv").read_text(encoding="utf-8").splitlines()
+    model = fw.load("model.fw")
     for line, message in (
         ("lots," + lines[140].partition(",")[2], 'row 140 is "lots"'),
         ("1,2", "Line 141 has 2 fields, and the header on line 1 "),

@@ -140,11 +140,9 @@ def test_ctrl_c_reaches_into_a_kernel(monkeypatch):
     from foldwise.models.trees import growing
 
     fw.fit(fw.models.forest(trees=1), mixed(0))
-    x, original, grown = (
-        np.random.default_rng(0).normal(size=(3000, 30)),
-        growing.grow,
-        queue.Queue(),
-    )
+    x = np.random.default_rng(0).normal(size=(3000, 30))
+    original = growing.grow
+    grown = queue.Queue()
 
     def grow(*args):
         os.kill(os.getpid(), signal.SIGINT)

@@ -31,11 +31,9 @@ BOOK = {"counts": [[73, 16], [68, 861]], "labels": ["yes", "no"], "rows": "predi
 @pytest.mark.parametrize("from_labels", [False, True])
 def test_against_caret(book, key, from_labels):
     case = Case(book, key)
-    levels, table, prevalence = (
-        case.inputs["levels"],
-        np.array(case.inputs["table"]),
-        case.inputs.get("prevalence"),
-    )
+    levels = case.inputs["levels"]
+    table = np.array(case.inputs["table"])
+    prevalence = case.inputs.get("prevalence")
     options = {
         "positive": case.expected["positive"],
         "prevalence": dict(zip(levels, prevalence, strict=True))
@@ -118,10 +116,8 @@ def test_every_figure_has_an_interval_and_the_axes_are_labelled():
 
 
 def test_drawing_cells_equals_drawing_rows_and_groups_widen_it():
-    truth, predicted = (
-        np.repeat([1, 1, 0, 0], [73, 68, 16, 861]),
-        np.repeat([1, 0, 1, 0], [73, 68, 16, 861]),
-    )
+    truth = np.repeat([1, 1, 0, 0], [73, 68, 16, 861])
+    predicted = np.repeat([1, 0, 1, 0], [73, 68, 16, 861])
     cells, rows = (
         fw.confusion(truth, predicted, weights=weights)["kappa"]
         for weights in (None, np.ones(1018))

@@ -121,19 +121,15 @@ def test_t_statistics(key, model):
 
 def test_the_cookbooks_two_importance_tables():
     case = Case("cookbook", "rpart_caret_varimp")
-    model, expected = (
-        fw.fit(fw.models.tree(cp=case.inputs["cp"]), as_caret_codes(case)),
-        case.expected["importance"],
-    )
+    model = fw.fit(fw.models.tree(cp=case.inputs["cp"]), as_caret_codes(case))
+    expected = case.expected["importance"]
     case.check(
         values(fw.importance(model, method="model", measure="improvements"), expected),
         [*expected.values()],
     )
     case = Case("cookbook", "rpart_variable_importance")
-    ranking, expected = (
-        fw.importance(fw.fit("tree", case.data()), method="model"),
-        case.expected["variable_importance"],
-    )
+    ranking = fw.importance(fw.fit("tree", case.data()), method="model")
+    expected = case.expected["variable_importance"]
     case.check(values(ranking, expected), [*expected.values()])
 
 
@@ -179,10 +175,8 @@ def test_the_cookbooks_elimination():
 @pytest.mark.parametrize("key", cases("features", "subsets"))
 def test_subsets(key, search):
     case = Case("features", key)
-    result, expected = (
-        fw.subsets("linear", case.data(), search=search, criterion="bic"),
-        case.expected[search],
-    )
+    result = fw.subsets("linear", case.data(), search=search, criterion="bic")
+    expected = case.expected[search]
     assert result.table()["features"].to_list() == expected["subsets"]
     case.check(result.table()["bic"].to_list(), expected["bic"])
     assert result.features == expected["subsets"][np.argmin(expected["bic"])]

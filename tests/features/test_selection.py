@@ -144,6 +144,15 @@ def test_a_studys_rules_pick_the_size():
     assert "corrected for picking the best of 5" in words(result)
 
 
+def test_nested_resampling_covers_a_whole_elimination():
+    result = fw.rfe("linear", mixed(0), folds=3)
+    nested = result.estimate(nested=3)
+    assert ("nested" in nested.method, nested.low < result.estimate().value < nested.high) == (
+        True,
+        True,
+    )
+
+
 def test_held_out_targets_never_reach_a_splits_choice():
     rng, folds = np.random.default_rng(0), np.arange(60) % 3
     x, y = rng.normal(size=(60, 12)), rng.normal(size=60)

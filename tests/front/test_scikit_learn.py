@@ -53,11 +53,9 @@ FRAME = (
     pd.DataFrame({"a": TWO[0][:, 0], "b": TWO[0][:, 1], "kind": TIED[0][:, 2].astype(str)}),
     pd.Series(TIED[1]),
 )
-SIZES, ALPHAS, SCALE = (
-    {"n_estimators": [2, 5, 11]},
-    {"alpha": [0.01, 0.3, 2, 20]},
-    preprocessing.StandardScaler(),
-)
+SIZES = {"n_estimators": [2, 5, 11]}
+ALPHAS = {"alpha": [0.01, 0.3, 2, 20]}
+SCALE = preprocessing.StandardScaler()
 KNN, SEEDED = neighbors.KNeighborsClassifier(), {"random_state": 0}
 
 
@@ -240,10 +238,8 @@ def test_scores_ranks_and_best_parameters_are_scikit_learns(
 
 @pytest.mark.parametrize("classes", LARGE)
 def test_large_svms_are_on_our_solver_and_agree_to_its_tolerance(classes, monkeypatch):
-    estimator, grid = (
-        svm.SVC() if classes else svm.SVR(),
-        [{"C": [0.1, 1, 10], "gamma": ["scale", 0.02]}, {"C": [0.01, 0.1], "kernel": ["linear"]}],
-    )
+    estimator = svm.SVC() if classes else svm.SVR()
+    grid = [{"C": [0.1, 1, 10], "gamma": ["scale", 0.02]}, {"C": [0.01, 0.1], "kernel": ["linear"]}]
     scoring = {0: ["r2"], 2: ["roc_auc", "accuracy"], 3: ["accuracy", "top_k_accuracy"]}[classes]
     ours, theirs = both(estimator, grid, LARGE[classes], scoring=scoring, refit=scoring[0])
     for name in scoring:
@@ -259,10 +255,8 @@ def test_large_svms_are_on_our_solver_and_agree_to_its_tolerance(classes, monkey
 
 
 def test_a_pipelines_first_steps_are_fitted_once_a_split_here_and_in_wrap(monkeypatch):
-    calls, estimator = (
-        counting(monkeypatch, preprocessing.StandardScaler),
-        make_pipeline(SCALE, linear_model.LogisticRegression()),
-    )
+    calls = counting(monkeypatch, preprocessing.StandardScaler)
+    estimator = make_pipeline(SCALE, linear_model.LogisticRegression())
     grid = {"logisticregression__C": [0.1, 1, 10], "standardscaler__with_mean": [True, False]}
     GridSearchCV(estimator, grid, cv=3, refit=False).fit(*TWO)
     fw.tune(fw.models.wrap(estimator, **grid), fw.Dataset(*TWO), folds=3, workers=1)

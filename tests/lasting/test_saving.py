@@ -91,10 +91,8 @@ def test_format_1_still_opens_without_scikit_learn():
         "pca",
     }
     for name, columns in expected.items():
-        found, stored = (
-            fw.load(FORMAT_1 / f"{name}.fw").predict(FORMAT_1 / "new.csv"),
-            pl.DataFrame(columns),
-        )
+        found = fw.load(FORMAT_1 / f"{name}.fw").predict(FORMAT_1 / "new.csv")
+        stored = pl.DataFrame(columns)
         np.testing.assert_allclose(numbers(found), numbers(stored), rtol=1e-9, atol=1e-12)
         assert found.select(pl.selectors.string()).equals(stored.select(pl.selectors.string()))
     code = (
@@ -108,10 +106,8 @@ def test_format_1_still_opens_without_scikit_learn():
 
 
 def test_a_study_in_format_1_still_opens_and_refits():
-    study, expected = (
-        fw.load(FORMAT_1 / "study.fw"),
-        json.loads((FORMAT_1 / "study.json").read_text()),
-    )
+    study = fw.load(FORMAT_1 / "study.fw")
+    expected = json.loads((FORMAT_1 / "study.json").read_text())
     assert study.table()["auc"].fill_nan(None).to_list() == expected["auc"]
     assert [study.estimate().value, study.best().id] == [expected["estimate"], expected["best"]]
     assert study.predictions()["p_yes"].to_list() == expected["p_yes"]
@@ -165,6 +161,7 @@ WRAPPED = [
     neighbors.KNeighborsClassifier(),
     neighbors.KNeighborsClassifier(algorithm="ball_tree"),
     svm.SVC(),
+    ensemble.StackingClassifier([("line", LogisticRegression())], cv=2),
     pipeline.make_pipeline(
         compose.make_column_transformer(
             (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["shade"])
@@ -209,10 +206,8 @@ def test_what_cannot_be_saved_is_refused_but_its_scores_are_kept(path):
 
 
 def test_another_version_of_scikit_learn_refuses_only_the_estimator(tmp_path, monkeypatch):
-    study, version = (
-        fw.tune([fw.models.wrap(Ridge(), alpha=[3]), "linear"], mixed(0), folds=3),
-        sklearn.__version__,
-    )
+    study = fw.tune([fw.models.wrap(Ridge(), alpha=[3]), "linear"], mixed(0), folds=3)
+    version = sklearn.__version__
     study.save(tmp_path / "study")
     study.fit("Ridge").save(tmp_path / "model")
     monkeypatch.setattr(sklearn, "__version__", "9.0")
@@ -281,10 +276,8 @@ def damaged(data, rng):
 def forged(data, rng):
     """Changed inside, with new checksums. The model cannot be right, but must not crash."""
     archive, out = zipfile.ZipFile(io.BytesIO(data)), io.BytesIO()
-    manifest, arrays = (
-        bytearray(archive.read("manifest.json")),
-        bytearray(archive.read("arrays.bin")),
-    )
+    manifest = bytearray(archive.read("manifest.json"))
+    arrays = bytearray(archive.read("arrays.bin"))
     if rng.integers(3):
         for place in rng.integers(len(arrays), size=3):
             arrays[place] = rng.integers(256)
@@ -321,10 +314,8 @@ def test_a_corrupt_file_gives_a_refusal_or_the_right_model(harm, path, thorough)
 def test_a_full_disk_leaves_the_earlier_file_whole(path):
     fw.fit("linear", mixed(0)).save(path)
     before, large = path.read_bytes(), fw.fit("forest", mixed(0))
-    handler, limit = (
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-    )
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1]))
     try:
         with refusal("Any earlier file is unchanged"):

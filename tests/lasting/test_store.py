@@ -88,15 +88,20 @@ def test_a_changed_metric_is_scored_again_with_no_fit(store, computed):
     assert len(computed) == 3
 
 
-def test_an_edited_estimator_is_fitted_again(store, tmp_path):
+@pytest.mark.parametrize(
+    "model", ["Mine()", "fw.models.wrap(Pipeline([('a', Dummy())]), a=[Mine()])"]
+)
+def test_an_edited_estimator_is_fitted_again(model, store, tmp_path):
     script, scores = tmp_path / "script.py", []
     for answer in (1, 2):
         script.write_text(
-            "import foldwise as fw, numpy as np, sklearn.dummy\n"
-            "class Mine(sklearn.dummy.DummyRegressor):\n"
+            "import foldwise as fw, numpy as np\n"
+            "from sklearn.dummy import DummyRegressor as Dummy\n"
+            "from sklearn.pipeline import Pipeline\n"
+            "class Mine(Dummy):\n"
             f"    def predict(self, x): return np.full(len(x), {answer})\n"
             "data = fw.Dataset(np.eye(30), np.arange(30) / 100)\n"
-            f"print(fw.tune(Mine(), data, workers=1, store={str(store)!r}).best().score)"
+            f"print(fw.tune({model}, data, workers=1, store={str(store)!r}).best().score)"
         )
         scores.append(float(subprocess.check_output([sys.executable, script])))
     assert scores[1] - scores[0] == pytest.approx(1, abs=0.01)

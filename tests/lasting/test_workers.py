@@ -59,11 +59,9 @@ def client():
 def test_a_cluster_gives_the_same_result_and_gets_the_table_once(
     client, monkeypatch, tmp_path, capsys
 ):
-    models, sent, scatter = (
-        ["knn", fw.models.forest(trees=[5, 20]), "svm", "lda"],
-        [],
-        client.scatter,
-    )
+    models = ["knn", fw.models.forest(trees=[5, 20]), "svm", "lda"]
+    sent = []
+    scatter = client.scatter
     monkeypatch.setattr(
         client, "scatter", lambda job, **options: sent.append(job) or scatter(job, **options)
     )

@@ -101,15 +101,11 @@ def test_all_candidates_and_draws_at_once_equal_each_alone(name, seed):
         rng, y, shares, weights = problem(seed, classes)
         if classes:
             shares = np.array([shares, rng.dirichlet(np.ones(classes), len(y))])
-            truth, predictions = (
-                Truth(y, tuple(range(classes)), 1, weights),
-                Predictions.of_shares(shares, 1),
-            )
+            truth = Truth(y, tuple(range(classes)), 1, weights)
+            predictions = Predictions.of_shares(shares, 1)
         else:
-            truth, predictions = (
-                Truth(rng.uniform(1, 2, len(y)), weights=weights),
-                Predictions(rng.normal(size=(2, len(y)))),
-            )
+            truth = Truth(rng.uniform(1, 2, len(y)), weights=weights)
+            predictions = Predictions(rng.normal(size=(2, len(y))))
         draws = draw(np.arange(len(y)), 4)
         together = metric.values(truth, predictions, draws)
         for candidate in range(2):

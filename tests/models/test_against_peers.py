@@ -45,11 +45,9 @@ def answers(model, x):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_neighbour_search_is_exact_with_ties_offsets_and_outliers(seed):
     rng = np.random.default_rng(seed)
-    rows, columns, power = (
-        rng.integers(5, 900),
-        rng.integers(1, 40),
-        rng.choice([1.0, 2.0, 2.0, 3.0]),
-    )
+    rows = rng.integers(5, 900)
+    columns = rng.integers(1, 40)
+    power = rng.choice([1.0, 2.0, 2.0, 3.0])
     x = (
         rng.integers(3, size=(rows + 30, columns)) + 1e7
         if seed % 2

@@ -152,10 +152,8 @@ def tune(
         if keeping.save_study:
             study.save(keeping.save_study)
         estimate = deciding.estimate(study)
-    winner, comparison = (
-        study.best(deciding.rule, percent=deciding.percent),
-        deciding.compare(study),
-    )
+    winner = study.best(deciding.rule, percent=deciding.percent)
+    comparison = deciding.compare(study)
     tested = None
     if held_out or keeping.save:
         model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)

@@ -111,5 +111,6 @@ def run_alone(
             while not wait([future], POLL_SECONDS).done:
                 pass
             return future.result()
-        finally:
+        except BaseException:
             run.stop[0] = 1
+            raise

@@ -263,10 +263,8 @@ def confusion(
         raise FoldwiseError(
             f"The counts must be {len(labels)} by {len(labels)} whole numbers, 0 or more."
         )
-    chosen, (actual, called) = (
-        positive_label(labels, positive),
-        np.indices(table.shape).reshape(2, -1),
-    )
+    chosen = positive_label(labels, positive)
+    (actual, called) = np.indices(table.shape).reshape(2, -1)
     place = 1 if chosen is None else list(labels).index(chosen)
     known = Truth(actual, tuple(labels), place, (table if rows == "truth" else table.T).ravel())
     scored = Scored(

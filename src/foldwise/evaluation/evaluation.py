@@ -13,7 +13,7 @@ from foldwise.data.frames import to_user
 from foldwise.display.document import Block, Bullets, Grid, Result, number
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.confusion import Confusion
-from foldwise.evaluation.roc import roc_of
+from foldwise.evaluation.rocs import roc_of
 from foldwise.evaluation.scored import Scored, estimate_columns
 from foldwise.inference.intervals import Estimate, undefined
 from foldwise.metrics.arguments import require_positive

@@ -1,4 +1,4 @@
-"""`fw.roc`: ROC analysis of a score."""
+"""ROC analysis of a score for two classes."""
 
 import math
 from dataclasses import dataclass
@@ -9,17 +9,15 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.frames import to_user
-from foldwise.data.target import label_names
-from foldwise.display.document import Block, Grid, Result, number
+from foldwise.display.document import Block, Result, number
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.curve import ALIASES, Curve, area_between
 from foldwise.evaluation.cutoffs import Cutoff, best_cutoff
-from foldwise.evaluation.scored import Scored, estimate_columns
+from foldwise.evaluation.scored import Scored
 from foldwise.inference import delong
-from foldwise.inference.intervals import LEVEL, Estimate, critical, percentile, two_sided, undefined
-from foldwise.metrics import auc, average_precision, brier
-from foldwise.metrics.arguments import require_positive
+from foldwise.inference.intervals import Estimate, critical, percentile, two_sided, undefined
+from foldwise.metrics import average_precision, brier
 from foldwise.metrics.metric import row_weights
 from foldwise.metrics.sums import ratio, running, tally
 
@@ -161,11 +159,9 @@ class Roc(Result):
             )
         if alternative not in ("two_sided", "greater", "less"):
             raise unknown("alternative", alternative, ["two_sided", "greater", "less"])
-        paired, gap, freedom = (
-            same if paired is None else paired,
-            self.auc.value - other.auc.value,
-            math.inf,
-        )
+        paired = same if paired is None else paired
+        gap = self.auc.value - other.auc.value
+        freedom = math.inf
         if paired:
             variance = delong.variance(
                 self._influences[1] - other._influences[1], self._is_positive, self._scored.units
@@ -238,63 +234,14 @@ class Roc(Result):
     def _drawn_rates(self) -> list[Array]:
         """Each draw's true and false positive rates, at no more than a thousand cutoffs."""
         cutoffs = -self.curve.cutoff[:: -(-len(self.curve.cutoff) // _MOST_DRAWN_CUTOFFS)]
-        places, weights = (
-            np.searchsorted(cutoffs, -self._score),
-            row_weights(self._scored.truth, self._scored.draws),
-        )
+        places = np.searchsorted(cutoffs, -self._score)
+        weights = row_weights(self._scored.truth, self._scored.draws)
         assert weights is not None
         sums = (
             running(tally(places[side][None], len(cutoffs) + 1, weights[side]))[0]
             for side in (self._is_positive, ~self._is_positive)
         )
         return [ratio(side, side[-1]) for side in sums]
-
-
-class MulticlassRoc(Result):
-    """A curve for each class against the rest. Index it by a class to get that `Roc`."""
-
-    def __init__(self, scored: Scored) -> None:
-        self._scored = scored
-        self.curves = {
-            scored.truth.labels[k]: Roc(scored.one_against_rest(k))
-            for k in np.unique(scored.truth.y)
-        }
-
-    def __getitem__(self, label: Any) -> Roc:
-        if label not in self.curves:
-            raise unknown("class", label, self.curves)
-        return self.curves[label]
-
-    @cached_property
-    def auc(self) -> Estimate:
-        """Hand and Till's mean area over pairs of classes, with a bootstrap interval."""
-        return self._scored.estimate(auc)
-
-    def table(self) -> Any:
-        """Each class's area against the rest."""
-        return to_user(self._columns(), self._scored.pandas)
-
-    def plot(
-        self, kind: str = "roc", *, x: str | None = None, y: str | None = None, ax: Any = None
-    ) -> Any:
-        """The classes' curves, overlaid. The kinds are those of `Roc.plot`."""
-        return plot_curves(
-            dict(zip(label_names(list(self.curves)), self.curves.values(), strict=True)),
-            kind,
-            x,
-            y,
-            ax,
-        )
-
-    def blocks(self) -> list[Block]:
-        return [
-            f"AUC over all pairs of classes (Hand and Till): {self.auc}. "
-            "Each class against the rest:",
-            Grid(self._columns()),
-        ]
-
-    def _columns(self) -> dict[str, list[Any]]:
-        return estimate_columns({label: curve.auc for label, curve in self.curves.items()}, "class")
 
 
 def plot_curves(rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: Any) -> Any:
@@ -310,32 +257,3 @@ def plot_curves(rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, a
     }
     first = next(iter(rocs.values())).curve
     return classes.curves(curves, first.cutoff, first.tp[-1] / (first.tp[-1] + first.fp[-1]), ax)
-
-
-def roc_of(scored: Scored) -> Any:
-    return Roc(scored) if scored.truth.classes == 2 else MulticlassRoc(scored)
-
-
-def roc(
-    truth: Any,
-    score: Any,
-    *,
-    positive: Any = None,
-    weights: Any = None,
-    groups: Any = None,
-    level: float = LEVEL,
-) -> Any:
-    """ROC analysis: a `Roc` for two classes, and a `MulticlassRoc` for more.
-
-    Args:
-        truth: The true labels.
-        score: Higher means positive; the direction is never guessed. For more than two classes, a
-            frame or dict keyed by label.
-        positive: Which of two classes the score is for.
-        weights: How much each row counts.
-        groups: Rows that belong together. Intervals and tests then allow for that.
-        level: The level of the intervals.
-    """
-    scored = Scored.from_arrays(truth, score, "score", positive, weights, groups, level)
-    require_positive("A ROC curve", scored.truth.labels, scored.named)
-    return roc_of(scored)

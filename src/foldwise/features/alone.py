@@ -31,11 +31,9 @@ def strengths(sample: Sample) -> Array:
     best = np.full((values.shape[1], sample.classes), 0.5)
     for pair in combinations(np.unique(sample.y), 2):
         rows = np.flatnonzero(np.isin(sample.y, pair))
-        scores, second, credit = (
-            values[rows].T.copy(),
-            sample.y[rows] == pair[1],
-            np.ones(len(best)),
-        )
+        scores = values[rows].T.copy()
+        second = sample.y[rows] == pair[1]
+        credit = np.ones(len(best))
         for j in categories:
             scores[j], _, credit[j] = _by_level(scores[j], second * 1.0, weights[rows])
         own = None if sample.weights is None else weights[rows]

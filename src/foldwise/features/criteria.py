@@ -40,7 +40,7 @@ class Resampled(Criterion):
     """Each subset is a candidate, and all meet the same splits."""
 
     def __init__(self, setup: Setup, sample: Sample, folds: Any) -> None:
-        self._setup, metric = setup, setup.metrics[0]
+        metric = setup.metrics[0]
         self.name, self.sign = metric.name, metric.sign
         self._family = OnSubsets(setup.model.label, setup.model.recipe)
         resamples, _ = resampling.draw(folds, sample, [metric], setup.seed)

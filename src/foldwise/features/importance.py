@@ -160,10 +160,8 @@ def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[
         model.seed,
         model.workers,
     )
-    shares, pairs = (
-        model.plain_answer if pipeline.classes else None,
-        zip(varied, curves, strict=True),
-    )
+    shares = model.plain_answer if pipeline.classes else None
+    pairs = zip(varied, curves, strict=True)
     values = np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
     meaning = f"the {plan.measure} of the predictions of {model.name}, as it runs over its range"
     members, more = [[name] for name in names], {"share": values / (values.sum() or 1)}

@@ -73,10 +73,8 @@ class Shuffling:
         times = _DRAWS if metric.builtin else _CUSTOM_DRAWS
         draws = draw(units_of(len(rows), rows.groups, rows.time), times) if decide else None
         intact = finish(pipeline.predict(rows.x, run))
-        whole, whole_drawn = (
-            score([metric], truth, intact)[0, 0],
-            metric.values(truth, intact, draws)[0],
-        )
+        whole = score([metric], truth, intact)[0, 0]
+        whole_drawn = metric.values(truth, intact, draws)[0]
         found = []
         for predictions in map(
             finish, _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)

@@ -63,8 +63,11 @@ class _Finder:
         if self.criterion != "metric":
             return Bic(sample) if self.criterion == "bic" else Explained(sample)
         assert self.setup is not None
-        folds = self.inner or min(_FOLDS, resampling.default_folds(sample))
-        return Resampled(self.setup, sample, folds)
+        return Resampled(self.setup, sample, _or_default(self.inner, sample))
+
+
+def _or_default(folds: Any, sample: Sample) -> Any:
+    return min(_FOLDS, resampling.default_folds(sample)) if folds is None else folds
 
 
 def _winner(by_size: dict[int, tuple[float, Subset]]) -> Subset:
@@ -127,7 +130,9 @@ def _summarise(data: Any, finder: _Finder, folds: Any) -> Selection:
     x, pandas = predictors(data)
     plain = Sample(x, np.zeros(len(x)), (), 1, np.arange(len(x)))
     sample = data.sample if isinstance(data, Dataset) else plain
-    resamples = as_scheme(folds or _FOLDS, sample.time is not None).draw(sample, finder.seed)
+    resamples = as_scheme(_or_default(folds, sample), sample.time is not None).draw(
+        sample, finder.seed
+    )
     if not resamples.has_spread:
         raise FoldwiseError(
             "The variance criterion needs several splits of several rows. Use vfold."
@@ -219,8 +224,9 @@ def subsets(
     allowed = asked or _default_sizes(search, searched, len(sample))
     finder = _Finder(setup, search, criterion, allowed, searched, inner, budget, seed)
     rule, found = finder.run(sample)
-    outer = min(_FOLDS, resampling.default_folds(sample)) if folds is None else folds
-    study = setup.study(_Searching(setup, finder), {}, outer, _columns_of, progress)
+    study = setup.study(
+        _Searching(setup, finder), {}, _or_default(folds, sample), _columns_of, progress
+    )
     cells, resamples = study.trials.cells(study.trials.candidates[0]), study.trials.resamples
     chosen = [[names[j] for j in cells[split.id].found] for split in resamples]
     notes = [

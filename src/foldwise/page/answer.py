@@ -76,6 +76,8 @@ def answer(
     if len(comparison.table()):
         sentences.append(comparison.verdict)
     cautions = list(study.findings)
+    if not study.data.fingerprint:
+        cautions.append("The study never held the table, so it was not checked for leaks.")
     if test is not None:
         cautions += test.notes
         if metric in [one.name for one in test.metrics]:

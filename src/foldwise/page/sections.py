@@ -112,16 +112,12 @@ def of(result: Result) -> list[Section]:
         case Importance():
             return _of_importance(result)
         case Selection():
-            title, plots = (
-                "Selection",
-                [Plot("The criterion for each number of columns.", result.plot)],
-            )
+            title = "Selection"
+            plots = [Plot("The criterion for each number of columns.", result.plot)]
         case Correlated():
             rows = min(len(result.features), 100) + 10
-            title, plots = (
-                "Correlation",
-                [Plot("Like columns are side by side.", result.plot, rows, True)],
-            )
+            title = "Correlation"
+            plots = [Plot("Like columns are side by side.", result.plot, rows, True)]
         case Evaluations():
             drawable = next(iter(result.evaluations.values())).scored.truth.classes <= 2
             title, plots = "Test results", [Plot("The models together.", result.plot)] * drawable

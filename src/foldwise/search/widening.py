@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.components import content_key
 from foldwise.engine.trials import Candidate, Trials
+from foldwise.keys import content_key
 from foldwise.search.rules import NEGLIGIBLE, best
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import Search

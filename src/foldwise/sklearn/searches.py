@@ -37,10 +37,8 @@ class _OnTheEngine:
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
         self.multimetric_ = isinstance(scorers, _MultimetricScorer)
-        named, candidates = (
-            scorers._scorers if self.multimetric_ else {"score": scorers},
-            [*self._candidates()],
-        )
+        named = scorers._scorers if self.multimetric_ else {"score": scorers}
+        candidates = [*self._candidates()]
         request = Request(self, X, y, routed, named, candidates)
         if request.sample is None:
             return self._fit_plainly(X, y, params, candidates)

@@ -38,10 +38,8 @@ class TargetEncode(Step):
         weights, values, means = sample.row_weights, sample.x.values, []
         overall = targets @ weights / len(sample)
         for j in np.flatnonzero(sample.x.categorical):
-            size, codes = (
-                len(sample.x.columns[j].levels) + 2,
-                sample.x.columns[j].places(values[:, j]),
-            )
+            size = len(sample.x.columns[j].levels) + 2
+            codes = sample.x.columns[j].places(values[:, j])
             sums = np.column_stack(
                 [np.bincount(codes, weights * target, size) for target in targets]
             )
@@ -86,10 +84,8 @@ class Rebalance(Step):
         raise NotImplementedError
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
-        rng, classes = (
-            np.random.default_rng(run.seed),
-            [np.flatnonzero(sample.y == k) for k in np.unique(sample.y)],
-        )
+        rng = np.random.default_rng(run.seed)
+        classes = [np.flatnonzero(sample.y == k) for k in np.unique(sample.y)]
         sizes = [len(rows) for rows in classes]
         return {}, sample.take(
             np.sort(

@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Settings
-from foldwise.components import Choice, Component, Parameter, Run, code_version, content_key
+from foldwise.components import Choice, Component, Parameter, Run
 from foldwise.data.columns import decode
 from foldwise.data.frames import to_user
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, blaming, unknown
+from foldwise.keys import code_in, code_version, content_key
 from foldwise.steps.encoding import encode
 
 _OWN_ENCODING = {
@@ -77,7 +78,7 @@ class Wrapper(Component):
 
         self.estimator, self.config = clone(estimator), get_config()
         self.name = type(self.parts[-1]).__name__
-        packages = {str(code.__module__).partition(".")[0] for code in self._code}
+        packages = {str(code.__module__).partition(".")[0] for code in code_in(estimator)}
         self.may_crash = not packages <= _KNOWN_PACKAGES
 
     @cached_property
@@ -90,13 +91,7 @@ class Wrapper(Component):
 
     @cached_property
     def revision(self) -> str:
-        return "|".join(sorted(set(map(code_version, [type(self), *self._code]))))
-
-    @cached_property
-    def _code(self) -> list[Any]:
-        """The classes and functions that it is made of."""
-        held = [self.estimator, *self.defaults.values()]
-        return [v if hasattr(v, "__code__") or isinstance(v, type) else type(v) for v in held]
+        return "|".join(sorted(set(map(code_version, [type(self), *code_in(self.estimator)]))))
 
     @cached_property
     def takes_frames(self) -> bool:

@@ -124,10 +124,8 @@ class Comparison(Result):
     @property
     def tied(self) -> list[str]:
         """The best model, and those that cannot be told from it."""
-        top, pairs = (
-            self.best,
-            zip(self._first["a"], self._first["b"], self._first["p"], strict=True),
-        )
+        top = self.best
+        pairs = zip(self._first["a"], self._first["b"], self._first["p"], strict=True)
         return [
             top,
             *(
@@ -173,10 +171,8 @@ class Comparison(Result):
             errors = np.array(
                 [e.trials.standard_error(e.candidate, metric=e.place(name)) for e in everyone]
             )
-            half, label = (
-                critical(self.level) * errors,
-                f"{name}, ± {critical(self.level):.0f} standard errors",
-            )
+            half = critical(self.level) * errors
+            label = f"{name}, ± {critical(self.level):.0f} standard errors"
             return tuning.intervals(
                 [e.name for e in everyone], values, values - half, values + half, label, ax
             )

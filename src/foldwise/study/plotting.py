@@ -38,10 +38,8 @@ def plot_study(
     tops = {best(trials, name).id for name in {c.model for c in trials.finished(model)}}
     by_model: dict[str, list[tuning.Point]] = {}
     for c in trials.finished(model):
-        value, error = (
-            float(trials.outcome(c).values[place]),
-            trials.standard_error(c, metric=place),
-        )
+        value = float(trials.outcome(c).values[place])
+        error = trials.standard_error(c, metric=place)
         by_model.setdefault(c.model, []).append(
             tuning.Point(c.model, c.params, value, error, c.id in tops)
         )

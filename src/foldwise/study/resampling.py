@@ -120,7 +120,8 @@ def check_out_of_bag(spaces: Sequence[Space]) -> None:
     for space in spaces:
         if getattr(type(space.model.component), "out_of_bag", None) is Family.out_of_bag:
             raise FoldwiseError(
-                f"{space.label} has no out-of-bag rows; only forest and bagging do. Use vfold."
+                f"{space.label} has no out-of-bag rows here; only a forest or bagging on all the "
+                "columns does. Use vfold."
             )
         for step in space.steps:
             if getattr(step.component, "sees_target", False):

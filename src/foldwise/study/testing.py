@@ -173,13 +173,8 @@ def evaluate(
     """
     if isinstance(subject, FittedModel):
         return evaluate_model(subject, against)
-    listed = (
-        list(subject.values())
-        if isinstance(subject, Mapping)
-        else subject
-        if isinstance(subject, list | tuple)
-        else []
-    )
+    given = list(subject.values()) if isinstance(subject, Mapping) else subject
+    listed = given if isinstance(given, list | tuple) else []
     if not listed or not isinstance(listed[0], FittedModel):
         task = task or ("classification" if positive is not None else _task_of(subject, against))
         if task not in TASKS:

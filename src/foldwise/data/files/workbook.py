@@ -27,10 +27,8 @@ def read_sheet(data: bytes, sheet: str | int | None, skipped: frozenset[int]) ->
     grid, lines = grid.filter(wanted), lines.filter(wanted)
     head = [[cell or "" for cell in row] for row in grid.head(200).rows()]
     header = find_header(head)
-    frame, below = (
-        name_columns(grid[header + 1 :], head[header], lines[header]),
-        lines[header + 1 :],
-    )
+    frame = name_columns(grid[header + 1 :], head[header], lines[header])
+    below = lines[header + 1 :]
     if (keep := filled_rows(frame)) is not None:
         frame, below = frame.filter(keep), below.filter(keep)
     return Body(frame, lambda row: int(below[row]), ".", f'the sheet "{used[0]}"', lines[header])

@@ -58,10 +58,8 @@ def density(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
 
 def paired(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
     """A line for each split, across the models."""
-    ax, values = (
-        axes(ax, f"{metric} on each split, and its mean", "", tall(len(scores) + 4)),
-        np.array(list(scores.values())),
-    )
+    ax = axes(ax, f"{metric} on each split, and its mean", "", tall(len(scores) + 4))
+    values = np.array(list(scores.values()))
     ax.plot(values, range(len(scores)), color=colour(0), alpha=0.4, linewidth=0.9)
     ax.plot(values.mean(1), range(len(scores)), color=colour(1), marker="o", linewidth=2)
     name_rows(ax, list(scores))

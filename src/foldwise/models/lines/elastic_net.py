@@ -69,10 +69,8 @@ class ElasticNet(LinearFamily):
             (mix * size, np.full(len(design.z), (1 - mix) * size / spread)) for mix, size in pairs
         ]
         path, present = fit_path(sample, design.z, design.weights, penalties, run)
-        found, terms = (
-            dict(zip(pairs, path, strict=True)),
-            linear_state(sample, design, path[0], present),
-        )
+        found = dict(zip(pairs, path, strict=True))
+        terms = linear_state(sample, design, path[0], present)
         return [
             {**terms, "coefficients": design.in_units(found[s["mixture"], s["penalty"]])}
             for s in settings

@@ -52,10 +52,8 @@ class Gam(LinearFamily):
         curves = {"curved": list(knots), "knots": list(knots.values())}
         design = Design.of(self.terms(curves, sample.x), sample.row_weights)
         # The penalty is on the bends' own coefficients, so it undoes their standardising.
-        bends, sizes = (
-            design.factors[straight:] ** 2,
-            sorted({s["smoothness"] for s in settings}, reverse=True),
-        )
+        bends = design.factors[straight:] ** 2
+        sizes = sorted({s["smoothness"] for s in settings}, reverse=True)
         penalties = [
             (0.0, np.r_[np.full(straight + 1, min(size * _LINEAR_SHARE, 1e-6)), size * bends])
             for size in sizes

@@ -40,10 +40,8 @@ class Ladder:
             np.empty(len(self.cache), np.int64),
         )
         capacity = min(MOST_WORKING, len(self.cache) if len(self.cache) < n else n + 4 * 128 + 2)
-        self.working, self.newcomers = (
-            np.empty(capacity, np.uint32),
-            min(64 if n < 8000 else 128, capacity // 8),
-        )
+        self.working = np.empty(capacity, np.uint32)
+        self.newcomers = min(64 if n < 8000 else 128, capacity // 8)
         padded = -(-min(capacity, n) // 16) * 16
         numbers = np.empty((4, padded), np.float32)
         self.sub = Sub(
@@ -111,10 +109,8 @@ class Ladder:
         if fresh:
             free, self.filled = np.arange(first, first + len(missing)), first + len(missing)
         else:
-            free, self.filled = (
-                np.argsort(self.used_at, kind="stable")[: len(missing)],
-                len(self.cache),
-            )
+            free = np.argsort(self.used_at, kind="stable")[: len(missing)]
+            self.filled = len(self.cache)
             evicted = self.owner[free]
             self.slot[evicted[evicted >= 0]] = -1
         self.slot[missing], self.owner[free], self.used_at[free] = free, missing, self.clock

@@ -22,10 +22,8 @@ def tally_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, 
     sides = np.zeros((decisions.shape[-1], classes))
     for place, pair in enumerate(class_pairs(present)):
         sides[place, pair] = 1, -1
-    votes, sums = (
-        (decisions > 0) @ np.maximum(sides, 0) + (decisions <= 0) @ np.maximum(-sides, 0),
-        decisions @ sides,
-    )
+    votes = (decisions > 0) @ np.maximum(sides, 0) + (decisions <= 0) @ np.maximum(-sides, 0)
+    sums = decisions @ sides
     label = present[votes[..., present].argmax(-1)].astype(np.int16)
     if classes == 2:
         return sums, label

@@ -235,10 +235,8 @@ def _solve(problem: Problem, working: Array, sub: Sub, tolerance: float) -> int:
         sub.loaded[place], sub.residual[place], sub.diagonal[place] = False, 0.0, 1.0
         sub.up[place], sub.down[place] = -_BLOCKED, _BLOCKED
         if place < len(working):
-            sub.residual[place], sub.diagonal[place] = (
-                problem.residual[working[place]] - centre,
-                problem.diagonal[working[place]],
-            )
+            sub.residual[place] = problem.residual[working[place]] - centre
+            sub.diagonal[place] = problem.diagonal[working[place]]
             _set(problem, working, sub, place, problem.b[working[place]])
     i, enough = 0, max(0.9 * tolerance, 0.1 * (problem.floor[working[0]] - centre))
     for steps in range(200 * padded):

@@ -64,15 +64,10 @@ class Boosting(Family):
 
     def default_space(self, sample: Sample) -> dict[str, Any]:
         rows = len(sample)
+        leaves = 4 * 2 ** sum(rows > size for size in (500, 2000, 50_000))
         return {
             "trees": [25, 50, 100, 200, 400] if rows <= 2000 else [25, 50, 100, 200],
-            "leaves": [4, 8]
-            if rows <= 500
-            else [8, 16]
-            if rows <= 2000
-            else [16, 32]
-            if rows <= 50_000
-            else [32, 64],
+            "leaves": [leaves, 2 * leaves],
             # A small table can afford smaller steps, which overfit it less.
             "rate": 0.05 if rows <= 500 else 0.1,
             "min_leaf": min(max(rows // 40, 2), 20),
@@ -88,12 +83,9 @@ class Boosting(Family):
         # LightGBM keeps the target in float32, so a large offset would swamp it.
         centre, spread = (0.0, 1.0) if sample.classes else (float(y.mean()), float(y.std()) or 1.0)
         outputs, first = len(present) if len(present) > 2 else 1, settings[0]
+        classifying = "multiclass" if outputs > 1 else "binary"
         options = {
-            "objective": "multiclass"
-            if outputs > 1
-            else "binary"
-            if sample.classes
-            else "regression",
+            "objective": classifying if sample.classes else "regression",
             "num_class": outputs,
             "learning_rate": first["rate"],
             "num_leaves": first["leaves"],
@@ -104,10 +96,8 @@ class Boosting(Family):
             "force_col_wise": True,
             "verbosity": -1,
         }
-        weights, categories = (
-            None if sample.weights is None else sample.row_weights,
-            np.flatnonzero(sample.x.categorical).tolist(),
-        )
+        weights = None if sample.weights is None else sample.row_weights
+        categories = np.flatnonzero(sample.x.categorical).tolist()
         with blaming("LightGBM"):
             # Binning a large table needs a copy of its rows, so fits take turns at that.
             with _BINNING if len(sample) * len(sample.x.columns) > _MANY_CELLS else nullcontext():
@@ -182,15 +172,11 @@ def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
         split_at[(first_split[tree] + target)[inner]] = child[inner] + side
         leaf_at[(first_leaf[tree] + ~target)[~inner]] = child[~inner] + side
     nodes, answers = np.zeros(len(split_at) + len(leaf_at), NODE), np.zeros(len(leaf_at), OUTPUT)
-    answers["value"], answers["label"] = (
-        field("leaf_value", float),
-        np.repeat(np.arange(len(leaves)) % outputs, leaves),
-    )
-    nodes["column"][leaf_at], nodes["first"][leaf_at], nodes["last"][leaf_at] = (
-        LEAF,
-        range(len(leaf_at)),
-        range(1, len(leaf_at) + 1),
-    )
+    answers["value"] = field("leaf_value", float)
+    answers["label"] = np.repeat(np.arange(len(leaves)) % outputs, leaves)
+    nodes["column"][leaf_at] = LEAF
+    nodes["first"][leaf_at] = range(len(leaf_at))
+    nodes["last"][leaf_at] = range(1, len(leaf_at) + 1)
     threshold, kind = field("threshold", float), field("decision_type")
     # LightGBM sends a value left if it is at most the threshold, and takes a blank for 0 if
     # training had none.
@@ -198,11 +184,9 @@ def _as_arrays(text: str, outputs: int) -> dict[str, Array]:
         kind >> _MISSING_SHIFT == _MISSING_IS_NAN, kind & _MISSING_GOES_LEFT, threshold >= 0
     )
     by_level = (kind & _CATEGORICAL) > 0
-    nodes["column"][split_at], nodes["child"][split_at], nodes["gain"][split_at] = (
-        field("split_feature"),
-        child,
-        field("split_gain", float),
-    )
+    nodes["column"][split_at] = field("split_feature")
+    nodes["child"][split_at] = child
+    nodes["gain"][split_at] = field("split_gain", float)
     nodes["threshold"][split_at] = np.nextafter(threshold, np.inf)
     nodes["missing"][split_at] = np.where((blank_left > 0) & ~by_level, LEFT, RIGHT)
     levels, ends = _left_levels(field("cat_boundaries"), field("cat_threshold"))

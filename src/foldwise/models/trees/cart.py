@@ -75,10 +75,8 @@ class Tree(Family):
         if not rules.surrogates:
             state["regrow"] = lambda: self.fit(sample, settings, replace(run, kept=True))
         state["columns"] = [column.to_json() for column in sample.x.columns] if run.kept else []
-        complexities, answering = (
-            np.empty((len(prices), len(tree["nodes"]))),
-            np.empty((len(prices), len(tree["nodes"])), np.int64),
-        )
+        complexities = np.empty((len(prices), len(tree["nodes"])))
+        answering = np.empty((len(prices), len(tree["nodes"])), np.int64)
         prune(
             tree["nodes"],
             state["risk"],

@@ -71,7 +71,7 @@ def choose_split(
             other = tried + random_below(work.random, len(columns) - int(tried))
             columns[tried], columns[other] = columns[other], columns[tried]
         column = columns[tried]
-        count = tally(ranks, column, items, classes, bins)
+        count = tally(ranks, column, items, classes, bins, False)
         missing = bins.used[uint64(count - 1)] == ranks.distinct[column]
         if surrogates is not None:
             count, missing = count - missing, False

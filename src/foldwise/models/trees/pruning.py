@@ -38,11 +38,9 @@ def prune(
                 if (risk[node] - left) / splits > complexity[child]:
                     left, splits = left - kept[child, 0] + risk[child], splits - kept[child, 1]
             if (risk[node] - left) / splits > price:
-                complexity[node], kept[node, 0], kept[node, 1] = (
-                    (risk[node] - left) / splits,
-                    left,
-                    splits,
-                )
+                complexity[node] = (risk[node] - left) / splits
+                kept[node, 0] = left
+                kept[node, 1] = splits
         answering[row, 0] = 0
         for node in range(len(nodes)):
             for child in range(

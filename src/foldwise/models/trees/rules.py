@@ -32,10 +32,8 @@ def cp_table(state: State) -> dict[str, list[Any]]:
 
 def walk(state: State) -> Iterator[tuple[int, int, str]]:
     """Each node of the pruned tree, parents first, with its depth and the rule that leads to it."""
-    columns, waiting = (
-        [Column.from_json(fields) for fields in state["columns"]],
-        [(0, 0, "all rows")],
-    )
+    columns = [Column.from_json(fields) for fields in state["columns"]]
+    waiting = [(0, 0, "all rows")]
     while waiting:
         node, depth, rule = waiting.pop()
         yield node, depth, rule

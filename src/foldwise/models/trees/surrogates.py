@@ -33,12 +33,12 @@ def find_surrogates(
 
     A surrogate's `gain` is its adjusted agreement: the share of the minority that it wins back.
     """
-    total, right = _weigh_sides(items, bins, work)
+    total, right, undecided = _weigh_sides(items, bins, work)
     majority = max(right, total - right)
     for column in range(len(ranks.distinct)):
         if column == split.column:
             continue
-        count = tally(ranks, column, items, 2, bins)
+        count = tally(ranks, column, items, 2, bins, undecided)
         count -= count > 0 and bins.used[count - 1] == ranks.distinct[column]
         if ranks.categorical[column]:
             agreed, cut, flipped = _agreement_of_levels(bins, count), 0, False
@@ -72,15 +72,15 @@ def apply_surrogates(
 
 
 @inline
-def _weigh_sides(items: Array, bins: Bins, work: Work) -> tuple[int, int]:
+def _weigh_sides(items: Array, bins: Bins, work: Work) -> tuple[int, int, bool]:
     """Make the side the target. Rows that have no side weigh nothing."""
-    total = right = 0
+    total, right, undecided = 0, 0, False
     for i in range(uint64(len(items))):
         mass = 0 if work.side[i] == UNDECIDED else work.mass[items[i] >> uint64(32)]
         bins.mass[i], bins.channel[i] = mass, work.side[i] == RIGHT
-        total += mass >> ROW_BITS
+        total, undecided = total + (mass >> ROW_BITS), undecided or not mass
         right += (mass >> ROW_BITS) * bins.channel[i]
-    return total, right
+    return total, right, undecided
 
 
 @inline

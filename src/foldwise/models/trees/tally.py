@@ -32,11 +32,15 @@ def _gather(column: Array, items: Array, codes: Array) -> None:
 
 
 @inline
-def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins) -> int:
-    """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur."""
+def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins, massless: bool) -> int:
+    """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur.
+
+    With `massless`, some rows have no mass, and a sweep of the bins would miss their ranks.
+    """
     possible = ranks.distinct[column] + 1
-    crowded = classes <= 2 and possible <= 3 * len(items)
-    tiny = classes <= 2 and len(items) <= TINY and possible > _MOST_BINS_IN_CACHE
+    sweepable = classes <= 2 and not massless
+    crowded = sweepable and possible <= 3 * len(items)
+    tiny = sweepable and len(items) <= TINY and possible > _MOST_BINS_IN_CACHE
     count, packed = 0, not (crowded or tiny) and possible > _MOST_BINS_IN_CACHE
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
@@ -157,10 +161,8 @@ def _place_by_counting(bins: Bins, rows: int) -> None:
 def _pack(bins: Bins, rows: int) -> None:
     """Turn each code into its place among the ranks that occur, so that their bins are adjacent."""
     for i in range(uint64(rows)):
-        word, lower = (
-            bins.codes[i] >> uint64(6),
-            (uint64(1) << (bins.codes[i] & uint64(63))) - uint64(1),
-        )
+        word = bins.codes[i] >> uint64(6)
+        lower = (uint64(1) << (bins.codes[i] & uint64(63))) - uint64(1)
         bins.codes[i] = bins.listed[word, 1] + count_ones(bins.listed[word, 0] & lower)
 
 

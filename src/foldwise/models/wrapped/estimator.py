@@ -30,7 +30,8 @@ class Wrapped(Wrapper, Family):
         super().__init__(estimator)
         from sklearn.base import is_classifier, is_regressor
 
-        if not hasattr(estimator, "predict"):
+        # Some estimators, such as stacks, offer it only once they are fitted.
+        if not hasattr(type(self.parts[-1]), "predict"):
             raise FoldwiseError(f"{self.name} does not predict. Pass a transformer in steps=.")
         self.ranks = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
         if hasattr(estimator, "__sklearn_tags__") and (

@@ -82,6 +82,7 @@ def _verify(model: FittedModel) -> None:
     pipeline, row = model.pipeline, model.training.typical_row(model.schema.features)
     if _is_foreign(pipeline.recipe.model):
         return
+    require(pipeline.state.get("classes", pipeline.classes) == pipeline.classes, "a class")
     with np.errstate(all="ignore"):
         inputs: Any = pipeline.prepared(row)
         pipeline.recipe.model.component.verify(pipeline.state, inputs.values.shape[1])

@@ -51,10 +51,8 @@ def save_study(study: Study) -> Saved:
 
 
 def load_study(saved: Saved, trusted: Collection[str], given: dict[str, Metric]) -> Study:
-    schema, resamples = (
-        parts.load_schema(saved["schema"]),
-        results.load_resamples(saved["resamples"]),
-    )
+    schema = parts.load_schema(saved["schema"])
+    resamples = results.load_resamples(saved["resamples"])
     target, roles = schema.target, saved["sample"]
     require([r.shape == (resamples.rows,) for r in roles.values() if r is not None], "a row")
     require(not target.labels or within(roles["y"], 0, len(target.labels)).all(), "a class")
