@@ -13,10 +13,13 @@ _EXACT = 1e-7
 
 def standardised(x: Array) -> Array:
     """Columns with mean 0 and length 1. A blank is the mean, and a constant column is all 0."""
-    present = ~np.isnan(x)
-    means = np.nansum(x, 0) / np.maximum(present.sum(0), 1)
-    centred = np.where(present, x - means, 0)
-    lengths = np.linalg.norm(centred, axis=0)
+    means = np.ones(len(x)) @ x / len(x)
+    if np.isnan(means).any():
+        present = ~np.isnan(x)
+        means = np.nansum(x, 0) / np.maximum(present.sum(0), 1)
+        x = np.where(present, x, means)
+    centred = x - means
+    lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
     return centred / np.where(lengths > 1e-12 * np.abs(means) * len(x) ** 0.5, lengths, np.inf)
 
 

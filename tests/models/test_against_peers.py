@@ -388,3 +388,12 @@ def test_rows_of_a_large_table_grow_the_trees_that_they_would_alone(classes, mod
     x[:600:7, 0], x[1:600:5, 1] = np.nan, x[0, 1]
     within, alone = dataset(x, y).rows(np.arange(600)), dataset(x[:600], y[:600])
     assert fw.fit(model, within).predict(new).equals(fw.fit(model, alone).predict(new))
+
+
+@pytest.mark.parametrize("copies", [0, 2])
+def test_many_columns_give_least_squares_answer_with_or_without_copies(copies):
+    x = np.random.default_rng(0).normal(size=(600, 250))
+    x, y = np.hstack([x, x[:, :copies]]), x[:, 0] + np.sin(x[:, 1])
+    design = np.column_stack([np.ones(600), x])
+    predicted = fw.fit("linear", fw.Dataset(x, y)).predict(x)["predicted"]
+    np.testing.assert_allclose(predicted, design @ np.linalg.lstsq(design, y)[0], atol=1e-9)

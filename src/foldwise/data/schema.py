@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.data import columns
-from foldwise.data.frames import match_column, to_frame
+from foldwise.data.frames import is_pandas, match_column, to_frame
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
 from foldwise.data.text import comparable
@@ -49,6 +49,15 @@ class Schema:
             frame.columns = [column.name for column in self.features]
         return frame
 
+    def predictors(self, source: Any) -> Table:
+        """New data in any form. Numbers that are laid out as the predictors are need no frame."""
+        names = [column.name for column in self.features if column.kind == "number"]
+        if len(names) == len(self.features) and _is_matrix_of(source, names):
+            matrix = np.asarray(source, float)
+            columns.refuse_infinity(matrix, names)
+            return Table(matrix, self.features)
+        return self.encode(self.frame(source, with_roles=False))
+
     def encode(self, frame: pl.DataFrame) -> Table:
         """The predictors of new data, matched by name."""
         present = set(frame.columns)
@@ -62,3 +71,12 @@ class Schema:
         given = frame.to_dict()
         series = [given[str(name)] for name in found]
         return Table(columns.encode_all(series, self.features, frame.height), self.features)
+
+
+def _is_matrix_of(source: Any, names: list[str]) -> bool:
+    if getattr(source, "shape", ())[1:] != (len(names),):
+        return False
+    if is_pandas(source):
+        dtypes = set(source.dtypes) if source.columns.tolist() == names else {None}
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    return type(source) is np.ndarray and source.dtype.kind in "biuf"

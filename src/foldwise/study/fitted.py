@@ -158,7 +158,7 @@ class FittedModel(Result):
     def encode(self, source: Any) -> Table:
         """New rows, coded as the training rows were."""
         if not isinstance(source, Dataset):
-            return self.schema.encode(self.schema.frame(source, with_roles=False))
+            return self.schema.predictors(source)
         same = source.schema.features == self.schema.features
         return source.sample.x if same else self.schema.encode(source.frame())
 

@@ -11,7 +11,7 @@ from foldwise.limits import require_memory
 
 # A direction with less than this share of the largest variance is taken to be an exact dependency.
 _NEGLIGIBLE = 1e-13
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS, _MANY_TERMS = 1 << 17, 200
 
 
 class Design(NamedTuple):
@@ -69,6 +69,8 @@ class Design(NamedTuple):
             products = rooted.T @ rooted
         else:
             products = gram(self.z[1:], self.weights) if self.products is None else self.products
+        if not self.wide and (plain := _by_cholesky(products)) is not None:
+            return plain
         variances, vectors = np.linalg.eigh(products)
         kept = variances > _NEGLIGIBLE * max(variances[-1], 1) * np.sqrt(len(variances))
         variances, vectors = variances[kept], vectors[:, kept]
@@ -82,6 +84,20 @@ class Design(NamedTuple):
         for rows in _stretches(self.z):
             self.z[: basis.shape[1], rows] = basis.T @ self.z[:, rows]
         return self.z[: basis.shape[1]]
+
+
+def _by_cholesky(products: Array) -> Array | None:
+    """A basis for many columns, if none is near to being a combination of the others."""
+    if len(products) < _MANY_TERMS:
+        return None
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    upper, failed = dpotrf(products)
+    if failed or not ((inverse := dtrtri(upper)[0]) ** 2).sum() < 1e6:
+        return None
+    basis = np.zeros((len(products) + 1,) * 2)
+    basis[0, 0], basis[1:, 1:] = 1.0, inverse
+    return basis
 
 
 def _stretches(z: Array) -> Iterator[slice]:

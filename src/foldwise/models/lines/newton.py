@@ -11,7 +11,7 @@ from foldwise.models.lines.algebra import gram
 from foldwise.models.lines.quadratic import minimise
 from foldwise.models.shares import softmax
 
-_MOST_ROUNDS, _MOST_PRODUCTS = 200, 200
+_MOST_ROUNDS = 200
 # Past this many coefficients the Hessian is too large, and classes take turns.
 _MOST_AT_ONCE = 1500
 
@@ -65,32 +65,38 @@ class Logit:
         return blocks.reshape(len(shares) * len(self.z), -1)
 
     def fit_whitened(self, b: Array, ridge: float, run: Run, precision: float) -> Array:
-        """For many orthonormal terms: each step is found by products, with no Hessian."""
+        """For many orthonormal terms: each step is found by products, with no Hessian.
+
+        Classes that nearly separate need very many products, and then `fit` takes over.
+        """
 
         def objective(at: Array) -> float:
             return self.loss(at) + ridge * float((at**2).sum()) / 2
 
-        value = None
+        value, budget = None, b.size // 2
         for _ in range(_MOST_ROUNDS):
             run.check_stop()
             shares = self.shares(b)
             downhill = self.seen - (shares * self.weights) @ self.z.T - ridge * b
-            step = self._conjugate_step(shares, downhill, ridge)
+            step, budget = self._conjugate_step(shares, downhill, ridge, budget)
             b, value = _halved(b, slice(None), step, objective, value)
-            if (step * downhill).sum() < precision:
+            if not budget:
                 break
-        return b
+            if (step * downhill).sum() < precision:
+                return b
+        return self.fit(b, None, np.full(len(self.z), ridge), run, precision)
 
-    def _conjugate_step(self, shares: Array, downhill: Array, ridge: float) -> Array:
+    def _conjugate_step(
+        self, shares: Array, downhill: Array, ridge: float, budget: int
+    ) -> tuple[Array, int]:
         weighted = shares * self.weights
         # With orthonormal terms, the Hessian is close to the classes' mean covariance.
         guess = np.linalg.inv(np.diag(weighted.sum(1) + ridge) - weighted @ shares.T)
         step, rest = np.zeros(downhill.shape), downhill.copy()
         direction = guess @ rest
         first = size = float((rest * direction).sum())
-        for _ in range(_MOST_PRODUCTS):
-            if size <= first * min(0.01, first**0.5):
-                break
+        while budget and size > first * min(0.01, first**0.5):
+            budget -= 1
             change = direction @ self.z
             change -= np.einsum("kn,kn->n", shares, change)
             bent = (change * weighted) @ self.z.T + ridge * direction
@@ -99,7 +105,7 @@ class Logit:
             scaled, before = guess @ rest, size
             size = float((rest * scaled).sum())
             direction = scaled + size / before * direction
-        return step
+        return step, budget
 
     def fit(
         self, b: Array, l1: Array | None, l2: Array, run: Run, precision: float = 1e-7
