@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -311,16 +312,30 @@ def test_a_corrupt_file_gives_a_refusal_or_the_right_model(harm, path, thorough)
     assert refused
 
 
-def test_a_full_disk_leaves_the_earlier_file_whole(path):
-    fw.fit("linear", mixed(0)).save(path)
-    before, large = path.read_bytes(), fw.fit("forest", mixed(0))
+@contextmanager
+def disk_of(size):
+    """No file can grow past this size."""
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limit[1]))
     try:
-        with refusal("Any earlier file is unchanged"):
-            large.save(path)
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limit)
         signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_a_full_disk_leaves_the_earlier_file_whole(path):
+    fw.fit("linear", mixed(0)).save(path)
+    before, large = path.read_bytes(), fw.fit("forest", mixed(0))
+    with disk_of(20_000), refusal("Any earlier file is unchanged"):
+        large.save(path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+def test_a_full_disk_leaves_a_store_that_resumes(path):
+    options = {"models": fw.models.knn(k=range(1, 60)), "data": mixed(0)}
+    whole = fw.tune(**options)
+    with disk_of(60_000), refusal("Free some space"):
+        fw.tune(**options, store=path)
+    assert results(fw.tune(**options, store=path)).equals(results(whole))
