@@ -15,7 +15,7 @@ from foldwise.metrics.predictions import Predictions, all_classes
 
 Predict = Callable[[Table, Run], Predictions]
 MOST_BASE_ROWS = 1000
-_MOST_POINTS, _MOST_CELLS = 1_000_000, 1 << 23
+_MOST_POINTS, _MOST_CELLS = 1_000_000, 1 << 20
 # Each takes curves with the column's values along axis 0.
 MEASURES: dict[str, Callable[[Array], Array]] = {
     "deviation": lambda y: np.abs(y - np.median(y, 0)).mean(0),
@@ -81,10 +81,7 @@ class Sensitivity:
             base = np.array(
                 [[self._typical(*pair) for pair in zip(values.T, x.categorical, strict=True)]]
             )
-        if self.design == "global":
-            each = _over_grid(respond, base[0], varied, grids)
-        else:
-            each = [_along(respond, base, j, grid) for j, grid in zip(varied, grids, strict=True)]
+        each = (_over_grid if self.design == "global" else _along)(respond, base, varied, grids)
         return [Curve(grid, _summary(y, classes)) for grid, y in zip(grids, each, strict=True)]
 
     def size(self, curve: Curve, shares: Array | None, ordered: bool) -> float:
@@ -113,14 +110,18 @@ class Sensitivity:
         return float(getattr(np, self.centre)(present))
 
 
-def _along(respond: Callable[[Array], Array], base: Array, column: int, grid: Array) -> Array:
-    """Values by base rows by outputs."""
-    parts = []
-    for lot in np.array_split(grid, min(1 + len(grid) * base.size // _MOST_CELLS, len(grid))):
-        rows = np.tile(base, (len(lot), 1))
-        rows[:, column] = np.repeat(lot, len(base))
-        parts.append(respond(rows).reshape(len(lot), len(base), -1))
-    return np.concatenate(parts)
+def _along(
+    respond: Callable[[Array], Array], base: Array, varied: Sequence[int], grids: list[Array]
+) -> list[Array]:
+    """For each column: its values by base rows by outputs."""
+    sizes, parts = [len(grid) for grid in grids], []
+    columns, values = np.repeat(varied, sizes), np.concatenate(grids)
+    step = max(_MOST_CELLS // base.size, 1)
+    for lot in (slice(start, start + step) for start in range(0, len(values), step)):
+        rows = np.tile(base, (count := len(values[lot]), 1, 1))
+        rows[np.arange(count), :, columns[lot]] = values[lot, None]
+        parts.append(respond(rows.reshape(-1, base.shape[1])).reshape(count, len(base), -1))
+    return np.split(np.concatenate(parts), np.cumsum(sizes)[:-1])
 
 
 def _over_grid(
@@ -133,7 +134,7 @@ def _over_grid(
             'points. Name a few in columns=, or use fewer levels, or design="data".'
         )
     parts = []
-    for lot in np.array_split(np.arange(points), 1 + points * len(base) // _MOST_CELLS):
+    for lot in np.array_split(np.arange(points), 1 + points * base.size // _MOST_CELLS):
         rows = np.tile(base, (len(lot), 1))
         for j, grid, places in zip(varied, grids, np.unravel_index(lot, shape), strict=True):
             rows[:, j] = grid[places]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.archive.bounds import require, within
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
@@ -103,6 +104,8 @@ class Tree(Family):
 
     def verify(self, state: State, columns: int) -> None:
         reading.verify_trees(state, columns, max(state["classes"], 1))
+        require(len(state["answering"]) == len(state["nodes"]), "a tree's pruning")
+        require(within(state["answering"], 0, len(state["value"])), "a tree's pruning")
 
     def importance(self, state: State, measure: str, columns: int) -> Array:
         sums = reading.with_surrogates if measure == "surrogates" else reading.with_rivals

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.archive.bounds import require
+from foldwise.archive.bounds import require, within
 from foldwise.archive.estimators import seal, unseal
 from foldwise.arrays import State
-from foldwise.components import Choice
+from foldwise.components import Choice, Run
+from foldwise.data.table import Table
 from foldwise.engine.recipe import Pipeline, Recipe
 from foldwise.metrics.metric import METRICS
 from foldwise.models.wrapped.pipelines import Head
@@ -80,11 +81,19 @@ def load_model(saved: Saved, trusted: Collection[str]) -> FittedModel:
 def _verify(model: FittedModel) -> None:
     """Check what compiled code will index with, and then that a row can be predicted at all."""
     pipeline, row = model.pipeline, model.training.typical_row(model.schema.features)
+    model.training.surprises(row)
+    model.baseline_predictions(1)
     if _is_foreign(pipeline.recipe.model):
         return
     require(pipeline.state.get("classes", pipeline.classes) == pipeline.classes, "a class")
     with np.errstate(all="ignore"):
         inputs: Any = pipeline.prepared(row)
         pipeline.recipe.model.component.verify(pipeline.state, inputs.values.shape[1])
-        predicted = model.predictions(row).response
-    require(predicted.shape == (1, 1) and predicted < (pipeline.classes or np.inf), "a prediction")
+        # Blanks, unknown levels and the other end of each range take other paths.
+        unknown = np.where(row.categorical, [len(c.levels) for c in row.columns], row.values)
+        trial = np.vstack([row.values, model.training.high, unknown, row.values * np.nan])
+        trial = row.values if any(map(_is_foreign, pipeline.recipe.chain)) else trial
+        predicted = pipeline.predict(Table(trial, row.columns), Run())
+        labels = model.decided(predicted).response
+    require(labels.shape == (1, len(trial)), "a prediction")
+    require(not pipeline.classes or within(labels, 0, pipeline.classes).all(), "a class")

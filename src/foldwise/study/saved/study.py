@@ -75,4 +75,5 @@ def load_study(saved: Saved, trusted: Collection[str], given: dict[str, Metric])
     study.correction.lucks = saved["lucks"]
     estimates = enumerate(saved["estimates"])
     study.correction.estimates = {(j, LEVEL): StudyEstimate(**fields) for j, fields in estimates}
+    study.blocks()  # Parts that do not fit together show here, as a refusal.
     return study
