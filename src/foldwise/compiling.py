@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,18 +52,25 @@ def kernel(subject: str) -> Callable[[F], F]:
 
 def inline(function: F) -> F:
     """Compile a small function into the kernels that call it."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return _for_kernels(function, forceinline=True)
 
 
 def vectorised(function: F) -> F:
     """Like `inline`, for a loop without NaN whose terms may be taken in any order."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True, "fastmath": _ANY_ORDER}
-    return cast(F, numba.njit(**options)(function))
+    return _for_kernels(function, forceinline=True, fastmath=_ANY_ORDER)
 
 
 def callee(function: F) -> F:
     """Compile a function that only kernels call, and keep it out of line."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _for_kernels(function)
+
+
+def _for_kernels(function: F, **options: Any) -> F:
+    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    # Numba would compile it again for each constant that it is passed.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return cast(F, compiled)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from numba import uint64
+from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline
 from foldwise.models.trees.layout import (
+    LEAF,
     LEFT,
     MOST_LEVELS_TO_ENUMERATE,
     RIGHT,
@@ -60,7 +61,8 @@ def choose_split(
     Returns the gain, and the last rank that goes left (for categories, the count of levels).
     """
     # A forest takes a split that gains nothing, since the next may gain; CART does not.
-    best, last_left, varies, columns = -1e-300, 0, False, work.columns
+    best, varies, columns = -1e-300, False, work.columns
+    last_left = first_right = 0
     if surrogates is not None:
         best = 1e-12 * (bins.mass[0] >> ROW_BITS)
     width, min_leaf = moments(classes), rules.min_leaf
@@ -99,9 +101,12 @@ def choose_split(
                 _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 cut = uint64(best_cut(bins.gains, listed))
-                best, last_left, node.column = gain, bins.used[cut], column
-                node.threshold = midpoint(ranks, column, last_left, bins.used[cut + uint64(1)])
+                best, node.column = gain, column
+                last_left, first_right = bins.used[cut], bins.used[cut + uint64(1)]
                 node.missing = side if missing else _heavier(totals[0, cut], totals[0, count - 1])
+    if node.column != LEAF and not ranks.categorical[node.column]:
+        below, above = uint32(last_left), uint32(first_right)
+        node.threshold = midpoint(ranks, uint32(node.column), below, above, items)
     return best, last_left
 
 

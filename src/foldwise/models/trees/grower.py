@@ -7,14 +7,13 @@ forest, missing values go to whichever side gains more; in CART they go by surro
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel
 from foldwise.models.trees.choice import choose_split, random_below
 from foldwise.models.trees.layout import (
     LEAF,
-    NUMBERS,
     ROW_BITS,
     SURROGATES,
     UNDECIDED,
@@ -26,8 +25,8 @@ from foldwise.models.trees.layout import (
     Trees,
     Work,
 )
-from foldwise.models.trees.nodes import make_leaf, weigh_classes, weigh_numbers, weigh_two_classes
-from foldwise.models.trees.surrogates import apply_surrogates, find_surrogates
+from foldwise.models.trees.nodes import make_leaf, weigh
+from foldwise.models.trees.surrogates import use_surrogates
 from foldwise.models.trees.tally import gather
 
 
@@ -44,18 +43,45 @@ def grow(
     stop: Array,
 ) -> int:
     """Grow a tree for each seed, until `trees` is full or `stop` is set. Returns how many."""
+    # This is one function because each level of calls compiles all that is below it again.
     for tree in range(len(seeds)):
-        work.random[0] = seeds[tree]
-        if surrogates is None:
-            draw_bootstrap(work.random, work.weight)
-        else:
-            for i in range(len(rows.source)):
-                work.weight[i] = 1.0
+        count, unit = _plant(rows, seeds[tree], surrogates is None, work)
         before = trees.sizes[0], trees.sizes[1], trees.sizes[2]
         trees.roots[tree] = trees.sizes[0]
-        if not _grow_tree(ranks, rows, rules, trees, surrogates, bins, work, stop):
-            trees.sizes[0], trees.sizes[1], trees.sizes[2] = before
-            return tree
+        _queue(work.pending[0], trees.sizes[0], 0, count, 0)
+        trees.sizes[0] += 1
+        waiting, min_risk = 1, rules.min_risk * unit
+        while waiting:
+            waiting -= 1
+            task = work.pending[waiting]
+            index, start, end, depth = task.node, task.start, task.stop, task.depth
+            if stop[0] or not _has_room(trees, end - start, rows.classes):
+                trees.sizes[0], trees.sizes[1], trees.sizes[2] = before
+                return tree
+            node, items = trees.nodes[index], work.items[depth & 1, start:end]
+            classes, risk, scale = weigh(rows, items, bins, work)
+            node.column, node.gain, rivals = LEAF, 0.0, trees.rivals[index]
+            if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
+                gain, cut = choose_split(
+                    ranks, rules, items, classes, node, surrogates, rivals, bins, work
+                )
+            if node.column == LEAF:
+                make_leaf(node, rows, items, trees, work)
+                continue
+            node.gain = gain * scale / unit
+            _assign_sides(ranks, items, node, cut, trees, bins, work)
+            if surrogates is not None:
+                for place in range(SURROGATES):
+                    rivals[place].gain *= scale / unit
+                if rules.surrogates:
+                    use_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
+            below = work.items[~depth & 1, start:end]
+            middle = start + _partition(items, work.side, node.missing, below)
+            node.child = trees.sizes[0]
+            trees.sizes[0] += 2
+            _queue(work.pending[waiting], node.child + 1, middle, end, depth + 1)
+            _queue(work.pending[waiting + 1], node.child, start, middle, depth + 1)
+            waiting += 2
     return len(seeds)
 
 
@@ -69,11 +95,13 @@ def draw_bootstrap(state: Array, counts: Array) -> None:
 
 
 @callee
-def _plant(rows: Rows, work: Work) -> tuple[int, float]:
+def _plant(rows: Rows, seed: int, bootstrap: bool, work: Work) -> tuple[int, float]:
     """List the rows that have weight. Returns how many, and the mass of one unit of weight."""
-    total = 0.0
+    work.random[0], total = seed, 0.0
+    if bootstrap:
+        draw_bootstrap(work.random, work.weight)
     for i in range(len(rows.source)):
-        work.weight[i] *= rows.weight[i]
+        work.weight[i] = rows.weight[i] * (work.weight[i] if bootstrap else 1.0)
         total += work.weight[i]
     # A power of two keeps whole weights exact.
     unit = 2.0 ** (WEIGHT_BITS - np.ceil(np.log2(total)))
@@ -85,61 +113,6 @@ def _plant(rows: Rows, work: Work) -> tuple[int, float]:
     for column in range(len(work.columns)):
         work.columns[column] = column
     return count, unit
-
-
-@inline
-def _grow_tree(
-    ranks: Ranks,
-    rows: Rows,
-    rules: Rules,
-    trees: Trees,
-    surrogates: Array | None,
-    bins: Bins,
-    work: Work,
-    stop: Array,
-) -> bool:
-    count, unit = _plant(rows, work)
-    _queue(work.pending[0], trees.sizes[0], 0, count, 0)
-    trees.sizes[0] += 1
-    waiting, min_risk = 1, rules.min_risk * unit
-    while waiting:
-        waiting -= 1
-        task = work.pending[waiting]
-        index, start, end, depth = task.node, task.start, task.stop, task.depth
-        if stop[0] or not _has_room(trees, end - start, rows.classes):
-            return False
-        node, items = trees.nodes[index], work.items[depth & 1, start:end]
-        if rows.classes == NUMBERS:
-            classes, risk, scale = weigh_numbers(rows, items, bins, work)
-        elif rows.classes <= 2:
-            classes, risk, scale = weigh_two_classes(rows, items, bins, work)
-        else:
-            classes, risk, scale = weigh_classes(rows, items, bins, work)
-        node.column, node.gain, rivals = LEAF, 0.0, trees.rivals[index]
-        if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
-            gain, cut = choose_split(
-                ranks, rules, items, classes, node, surrogates, rivals, bins, work
-            )
-        if node.column == LEAF:
-            make_leaf(node, rows, items, trees, work)
-            continue
-        node.gain = gain * scale / unit
-        if surrogates is not None:
-            for place in range(SURROGATES):
-                rivals[place].gain *= scale / unit
-        _assign_sides(ranks, items, node, cut, trees, bins, work)
-        if surrogates is not None and rules.surrogates:
-            find_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
-            apply_surrogates(ranks, items, surrogates[index], trees.levels, bins, work.side)
-        middle = start + _partition(
-            items, work.side, node.missing, work.items[~depth & 1, start:end]
-        )
-        node.child = trees.sizes[0]
-        trees.sizes[0] += 2
-        _queue(work.pending[waiting], node.child + 1, middle, end, depth + 1)
-        _queue(work.pending[waiting + 1], node.child, start, middle, depth + 1)
-        waiting += 2
-    return True
 
 
 @inline
@@ -162,7 +135,7 @@ def _assign_sides(
     ranks: Ranks, items: Array, node: Any, cut: int, trees: Trees, bins: Bins, work: Work
 ) -> None:
     """Fill `work.side`, and store the levels of a split on categories."""
-    column, missing = node.column, ranks.distinct[node.column]
+    column, missing = uint32(node.column), ranks.distinct[node.column]
     gather(ranks, column, items, bins.codes)
     node.first = node.last = trees.sizes[1]
     if ranks.categorical[column]:

@@ -69,11 +69,10 @@ class Ranks(NamedTuple):
     distinct: Array  # how many values each column has, which is also the code of a missing one
     categorical: Array
     table: Array
-    examples: Array  # for every column's ranks, end to end: a row of `table` that has that value
-    offset: Array  # where each column starts in `examples`
-    values: (
-        Array  # the values themselves, unless the codes are wide and they would double the table
-    )
+    # Each column's distinct values, end to end. With wide codes they could double the table, so
+    # there are none, and a value is read from a row of `table` that has it.
+    values: Array
+    offset: Array  # where each column starts in `values`
 
 
 class Rows(NamedTuple):

@@ -1,9 +1,4 @@
-"""Sum up the target in one node: before the search for a split, and as a leaf's answer.
-
-Each `weigh_` function readies the node's rows in `bins`. It returns the classes to tally, the
-node's risk (squared error, or weight in error) and the factor that turns a gain into the fall in
-impurity. Risk and gain are in the integer units of weight.
-"""
+"""Sum up the target in one node: before the search for a split, and as a leaf's answer."""
 
 from typing import Any
 
@@ -21,7 +16,21 @@ def _position(item: int) -> int:
 
 
 @inline
-def weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def weigh(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+    """Ready the node's rows in `bins`.
+
+    Returns the classes to tally, the node's risk (squared error, or weight in error) and the factor
+    that turns a gain into the fall in impurity. Risk and gain are in the integer units of weight.
+    """
+    if rows.classes == NUMBERS:
+        return _weigh_numbers(rows, items, bins, work)
+    if rows.classes <= 2:
+        return _weigh_two_classes(rows, items, bins, work)
+    return _weigh_classes(rows, items, bins, work)
+
+
+@inline
+def _weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Each node centres and scales the target anew, so an outlier elsewhere costs no precision."""
     weight, total, low, high = 0, 0.0, np.inf, -np.inf
     for i in range(uint64(len(items))):
@@ -42,7 +51,9 @@ def weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int
 
 
 @inline
-def weigh_two_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def _weigh_two_classes(
+    rows: Rows, items: Array, bins: Bins, work: Work
+) -> tuple[int, float, float]:
     """The common case, whose sums stay in registers."""
     total = second = 0
     for i in range(uint64(len(items))):
@@ -53,7 +64,7 @@ def weigh_two_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple
 
 
 @inline
-def weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def _weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Only the classes that occur in the node get a sum."""
     for i in range(uint64(len(items))):
         bins.channel[i] = rows.target[_position(items[i])]

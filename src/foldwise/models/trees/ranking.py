@@ -12,34 +12,30 @@ from foldwise.arrays import Array
 from foldwise.models.trees.layout import Ranks
 
 _BLOCK_CELLS, _FEW_ROWS, _COLUMNS_IN_A_LINE = 1 << 17, 1000, 8
-# A row for each of a column's distinct values, in order; and each row's code.
+# A column's distinct values, in order; and each row's code.
 Coded = tuple[Array, Array]
 
 
 def rank_columns(x: Array, categorical: Array) -> Ranks:
     """Replace each value by its place among its column's distinct values."""
     n, p = x.shape
-    codes, most, ends = np.empty((p, n), np.uint8), 255, [0]
-    # Only the pages that are filled take memory.
-    examples = np.empty(p * n + int(np.nansum(np.fmax.reduce(x[:, categorical]) + 1)), np.uint32)
+    codes, most, counts, values = np.empty((p, n), np.uint8), 255, np.empty(p, np.int64), []
     step = max(_COLUMNS_IN_A_LINE, _BLOCK_CELLS // n)
     for start in range(0, p, step):
         block = np.ascontiguousarray(x[:, start : start + step].T)
-        for j, (rows, own) in enumerate(_coded(block, categorical[start:][:step]), start):
-            if len(rows) > most:
+        for j, (distinct, own) in enumerate(_coded(block, categorical[start:][:step]), start):
+            if len(distinct) > most:
                 needed = np.min_scalar_type(int(own.max()))
                 codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
                 most = np.iinfo(codes.dtype).max
-            codes[j] = own
-            ends.append(ends[-1] + len(rows))
-            examples[ends[-2] : ends[-1]] = rows
+            codes[j], counts[j] = own, len(distinct)
+            values.append(np.empty(0) if codes.dtype == np.uint32 else distinct)
     narrow, medium, wide = (
         codes if codes.dtype == dtype else np.empty((0, 0), dtype)
         for dtype in (np.uint8, np.uint16, np.uint32)
     )
-    counts, offset = np.diff(ends), np.array(ends[:-1])
-    values = np.empty(0) if wide.size else x[examples[: ends[-1]], np.repeat(np.arange(p), counts)]
-    return Ranks(narrow, medium, wide, counts, categorical, x, examples, offset, values)
+    offset = np.cumsum(counts) - counts
+    return Ranks(narrow, medium, wide, counts, categorical, x, np.concatenate(values), offset)
 
 
 def _coded(block: Array, categorical: Array) -> Iterator[Coded]:
@@ -48,15 +44,9 @@ def _coded(block: Array, categorical: Array) -> Iterator[Coded]:
     for j, column in enumerate(block):
         if categorical[j]:
             count = int(np.fmax.reduce(column, initial=0)) + 1
-            yield _with_examples(np.where(np.isnan(column), count, column).astype(np.intp), count)
+            yield np.arange(count, dtype=float), np.where(np.isnan(column), count, column)
         else:
             yield together[j] if together else _whole(column) or _sorted(column[None])[0]
-
-
-def _with_examples(codes: Array, count: int) -> Coded:
-    rows = np.zeros(count + 1, np.uint32)
-    rows[codes] = np.arange(len(codes), dtype=np.uint32)
-    return rows[:count], codes
 
 
 def _whole(column: Array) -> Coded | None:
@@ -65,19 +55,18 @@ def _whole(column: Array) -> Coded | None:
     if column.max() - low < 4 * len(column) and not ((column[:20] - low) % 1).any():
         whole = (column - low).astype(np.intp)
         if np.array_equal(whole + low, column):
-            places = np.cumsum(np.bincount(whole) > 0)
-            return _with_examples((places - 1)[whole], places[-1])
+            occurs = np.bincount(whole) > 0
+            return np.flatnonzero(occurs) + low, (np.cumsum(occurs) - 1)[whole]
     return None
 
 
 def _sorted(block: Array) -> list[Coded]:
     """Blanks come last, and share the code after the last value's."""
     filled = np.where(np.isnan(block), np.inf, block)
-    rows = np.argsort(filled)
-    order = rows + np.arange(len(block))[:, None] * block.shape[1]
+    order = np.argsort(filled) + np.arange(len(block))[:, None] * block.shape[1]
     ordered, starts = filled.take(order), np.ones(block.shape, bool)
     np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts[:, 1:])
     codes = np.empty(block.size, np.uint32)
     codes[order] = np.cumsum(starts, 1, np.uint32) - 1
     starts &= ordered < np.inf
-    return list(zip(map(np.compress, starts, rows), codes.reshape(block.shape), strict=True))
+    return [(ordered[j][starts[j]], own) for j, own in enumerate(codes.reshape(block.shape))]

@@ -41,15 +41,16 @@ def child_of(split: Any, value: float, levels: Array) -> int:
 
 
 @inline
-def _fallback(split: Any, stand_ins: Array, node: int, row: Array, levels: Array) -> int:
+def side_by_surrogates(surrogates: Array, row: Array, levels: Array) -> int:
+    """The side from the first of a node's surrogates that can tell."""
     for rank in range(SURROGATES):
-        surrogate = stand_ins[node, rank]
+        surrogate = surrogates[rank]
         if not surrogate.gain:
             break
         side = side_of(surrogate, row[surrogate.column], levels)
         if side != UNDECIDED:
             return side
-    return int(split.missing)
+    return UNDECIDED
 
 
 @inline
@@ -68,8 +69,8 @@ def _descend(
             if len(surrogates):
                 side = side_of(split, value, levels)
                 if side == UNDECIDED:
-                    side = _fallback(split, surrogates, at[i], x[i], levels)
-                at[i] = split.child + side
+                    side = side_by_surrogates(surrogates[at[i]], x[i], levels)
+                at[i] = split.child + (split.missing if side == UNDECIDED else side)
             else:
                 at[i] = child_of(split, value, levels)
         kept = 0

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import uint64
+from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
@@ -18,24 +18,25 @@ from foldwise.models.trees.layout import (
     Trees,
     Work,
 )
-from foldwise.models.trees.routing import side_of
+from foldwise.models.trees.routing import side_by_surrogates
 from foldwise.models.trees.splits import make_room, own_sum
-from foldwise.models.trees.tally import gather, midpoint, tally, value_of
+from foldwise.models.trees.tally import midpoint, tally
 
 MIN_ROWS = 2
 
 
 @callee
-def find_surrogates(
+def use_surrogates(
     ranks: Ranks, items: Array, split: Any, best: Array, trees: Trees, bins: Bins, work: Work
 ) -> None:
     """Fill `best` with the splits that agree most with `work.side`, and beat the majority.
 
+    Then give each undecided row the side of the first of them that has its value.
     A surrogate's `gain` is its adjusted agreement: the share of the minority that it wins back.
     """
     total, right, undecided = _weigh_sides(items, bins, work)
     majority = max(right, total - right)
-    for column in range(len(ranks.distinct)):
+    for column in work.columns:
         if column == split.column:
             continue
         count = tally(ranks, column, items, 2, bins, undecided)
@@ -52,23 +53,10 @@ def find_surrogates(
             if ranks.categorical[column]:
                 _list_levels(found, split.missing, trees, bins, count)
             else:
-                found.threshold = midpoint(ranks, column, bins.used[cut - 1], bins.used[cut])
-
-
-@callee
-def apply_surrogates(
-    ranks: Ranks, items: Array, best: Array, levels: Array, bins: Bins, side: Array
-) -> None:
-    """Give each undecided row the side of the first surrogate that has its value."""
-    for surrogate in best:
-        column = surrogate.column
-        if not surrogate.gain:
-            break
-        gather(ranks, column, items, bins.codes)
-        for i in range(len(items)):
-            if side[i] == UNDECIDED and bins.codes[i] < ranks.distinct[column]:
-                value = value_of(ranks, column, bins.codes[i])
-                side[i] = side_of(surrogate, value, levels)
+                found.threshold = midpoint(ranks, column, bins.used[cut - 1], bins.used[cut], items)
+    for i in range(len(items) if undecided else 0):
+        if work.side[i] == UNDECIDED:
+            work.side[i] = side_by_surrogates(best, ranks.table[uint32(items[i])], trees.levels)
 
 
 @inline

@@ -188,18 +188,20 @@ def _drain_classes(bins: Bins, count: int, classes: int, packed: bool) -> None:
 
 
 @inline
-def value_of(ranks: Ranks, column: int, rank: int) -> float:
-    place = ranks.offset[column] + rank
-    return float(
-        ranks.table[ranks.examples[place], column] if ranks.wide.size else ranks.values[place]
-    )
+def _value_of(ranks: Ranks, column: int, rank: int, items: Array) -> float:
+    if not ranks.wide.size:
+        return float(ranks.values[ranks.offset[column] + rank])
+    i = uint64(0)
+    while ranks.wide[column, uint32(items[i])] != rank:
+        i += uint64(1)
+    return float(ranks.table[uint32(items[i]), column])
 
 
 @inline
-def midpoint(ranks: Ranks, column: int, below: int, above: int) -> float:
-    """A threshold that is above the value of one rank and no more than that of another."""
+def midpoint(ranks: Ranks, column: int, below: int, above: int, items: Array) -> float:
+    """A threshold above the value of one rank and no more than that of another, both in `items`."""
     if above == ranks.distinct[column]:
         return np.inf
-    low, high = value_of(ranks, column, below), value_of(ranks, column, above)
+    low, high = _value_of(ranks, column, below, items), _value_of(ranks, column, above, items)
     middle = low / 2 + high / 2
     return float(middle if middle > low else high)
