@@ -12,7 +12,7 @@ from made import mixed, mixed_frame, refusal
 
 import foldwise as fw
 from foldwise.cli.main import app, main
-from foldwise.data.files import pieces
+from foldwise.data.files import decoding, pieces
 
 
 @pytest.fixture(autouse=True)
@@ -111,7 +111,7 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
     (tmp_path / "in").write_bytes(gzip.compress(data) if form == "gzip" else data)
     if form == "parquet":
         frame.write_parquet("in")
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 3000)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 3000)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 90)
     with pytest.warns(fw.FoldwiseWarning, match="unseen in training in 2 rows"):
         expected = fw.load("model.fw").predict(frame)
@@ -123,7 +123,7 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
 
 
 def test_a_fault_in_a_later_piece_is_named_by_its_place_in_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 2000)
     lines = (tmp_path / "new.csv").read_text(encoding="utf-8").splitlines()
     model = fw.load("model.fw")
     for line, message in (

@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import foldwise as fw
+from foldwise.data.files import decoding
 
 HEADER = ["café", "amount", "n", "day", "left"]
 ROWS = [
@@ -83,8 +84,10 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=[decoding.PIECE_BYTES, 40], ids=["whole", "in pieces"])
+def read(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", request.param)
+
     def read(content, **options):
         path = tmp_path / "t [1].CSV"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -143,6 +146,13 @@ def test_refusals(read, content, message):
 
 def test_spaces_before_a_quote_go_only_between_fields(read):
     assert read('a,b\n1, "x, ""y"""\n2, "z"\n')["b"].to_list() == ['x, "y"', "z"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_late_accents_and_line_ends_within_quotes(read, encoding):
+    notes = ["one\ntwo\nthree", "plain"] * 150 + ["Zoë paid €50"]
+    table = pl.DataFrame({"n": range(301), "note": notes})
+    assert read(table.write_csv().encode(encoding)).equals(table)
 
 
 def test_types_that_change_after_the_first_rows(read):

@@ -5,12 +5,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any
 
-import chardet
 import polars as pl
 
+from foldwise.data.files.decoding import Text
 from foldwise.data.files.grid import (
     Body,
     filled,
@@ -27,19 +28,15 @@ _DECIMAL_COMMA = re.compile(r"\d,\d")
 
 
 def read_delimited(
-    data: bytes,
-    separator: str | None,
-    decimal: str | None,
-    skipped: frozenset[int],
-    as_text: Callable[[str], bool],
+    text: Text, separator: str | None, decimal: str | None, as_text: Callable[[str], bool]
 ) -> Body:
     """Parse the rows under the header. Columns that are not plain numbers stay text."""
-    data, encoding = _as_utf8(data)
-    data = _without_lines(data, skipped)
-    if declared := re.match(rb'"?sep=(.)"?[^\n]*', data):
-        separator, data = separator or declared[1].decode(), data[declared.end() :]
-    separator = _separator(data, separator)
-    head = list(_first_records(data, separator, _HEAD_ROWS))
+    if declared := re.match(rb'"?sep=(.)', text.start):
+        separator = separator or declared[1].decode()
+    separator = _separator(text, separator)
+    head = list(_first_records(text, separator, _HEAD_ROWS))
+    if declared:
+        head[0] = 1, []
     place = find_header([cells for _, cells in head])
     (line, header), below = head[place], [cells for _, cells in head[place + 1 :] if filled(cells)]
     header = _fit_header(header, below)
@@ -57,14 +54,14 @@ def read_delimited(
 
     def data_lines() -> Iterator[int]:
         return (
-            number for number, cells in _records(data, separator) if number > line and filled(cells)
+            number for number, cells in _records(text, separator) if number > line and filled(cells)
         )
 
-    frame = _parse(data, separator, line, types)
+    frame = _parse(text, separator, line, types)
     if (keep := filled_rows(frame)) is not None:
         frame = frame.filter(keep)
     if frame.height and frame[:, -1].has_nulls():
-        _refuse_ragged_rows(data, separator, line, len(header), len(header) - _unnamed_tail(header))
+        _refuse_ragged_rows(text, separator, line, len(header), len(header) - _unnamed_tail(header))
     if suggested is None and not careful:
         suggested = "."
     named = name_columns(frame, header, line)
@@ -72,38 +69,13 @@ def read_delimited(
     def line_of(row: int) -> int:
         return next(islice(data_lines(), row, None))
 
-    return Body(named, line_of, suggested, f"{encoding} text", line, separator)
+    return Body(named, line_of, suggested, f"{text.encoding} text", line, separator)
 
 
-def _as_utf8(data: bytes) -> tuple[bytes, str]:
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    if not data:
-        return data, "UTF-8"
-    # More bytes under 128 can tell it nothing more.
-    telling = min(len(data), 1 << 16) if data.isascii() else len(data)
-    encoding = chardet.detect(data, include_encodings=encodings, max_bytes=telling)["encoding"]
-    if encoding is None:
-        raise FoldwiseError("It is not text, Excel or Parquet. Save it as CSV.")
-    if encoding.lower() != "utf-8":
-        data = data.decode(encoding, errors="replace").encode()
-    # polars reads a file with bare CR line ends as one line.
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data, encoding.upper()
-
-
-def _without_lines(data: bytes, skipped: frozenset[int]) -> bytes:
-    """Empty the lines rather than remove them, so that the rest keep their numbers."""
-    if not skipped:
-        return data
-    lines = data.split(b"\n", max(skipped))
-    return b"\n".join(b"" if number in skipped else line for number, line in enumerate(lines, 1))
-
-
-def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each record's last line and its cells."""
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    pieces = (io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", "") for data in text)
+    reader = csv.reader(chain.from_iterable(pieces), delimiter=separator, skipinitialspace=True)
     line = 0
     try:
         for cells in reader:
@@ -113,13 +85,13 @@ def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise FoldwiseError(f"A quote on line {line + 1} is never closed. Close it.") from None
 
 
-def _first_records(data: bytes, separator: str, most: int) -> Iterator[tuple[int, list[str]]]:
+def _first_records(text: Text, separator: str, most: int) -> Iterator[tuple[int, list[str]]]:
     """Enough to show the layout.
 
     Of a wide table that is few, counted from its last emptier line.
     """
     cells = rows = widest = 0
-    for line, record in islice(_records(data, separator), most):
+    for line, record in islice(_records(text, separator), most):
         yield line, record
         if (width := filled(record)) > 2 * widest:
             cells = rows = 0
@@ -128,7 +100,7 @@ def _first_records(data: bytes, separator: str, most: int) -> Iterator[tuple[int
             return
 
 
-def _separator(data: bytes, given: str | None) -> str:
+def _separator(text: Text, given: str | None) -> str:
     if given is not None:
         given = "\t" if given in ("tab", "\\t") else given
         if len(given.encode()) != 1:
@@ -136,13 +108,11 @@ def _separator(data: bytes, given: str | None) -> str:
         return given
 
     def regularity(separator: str) -> tuple[float, bool, int]:
-        widths = Counter(len(cells) for _, cells in _first_records(data, separator, 50) if cells)
+        widths = Counter(len(cells) for _, cells in _first_records(text, separator, 50) if cells)
         width, times = widths.most_common(1)[0] if widths else (0, 0)
         return (times / widths.total() if width > 1 else 0.0, separator != ",", width)
 
-    best = max(
-        (s for s in _SEPARATORS if s.encode() in data[: 1 << 16]), key=regularity, default=","
-    )
+    best = max((s for s in _SEPARATORS if s.encode() in text.start), key=regularity, default=",")
     return best if regularity(best)[0] else ","
 
 
@@ -173,23 +143,13 @@ def _plain_type(rows: list[list[str]], j: int) -> type[pl.DataType]:
     return pl.String
 
 
-def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
+def _parse(text: Text, separator: str, line: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
     """Parse strictly with the types of the first rows; then with floats; then as text."""
-    if b'"' in data and f'{separator} "'.encode() in data[: 1 << 16]:
-        # Spaces before a quoted field hide its quotes. Those within one are its own.
-        data = re.sub(rb'(?:(?<=%s) +)?("[^"]*")' % re.escape(separator.encode()), rb"\1", data)
     floats = [pl.Float64 if dtype == pl.Int64 else dtype for dtype in types]
     attempts: list[list[Any]] = [types, floats, [pl.String] * len(types)]
     for attempt in attempts:
         try:
-            frame = pl.read_csv(
-                data,
-                has_header=False,
-                skip_lines=line,
-                separator=separator,
-                schema={f"column_{j + 1}": dtype for j, dtype in enumerate(attempt)},
-                raise_if_empty=False,
-            )
+            frame = _parse_as(text, separator, line, attempt)
         except pl.exceptions.PolarsError:
             continue
         if attempt is not floats:
@@ -200,25 +160,44 @@ def _parse(data: bytes, separator: str, line: int, types: list[type[pl.DataType]
             if guessed == pl.Int64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
         )
     # What polars cannot follow, such as a stray quote or empty cells past the last column.
-    _refuse_ragged_rows(data, separator, line, len(types), len(types))
-    rows = [cells for number, cells in _records(data, separator) if number > line]
+    _refuse_ragged_rows(text, separator, line, len(types), len(types))
+    rows = [cells for number, cells in _records(text, separator) if number > line]
     padded = [(cells + [""] * len(types))[: len(types)] for cells in rows]
     return pl.DataFrame(padded, schema={str(j): pl.String for j in range(len(types))}, orient="row")
 
 
+def _parse_as(text: Text, separator: str, line: int, types: list[Any]) -> pl.DataFrame:
+    schema = {f"column_{j + 1}": dtype for j, dtype in enumerate(types)}
+    spaced = f'{separator} "'.encode() in text.start
+
+    def parse(data: bytes) -> pl.DataFrame:
+        if spaced:
+            # Spaces before a quoted field hide its quotes. Those within one are its own.
+            data = re.sub(rb'(?:(?<=%s) +)?("[^"]*")' % re.escape(separator.encode()), rb"\1", data)
+        return pl.read_csv(
+            data, has_header=False, separator=separator, schema=schema, raise_if_empty=False
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        return pl.concat(pool.map(parse, _below(text, line)))
+
+
+def _below(text: Text, line: int) -> Iterator[bytes]:
+    """The pieces without the file's first lines."""
+    for data in text:
+        *passed, rest = data.split(b"\n", line)
+        line -= len(passed)
+        yield b"" if line else rest
+
+
 def _refuse_ragged_rows(
-    data: bytes, separator: str, header_line: int, most: int, least: int
+    text: Text, separator: str, header_line: int, most: int, least: int
 ) -> None:
     """Find short rows too, because polars pads them in silence."""
-    if b'"' not in data:
-        lines = pl.read_csv(
-            data, has_header=False, separator="\0", quote_char=None, infer_schema=False
-        )
-        widths = lines[header_line:, 0].str.count_matches(separator, literal=True) + 1
-        if (widths == most).all():
-            return
+    if all(_has_width(data, separator, most) for data in _below(text, header_line) if data):
+        return
     first = header_line + 1
-    for line, cells in _records(data, separator):
+    for line, cells in _records(text, separator):
         if line > header_line and filled(cells) and (len(cells) < least or filled(cells[most:])):
             raise FoldwiseError(
                 f"Line {first} has {len(cells)} fields, and the header on line {header_line} has "
@@ -226,3 +205,11 @@ def _refuse_ragged_rows(
                 f"a value that holds the separator), or {skip_advice(first)}."
             )
         first = line + 1
+
+
+def _has_width(data: bytes, separator: str, width: int) -> bool:
+    """The quick answer for text with no quotes."""
+    if b'"' in data:
+        return False
+    lines = pl.read_csv(data, has_header=False, separator="\0", quote_char=None, infer_schema=False)
+    return (lines[:, 0].str.count_matches(separator, literal=True) == width - 1).all()

@@ -78,20 +78,21 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return files[0]
 
 
+def require_room(size: int) -> None:
+    """Parsing needs as much again as the bytes, and that counts against the limit."""
+    require_memory(2 * size, "Reading it", "Use a sample of its rows, or save it as Parquet.")
+
+
+def size_on_disk(stream: Any) -> int:
+    """0 for a stream that is unpacked or piped, whose size is not known until its end."""
+    plain = isinstance(getattr(stream, "raw", None), io.FileIO)
+    return os.fstat(stream.fileno()).st_size if plain else 0
+
+
 def everything(stream: Any) -> bytes:
-    """The rest of a stream. Parsing needs as much again, and that counts against the limit."""
-
-    def require(size: int) -> None:
-        require_memory(2 * size, "Reading it", "Use a sample of its rows, or save it as Parquet.")
-
-    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
-        size = os.fstat(stream.fileno()).st_size
-        require(size)
-        # Given the size, it reads straight into one block.
-        data: bytes = stream.read(size)
-        return data + stream.read()
+    """The rest of a stream."""
     blocks, size = [], 0
     while block := stream.read(min(_BLOCK_BYTES, memory_limit())):
         blocks.append(block)
-        require(size := size + len(block))
+        require_room(size := size + len(block))
     return b"".join(blocks)

@@ -8,12 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.data.files.opening import everything, explaining, opened
-from foldwise.data.files.reading import Options, from_bytes, whole
+from foldwise.data.files.decoding import Piece, decoded
+from foldwise.data.files.opening import explaining, opened
+from foldwise.data.files.reading import Options, from_text, whole
 from foldwise.errors import FoldwiseError
 from foldwise.writing import FilePath
 
-PIECE_BYTES, PIECE_ROWS = 1 << 24, 50_000
+PIECE_ROWS = 50_000
 
 
 @contextmanager
@@ -48,32 +49,22 @@ def pieces(path: FilePath, options: Options) -> Iterator[pl.DataFrame]:
 
 def _of_text(stream: Any, options: Options) -> Iterator[pl.DataFrame]:
     """Each later piece is read under the first one's header, and by its conventions."""
-    first = stream.read(PIECE_BYTES)
-    first = first + everything(stream) if b"\0" in first[:1000] else _to_record_end(first, stream)
-    frame, how = from_bytes(first, options)
-    rows, lines = frame.height, first.count(b"\n")
-    header = b"".join(first.splitlines(keepends=True)[: how.header_line])
+    coming = decoded(stream)
+    first = next(coming, Piece(b"", "UTF-8"))
+    frame, how = from_text([first], options)
+    rows, lines = frame.height, first.data.count(b"\n")
+    header = b"".join(first.data.splitlines(keepends=True)[: how.header_line])
     settled = replace(
         options, separator=how.separator, decimal=how.decimal, day_first=how.day_first
     )
     yield frame
-    while piece := _to_record_end(stream.read(PIECE_BYTES), stream):
+    for data, encoding in coming:
         shift = lines - how.header_line
         skipped = [line - shift for line in options.skip_lines if line > lines]
         own = replace(settled, skip_lines=[*range(1, how.header_line), *skipped])
-        lines += piece.count(b"\n")
-        if piece.strip(b' \t\r\n",;|'):
+        lines += data.count(b"\n")
+        if data.strip(b' \t\n",;|'):
             with renumbered(rows, shift, how.header_line):
-                frame, _ = from_bytes(header + piece, own)
+                frame, _ = from_text([Piece(header + data, encoding)], own)
             rows += frame.height
             yield frame
-
-
-def _to_record_end(start: bytes, stream: Any) -> bytes:
-    """A line end within quotes does not end a record."""
-    parts = [start, stream.readline()]
-    quotes = sum(part.count(b'"') for part in parts)
-    while quotes % 2 and parts[-1]:
-        parts.append(stream.readline())
-        quotes += parts[-1].count(b'"')
-    return b"".join(parts)

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from foldwise.data.files.decoding import Piece, Text, decoded
 from foldwise.data.files.delimited import read_delimited
 from foldwise.data.files.grid import Body, check_edges
-from foldwise.data.files.opening import everything, explaining, opened
+from foldwise.data.files.opening import everything, explaining, opened, require_room, size_on_disk
 from foldwise.data.frames import without_nan
 from foldwise.data.text import Conventions, evidence, may_be_typed, parse, tidy
 from foldwise.errors import FoldwiseError
@@ -98,17 +99,18 @@ def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRe
         cells = table.select(pl.len()).collect().item() * len(table.collect_schema())
         require_memory(8 * cells, f"Its {cells:,} cells", "Use a sample of its rows.")
         return table.collect(), HowRead(kind)
+    require_room(size_on_disk(stream))
     if kind == "text":
-        return from_bytes(everything(stream), options)
+        return from_text(decoded(stream), options)
     from foldwise.data.files.workbook import read_sheet
 
     body = read_sheet(everything(stream), options.sheet, frozenset(options.skip_lines))
     return _typed(body, options)
 
 
-def from_bytes(data: bytes, options: Options) -> tuple[pl.DataFrame, HowRead]:
-    skipped = frozenset(options.skip_lines)
-    body = read_delimited(data, options.separator, options.decimal, skipped, options.keeps_text)
+def from_text(pieces: Iterable[Piece], options: Options) -> tuple[pl.DataFrame, HowRead]:
+    text = Text(pieces, options.skip_lines)
+    body = read_delimited(text, options.separator, options.decimal, options.keeps_text)
     return _typed(body, options)
 
 
