@@ -36,6 +36,8 @@ class Packer:
         self._places: dict[int, int] = {}
 
     def pack(self, value: Any) -> Any:
+        if value is None or type(value) is str:
+            return value
         if isinstance(value, np.ndarray) and _holds_no_objects(value.dtype):
             if self._places.setdefault(id(value), len(self.arrays)) == len(self.arrays):
                 self.arrays.append(value)
@@ -57,6 +59,8 @@ class Packer:
 
 def unpack(value: Any, arrays: list[Array]) -> Any:
     match value:
+        case str() | None:
+            return value
         case list():
             return [unpack(item, arrays) for item in value]
         case {"$array": place}:

@@ -183,12 +183,12 @@ class Confusion(Result):
 
     @cached_property
     def _drawn(self) -> Counts:
-        """Drawing independent rows is the same as drawing counts for the matrix's cells."""
+        """Drawing counts for the cells is the same as drawing rows, and quicker if they are few."""
         truth, response = self._scored.truth, self._scored.predictions.response
-        if not self._exact:
+        (actual, called), rows = np.nonzero(self.counts), self.counts.sum()
+        thinly_spread = self._scored.plain and len(actual) > max(100, rows / 15)
+        if thinly_spread or not self._exact:
             return count(truth, response, row_weights(truth, self._scored.draws))
-        actual, called = np.nonzero(self.counts)
-        rows = self.counts.sum()
         drawn = np.random.default_rng(0).multinomial(
             rows, self.counts[actual, called] / rows, DRAWS
         )
