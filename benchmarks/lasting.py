@@ -43,7 +43,11 @@ def on_dask(workers, study):
         import foldwise as fw
 
         cluster = LocalCluster(
-            workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=50,
         )
         client = Client(cluster)
         problem = problems.fashion()
