@@ -1,6 +1,4 @@
-"""A file as people save it gives the clean result, or a message that names the line and the way
-out.
-"""
+"""A file as people save it gives the clean result, or a refusal with the line and the way out."""
 
 import datetime
 import gzip
@@ -153,6 +151,14 @@ def test_late_accents_and_line_ends_within_quotes(read, encoding):
     notes = ["one\ntwo\nthree", "plain"] * 150 + ["Zoë paid €50"]
     table = pl.DataFrame({"n": range(301), "note": notes})
     assert read(table.write_csv().encode(encoding)).equals(table)
+
+
+def test_text_that_starts_as_a_zlib_stream_does(read):
+    assert read("x^2,n\nx^3,1\nx^4,\n").rows() == [("x^3", 1), ("x^4", None)]
+
+
+def test_a_long_run_of_empty_lines(read):
+    assert read("a,b\n1,\n" + "\n" * 200 + "2,3\n").rows() == [(1, None), (2, 3)]
 
 
 def test_types_that_change_after_the_first_rows(read):

@@ -29,9 +29,7 @@ class Column:
         return self.name if self.made_from is None else self.made_from
 
     def places(self, values: Array) -> Array:
-        """A category's values as whole numbers: its levels, then one for unknown, then one for
-        blank.
-        """
+        """A category's values as whole numbers: its levels, then unknown, then blank."""
         return np.where(np.isnan(values), len(self.levels) + 1, values).astype(np.intp)
 
     def to_json(self) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import chardet
 
-from foldwise.data.files.opening import everything, require_room
+from foldwise.data.files.opening import everything, require_room_for_bytes
 from foldwise.errors import FoldwiseError
 
 PIECE_BYTES = 1 << 24
@@ -41,7 +41,7 @@ def _next_records(stream: Any) -> bytes:
     """A line end within quotes does not end a record."""
     parts, size, quotes, step = [], 0, 0, PIECE_BYTES
     while part := stream.read(step) + stream.readline(PIECE_BYTES):
-        require_room(size := size + len(part))
+        require_room_for_bytes(size := size + len(part))
         parts.append(part)
         quotes += b'"' in part and part.count(b'"')
         if part.endswith(b"\n") and not quotes % 2:
@@ -57,7 +57,7 @@ class Text:
     """
 
     def __init__(self, pieces: Iterable[Piece], skipped: Iterable[int]) -> None:
-        self._coming, self._skipped, self._size = iter(pieces), set(skipped), 0
+        self._coming, self._skipped = iter(pieces), set(skipped)
         self._held: list[bytes] = []
         self.encoding = "UTF-8"
         self.start = next(iter(self), b"")[: 1 << 16]
@@ -71,8 +71,7 @@ class Text:
     def _fetch(self) -> bool:
         if (piece := next(self._coming, None)) is None:
             return False
-        data, self._size = piece.data, self._size + len(piece.data)
-        require_room(self._size)
+        data = piece.data
         if self._skipped:
             lines = data.split(b"\n", max(self._skipped))
             data = b"\n".join(

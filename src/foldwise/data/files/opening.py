@@ -78,15 +78,18 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return files[0]
 
 
-def require_room(size: int) -> None:
+def require_room_for_bytes(size: int) -> None:
     """Parsing needs as much again as the bytes, and that counts against the limit."""
     require_memory(2 * size, "Reading it", "Use a sample of its rows, or save it as Parquet.")
 
 
-def size_on_disk(stream: Any) -> int:
-    """0 for a stream that is unpacked or piped, whose size is not known until its end."""
-    plain = isinstance(getattr(stream, "raw", None), io.FileIO)
-    return os.fstat(stream.fileno()).st_size if plain else 0
+def measured(stream: Any) -> tuple[Any, int]:
+    """The stream and its size, if that is allowed. An unpacked or piped one is read to find out."""
+    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+        require_room_for_bytes(size := os.fstat(stream.fileno()).st_size)
+        return stream, size
+    data = everything(stream)
+    return io.BytesIO(data), len(data)
 
 
 def everything(stream: Any) -> bytes:
@@ -94,5 +97,5 @@ def everything(stream: Any) -> bytes:
     blocks, size = [], 0
     while block := stream.read(min(_BLOCK_BYTES, memory_limit())):
         blocks.append(block)
-        require_room(size := size + len(block))
+        require_room_for_bytes(size := size + len(block))
     return b"".join(blocks)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.data.files.decoding import Piece, decoded
+from foldwise.data.files.decoding import Piece, Text, decoded
 from foldwise.data.files.opening import explaining, opened
 from foldwise.data.files.reading import Options, from_text, whole
 from foldwise.errors import FoldwiseError
@@ -51,7 +51,7 @@ def _of_text(stream: Any, options: Options) -> Iterator[pl.DataFrame]:
     """Each later piece is read under the first one's header, and by its conventions."""
     coming = decoded(stream)
     first = next(coming, Piece(b"", "UTF-8"))
-    frame, how = from_text([first], options)
+    frame, how = from_text(Text([first], options.skip_lines), options)
     rows, lines = frame.height, first.data.count(b"\n")
     header = b"".join(first.data.splitlines(keepends=True)[: how.header_line])
     settled = replace(
@@ -61,10 +61,12 @@ def _of_text(stream: Any, options: Options) -> Iterator[pl.DataFrame]:
     for data, encoding in coming:
         shift = lines - how.header_line
         skipped = [line - shift for line in options.skip_lines if line > lines]
-        own = replace(settled, skip_lines=[*range(1, how.header_line), *skipped])
         lines += data.count(b"\n")
         if data.strip(b' \t\n",;|'):
             with renumbered(rows, shift, how.header_line):
-                frame, _ = from_text([Piece(header + data, encoding)], own)
+                text = Text(
+                    [Piece(header + data, encoding)], [*range(1, how.header_line), *skipped]
+                )
+                frame, _ = from_text(text, settled)
             rows += frame.height
             yield frame

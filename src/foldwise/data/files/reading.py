@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.data.files.decoding import Piece, Text, decoded
-from foldwise.data.files.delimited import read_delimited
+from foldwise.data.files.decoding import Text, decoded
+from foldwise.data.files.delimited import cells_in, read_delimited
 from foldwise.data.files.grid import Body, check_edges
-from foldwise.data.files.opening import everything, explaining, opened, require_room, size_on_disk
+from foldwise.data.files.opening import explaining, measured, opened
 from foldwise.data.frames import without_nan
 from foldwise.data.text import Conventions, evidence, may_be_typed, parse, tidy
 from foldwise.errors import FoldwiseError
@@ -96,20 +96,23 @@ def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, H
 def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
     if kind == "Parquet":
         table = pl.scan_parquet(stream)
-        cells = table.select(pl.len()).collect().item() * len(table.collect_schema())
-        require_memory(8 * cells, f"Its {cells:,} cells", "Use a sample of its rows.")
+        _require_room(table.select(pl.len()).collect().item() * len(table.collect_schema()))
         return table.collect(), HowRead(kind)
-    require_room(size_on_disk(stream))
+    stream, size = measured(stream)
     if kind == "text":
-        return from_text(decoded(stream), options)
+        text = Text(decoded(stream), options.skip_lines)
+        _require_room(size * cells_in(text.start) // max(len(text.start), 1))
+        return from_text(text, options)
     from foldwise.data.files.workbook import read_sheet
 
-    body = read_sheet(everything(stream), options.sheet, frozenset(options.skip_lines))
-    return _typed(body, options)
+    return _typed(read_sheet(stream.read(), options.sheet, frozenset(options.skip_lines)), options)
 
 
-def from_text(pieces: Iterable[Piece], options: Options) -> tuple[pl.DataFrame, HowRead]:
-    text = Text(pieces, options.skip_lines)
+def _require_room(cells: int) -> None:
+    require_memory(8 * cells, f"About {cells:,} cells", "Use a sample of its rows.")
+
+
+def from_text(text: Text, options: Options) -> tuple[pl.DataFrame, HowRead]:
     body = read_delimited(text, options.separator, options.decimal, options.keeps_text)
     return _typed(body, options)
 
