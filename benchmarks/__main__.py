@@ -106,8 +106,8 @@ def summarise(cores, ratios):
     print(
         f"On {cores} cores, the geometric mean is {statistics.geometric_mean(usual):.1f}x "
         f"scikit-learn over {len(usual)} tuning workloads (target 15x), and "
-        f"{statistics.geometric_mean(fastest):.1f}x the fastest peer over {len(fastest)} (target "
-        "6x)."
+        f"{statistics.geometric_mean(fastest):.1f}x the fastest peer over {len(fastest)} "
+        "(target 6x)."
     )
 
 

@@ -48,8 +48,7 @@ def svm(name, title, load, target, costs, gammas, kind="SVC"):
             standardised(load), estimator(f"sklearn.svm.{kind}", {"C": costs, "gamma": gammas})
         ),
     }
-    # With several classes, a tied vote goes to the first class seen here and the first sorted
-    # there.
+    # A tied vote among several classes goes to the first seen here, and the first sorted there.
     Workload(
         name, title, contestants, 0.02 if name == "svm-classes" else 3e-3, {"scikit-learn": target}
     )

@@ -16,6 +16,34 @@ COLUMNS = 6
 warnings.filterwarnings("ignore", category=fw.FoldwiseWarning)
 
 
+def learner(name, many):
+    """With `many`, 50 candidates if it has anything to tune."""
+    models, unpruned = fw.models, {"min_split": 2, "min_leaf": 1}
+    single = {
+        "1-nn": models.knn(k=1),
+        "knn": models.knn(k=5),
+        "lda": models.lda(),
+        "linear": models.linear(),
+        "tree": models.tree(cp=0, **unpruned),
+        "forest": models.forest(trees=50),
+        "boosting": models.boosting(trees=30, leaves=4, min_leaf=5),
+    }
+    grids = {
+        "knn": models.knn(k=range(1, 26), kernel=["uniform", "triweight"]),
+        "tree": models.tree(cp=np.geomspace(1e-3, 0.3, 50), **unpruned),
+        "svm": models.svm(cost=np.geomspace(0.1, 100, 10), gamma=np.geomspace(0.01, 1, 5)),
+        "ridge": models.elastic_net(penalty=np.geomspace(1e-3, 30, 50), mixture=0),
+        "forest": models.forest(mtry=range(1, 6), min_leaf=[1, 2, 4, 8, 16], trees=[25, 50]),
+        "boosting": models.boosting(trees=range(5, 51, 5), leaves=[2, 3, 4, 6, 8], min_leaf=5),
+        "three models": [
+            models.knn(k=range(1, 40, 2)),
+            models.tree(cp=np.geomspace(1e-3, 0.3, 20), **unpruned),
+            models.elastic_net(penalty=np.geomspace(1e-3, 0.3, 10)),
+        ],
+    }
+    return (single | grids if many else single)[name]
+
+
 @dataclass(frozen=True)
 class Setting:
     learner: str
@@ -55,19 +83,7 @@ class Setting:
         ]
 
     def tune(self, data, seed, many):
-        """With `many`, among 50 candidates."""
-        kernels, ks = ["uniform", "triweight"], list(range(1, 26))
-        model = {
-            "1-nn": fw.models.knn(k=1),
-            "knn": fw.models.knn(k=ks, kernel=kernels) if many else fw.models.knn(k=5),
-            "lda": fw.models.lda(),
-            "linear": fw.models.linear(),
-            "tree": fw.models.tree(
-                cp=np.geomspace(1e-3, 0.3, 50) if many else 0, min_split=2, min_leaf=1
-            ),
-            "svm": fw.models.svm(cost=np.geomspace(0.1, 100, 10), gamma=np.geomspace(0.01, 1, 5)),
-            "ridge": fw.models.elastic_net(penalty=np.geomspace(1e-3, 30, 50), mixture=0),
-        }[self.learner]
+        model = learner(self.learner, many)
         search = (
             getattr(fw.search, self.search)(24)
             if many and self.search in ("random", "bayes")
@@ -105,6 +121,9 @@ TESTS = [
     Setting("knn", 200, signal=0, search="random"),
     Setting("knn", 200, signal=0, search="race"),
     Setting("knn", 200, signal=0, search="bayes"),
+    # These had no part in setting the test's factor.
+    Setting("forest", 100, repeats=3),
+    Setting("boosting", 200, metric="auc"),
 ]
 ESTIMATES = [
     Setting("knn", 60),
@@ -123,6 +142,10 @@ ESTIMATES = [
     # These two have one candidate, so nothing is picked.
     Setting("1-nn", 200, signal=0.2),
     Setting("lda", 200, signal=0.2),
+    # These had no part in setting the estimate's factors.
+    Setting("forest", 100, signal=0.2),
+    Setting("boosting", 100, metric="auc", signal=0.2),
+    Setting("three models", 150, metric="auc", signal=0.2),
 ]
 
 
@@ -153,8 +176,7 @@ def errors(setting, seed):
     predicted = study.fit().predict(new)[:, -1 if study.metric == "auc" else 0]
     truth = getattr(fw.metrics, study.metric)(new.frame()[new.target], predicted)
     if not setting.classes:
-        # RMSE on a few rows runs low, so the truth is the study's statistic: on lots of a fold's
-        # size.
+        # RMSE on a few rows runs low, so the truth is the study's statistic, on fold-sized lots.
         gaps = (new.frame()[new.target] - predicted).to_numpy()[
             : len(new) // setting.rows * setting.rows
         ]

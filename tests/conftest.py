@@ -9,9 +9,9 @@ def fresh_state():
     """Each test has its own count of test-set uses, and leaves no figure open."""
     from matplotlib import pyplot
 
-    from foldwise.study import testing
+    from foldwise.study import uses
 
-    testing._USES.clear()
+    uses._USES.clear()
     yield
     pyplot.close("all")
 

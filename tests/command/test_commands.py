@@ -41,9 +41,8 @@ def command(capsys):
 def test_tune_saves_and_reports_what_the_library_would(command, tmp_path):
     got = command(
         "tune train.csv --target y --drop fold --models lda,knn --folds 3 --cutoff youden "
-        "--calibrate sigmoid "
-        "--require 0.6 --margin 0.2 --level 0.9 --save m.fw --save-study s.fw --store run.db "
-        "--timeout 60 --report r.html --json"
+        "--calibrate sigmoid --require 0.6 --margin 0.2 --level 0.9 --save m.fw "
+        "--save-study s.fw --store run.db --timeout 60 --report r.html --json"
     )
     train, _ = fw.Dataset("train.csv", "y", drop="fold").split()
     study = fw.tune(["lda", "knn"], train, folds=3)

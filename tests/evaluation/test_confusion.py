@@ -62,8 +62,7 @@ def test_against_caret(book, key, from_labels):
     for place, label in enumerate(by_class.get("class", [case.expected["positive"]])):
         for theirs, ours in CARET.items():
             expected, got = np.ravel(by_class[theirs])[place], result[ours, label].value
-            # caret leaves these undefined when a class is never hit; scikit-learn and we count
-            # them.
+            # caret leaves these undefined when a class is never hit, unlike scikit-learn and us.
             if expected is None and ours in ("f1", "ppv", "npv") and not np.isnan(got):
                 assert got == (1 if ours == "npv" else 0)
             else:

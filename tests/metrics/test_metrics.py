@@ -58,9 +58,7 @@ FOR_SCORES = {
 
 
 def problem(seed, classes):
-    """Ties throughout, weights for odd seeds, and with more than two classes one absent from each
-    side.
-    """
+    """Ties throughout, weights for odd seeds, and of several classes one absent from each side."""
     rng, rows = np.random.default_rng(seed), [12, 60, 2500][seed % 3]
     weights = rng.integers(1, 5, rows) / 2 if seed % 2 else None
     truth = np.r_[np.arange(classes), rng.integers(max(classes, 1), size=rows - classes)]

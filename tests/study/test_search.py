@@ -134,9 +134,7 @@ def test_racing_drops_the_hopeless_and_scores_the_rest_as_the_grid_does(folds):
 
 @pytest.mark.parametrize("key", cases("comparison", "select_"))
 def test_the_rules_against_caret(key):
-    """The stored means and sds are rebuilt as five scores each, through a metric that reads them
-    off.
-    """
+    """The stored means and sds become five scores each, which a metric reads off."""
     case = Case("comparison", key)
     table, metric = case.inputs["table"], case.inputs["metric"]
     pattern = np.array([-2, -1, 0, 1, 2]) / np.sqrt(2.5)

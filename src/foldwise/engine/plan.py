@@ -12,9 +12,7 @@ from foldwise.folds.splits import Split
 
 @dataclass(frozen=True)
 class Task:
-    """One fit on one split, for recipes that share their steps and all but the model's shared
-    settings.
-    """
+    """One fit on one split, for recipes that differ only in the model's shared settings."""
 
     split: Split
     recipes: tuple[Recipe, ...]

@@ -15,9 +15,7 @@ METHODS = ("sigmoid", "isotonic")
 
 
 def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
-    """For bins of about equal size: rows, mean probability, and the share positive with its
-    interval.
-    """
+    """For bins of about equal size: rows, mean probability, share positive and its interval."""
     probability, truth = scored.predictions.probability, scored.truth
     if probability is None or probability.min() < 0 or probability.max() > 1:
         raise FoldwiseError("Calibration needs probabilities from 0 to 1, not other scores.")

@@ -59,9 +59,7 @@ class Resampled(Criterion):
 
 
 class Explained(Criterion):
-    """The share of the whole table's variance that a subset explains, from one set of
-    cross-products.
-    """
+    """The share of the table's variance that a subset explains, from one set of cross-products."""
 
     name = "variance"
 

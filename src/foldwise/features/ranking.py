@@ -77,9 +77,7 @@ class Importance(Result):
         feature: str | None = None,
         ax: Any = None,
     ) -> Any:
-        """The `top` columns `"ranked"`; or, for a sensitivity analysis, their `"responses"`, or one
-        `feature`'s.
-        """
+        """The `top` columns `"ranked"`; or their sensitivity `"responses"`, or one `feature`'s."""
         from foldwise.display.plots import features
 
         columns = {name: values[:top] for name, values in self.columns().items()}

@@ -1,77 +1,26 @@
 """`fw.subsets`: search for the best columns, and score the search itself on rows it never saw."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import State
 from foldwise.components import Run
-from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
-from foldwise.engine.budget import single_threaded_libraries
 from foldwise.engine.recipe import Pipeline
 from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
-from foldwise.features.alone import strengths
-from foldwise.features.criteria import Bic, Criterion, Explained, Resampled, Subset
+from foldwise.features.criteria import Subset
+from foldwise.features.finder import Finder, by_size, folds_or_default, winner
 from foldwise.features.redundancy import predictors
-from foldwise.features.searches import SEARCHES, Board
+from foldwise.features.searches import SEARCHES
 from foldwise.features.selection import Selection, Setup, checked_sizes
 from foldwise.features.subset_fits import OnSubsets, SubsetFit
-from foldwise.folds.supplied import as_scheme
-from foldwise.inference.intervals import LEVEL, Estimate
-from foldwise.inference.paired import paired_difference
-from foldwise.study import resampling
+from foldwise.features.summarising import summarise
 from foldwise.study.tables import described
 
 CRITERIA = ("metric", "bic", "variance")
-_FOLDS, _MOST_SEARCHED, _FEWEST_SCREENED = 5, 200, 20
-
-
-@dataclass(frozen=True)
-class _Finder:
-    """One search, to be run on any rows."""
-
-    setup: Setup | None
-    search: str
-    criterion: str
-    sizes: list[int]
-    screen: int
-    inner: Any
-    budget: int
-    seed: int
-
-    def run(self, sample: Sample) -> tuple[Criterion, dict[int, tuple[float, Subset]]]:
-        """For each size that was reached: its best merit, and those columns of the sample."""
-        columns = np.arange(len(sample.x.columns))
-        if self.screen < len(columns):
-            columns = np.sort(np.argsort(-strengths(sample).max(1), kind="stable")[: self.screen])
-            sample = sample.with_x(sample.x.select(columns))
-        with single_threaded_libraries():
-            board = Board(self._criterion(sample), len(columns), self.sizes, self.budget, self.seed)
-            SEARCHES[self.search](board)
-        if board.winner[0] == -math.inf:
-            raise FitError(f"No subset has a score. {board.criterion.failure or 'Add rows.'}")
-        reached = {size: entry for size, entry in board.best.items() if entry[1]}
-        return board.criterion, {
-            n: (m, tuple(columns[list(s)].tolist())) for n, (m, s) in reached.items()
-        }
-
-    def _criterion(self, sample: Sample) -> Criterion:
-        if self.criterion != "metric":
-            return Bic(sample) if self.criterion == "bic" else Explained(sample)
-        assert self.setup is not None
-        return Resampled(self.setup, sample, _or_default(self.inner, sample))
-
-
-def _or_default(folds: Any, sample: Sample) -> Any:
-    return min(_FOLDS, resampling.default_folds(sample)) if folds is None else folds
-
-
-def _winner(by_size: dict[int, tuple[float, Subset]]) -> Subset:
-    return max(by_size.values(), key=lambda entry: entry[0])[1]
+_MOST_SEARCHED, _FEWEST_SCREENED = 200, 20
 
 
 class _Searching(OnSubsets):
@@ -80,7 +29,7 @@ class _Searching(OnSubsets):
     parameters = ()
     delegates = True
 
-    def __init__(self, setup: Setup, finder: _Finder) -> None:
+    def __init__(self, setup: Setup, finder: Finder) -> None:
         super().__init__(setup.model.label, setup.model.recipe)
         self.finder = finder
 
@@ -90,7 +39,7 @@ class _Searching(OnSubsets):
             sample = state["sample"]
             if len(np.unique(sample.rows)) < len(sample):
                 raise FitError("Splits that repeat rows would leak within the search. Use vfold.")
-            state["columns"] = _winner(self.finder.run(sample)[1])
+            state["columns"] = winner(self.finder.run(sample)[1])
         return super().fitted(states, run)
 
 
@@ -98,61 +47,9 @@ def _columns_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -
     return tuple(pipeline.state["columns"])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Summarising(Selection):
-    """With no target, what is estimated is the share of variance explained."""
-
-    explained: Estimate | None = None
-
-    def estimate(self, metric: str | None = None, **options: Any) -> Any:
-        return self.explained
-
-    def _expectation(self) -> str:
-        return f"Expect them to explain this share of the variance of new rows: {self.explained}."
-
-
-def _table(
-    criterion: Criterion, found: dict[int, tuple[float, Subset]], names: list[str]
-) -> dict[str, list[Any]]:
-    return {
-        "size": list(found),
-        criterion.name: [criterion.sign * merit for merit, _ in found.values()],
-        "features": [[names[j] for j in subset] for _, subset in found.values()],
-    }
-
-
 def _default_sizes(search: str, columns: int, rows: int) -> list[int]:
     most = {"exhaustive": 10 if columns <= 30 else 5, "backward": columns}.get(search, 20)
     return list(range(1, max(min(most, columns, rows // 2), 1) + 1))
-
-
-def _summarise(data: Any, finder: _Finder, folds: Any) -> Selection:
-    x, pandas = predictors(data)
-    plain = Sample(x, np.zeros(len(x)), (), 1, np.arange(len(x)))
-    sample = data.sample if isinstance(data, Dataset) else plain
-    resamples = as_scheme(_or_default(folds, sample), sample.time is not None).draw(
-        sample, finder.seed
-    )
-    if not resamples.has_spread:
-        raise FoldwiseError(
-            "The variance criterion needs several splits of several rows. Use vfold."
-        )
-    chosen, shares = [], []
-    for split in resamples:
-        criterion, found = finder.run(sample.take(split.fit_rows(len(sample))))
-        assert isinstance(criterion, Explained)
-        subset, held_out = _winner(found), sample.take(split.held_out)
-        chosen.append([x.columns[j].name for j in subset])
-        shares.append(criterion.on_new_rows(subset, held_out.x, held_out.row_weights))
-    mean = paired_difference(
-        np.array(shares), "corrected", resamples.independent, resamples.held_out_ratio
-    )
-    low, high = mean.interval(LEVEL)
-    explained = Estimate(mean.value, low, min(high, 1.0), f"from {resamples.name}")
-    criterion, found = finder.run(sample)
-    features, table = [x.columns[j].name for j in _winner(found)], _table(criterion, found, x.names)
-    how = f"The {finder.search} search, by the variance explained,"
-    return _Summarising(features, how, table, chosen, None, None, pandas, explained=explained)
 
 
 def subsets(
@@ -207,10 +104,10 @@ def subsets(
                 "More columns always explain more. Say how many to keep with sizes=."
             )
         columns = len(predictors(data)[0].columns)
-        finder = _Finder(
+        finder = Finder(
             None, search, criterion, checked_sizes(sizes, columns), columns, None, budget, seed
         )
-        return _summarise(data, finder, folds)
+        return summarise(data, finder, folds)
     setup = Setup.of("subsets", model, steps, data, metric, folds, seed, workers)
     sample, names = setup.data.sample, setup.data.features
     if criterion == "bic" and (setup.model.recipe.model.component.name != "linear" or steps):
@@ -222,10 +119,10 @@ def subsets(
     )
     searched = max(searched, *asked or [1])
     allowed = asked or _default_sizes(search, searched, len(sample))
-    finder = _Finder(setup, search, criterion, allowed, searched, inner, budget, seed)
+    finder = Finder(setup, search, criterion, allowed, searched, inner, budget, seed)
     rule, found = finder.run(sample)
     study = setup.study(
-        _Searching(setup, finder), {}, _or_default(folds, sample), _columns_of, progress
+        _Searching(setup, finder), {}, folds_or_default(folds, sample), _columns_of, progress
     )
     cells, resamples = study.trials.cells(study.trials.candidates[0]), study.trials.resamples
     chosen = [[names[j] for j in cells[split.id].found] for split in resamples]
@@ -237,9 +134,7 @@ def subsets(
         notes.append(
             f"Of {len(names):,} columns, each search took the {searched} that were strongest alone."
         )
-    how = (
-        f"The {search} search for {described(setup.model.label, setup.model.params)}, by "
-        f"{rule.name},"
-    )
-    features, table = [names[j] for j in _winner(found)], _table(rule, found, names)
+    name = described(setup.model.label, setup.model.params)
+    how = f"The {search} search for {name}, by {rule.name},"
+    features, table = [names[j] for j in winner(found)], by_size(rule, found, names)
     return Selection(features, how, table, chosen, setup, study, setup.data.schema.pandas, notes)

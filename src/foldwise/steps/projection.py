@@ -36,8 +36,7 @@ class Pca(Step):
         if (wanted or 0) > min(values.shape):
             raise FitError(
                 f"pca cannot make {wanted} components from {len(values)} rows and "
-                f"{values.shape[1]} "
-                "columns. Use fewer."
+                f"{values.shape[1]} columns. Use fewer."
             )
         size = wanted or (settings["variance"] if settings["variance"] < 1 else None)
         with blaming(self.name):

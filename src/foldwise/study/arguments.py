@@ -149,8 +149,7 @@ def settle_task(
     if data.task is None and not needs:
         raise FoldwiseError(
             f'The target "{data.target}" has the values {listing(data.schema.target.labels)}, '
-            "which "
-            'could be classes or amounts. Give the Dataset task="classification" or '
+            'which could be classes or amounts. Give the Dataset task="classification" or '
             'task="regression" (--task).'
         )
     data = data.with_task(needs[0][1]) if needs else data

@@ -157,9 +157,7 @@ class Comparison(Result):
         return to_user(self._summary(list(self._metrics)), self._pandas)
 
     def plot(self, kind: str = "dot", *, metric: str | None = None, ax: Any = None) -> Any:
-        """A `"dot"`, `"box"`, `"density"`, `"scatter"` (matrix), `"paired"` or `"differences"`
-        plot.
-        """
+        """A `"dot"`, `"box"`, `"density"`, `"scatter"`, `"paired"` or `"differences"` plot."""
         from foldwise.display.plots import splits, tuning
 
         name, everyone = self._name(metric), self._entrants

@@ -27,8 +27,8 @@ def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:
     where = "" if resamples is None else " in another fold"
     return [
         f"{copied.sum():,} of {len(data):,} rows have an exact duplicate{where}. "
-        "If they are the same "
-        "cases entered twice, the scores are too good: remove the copies, or name them in groups=."
+        "If they are the same cases entered twice, the scores are too good: "
+        "remove the copies, or name them in groups=."
     ]
 
 

@@ -104,9 +104,8 @@ def _disagreements(trials: Trials, winner: Candidate) -> list[Block]:
         ours, theirs = trials.outcome(winner).values, trials.outcome(other).values
         blocks.append(
             f"{metric.name} prefers {tables.described(other.model, other.params)}. "
-            "Choosing it would "
-            f"change {metric.name} from {number(ours[j])} to {number(theirs[j])}, and {first} from "
-            f"{number(ours[0])} to {number(theirs[0])}."
+            f"Choosing it would change {metric.name} from {number(ours[j])} to "
+            f"{number(theirs[j])}, and {first} from {number(ours[0])} to {number(theirs[0])}."
         )
     return blocks
 
@@ -121,10 +120,8 @@ def _method_notes(tuned: Tuned) -> list[str]:
     if trials.resamples.method == "pooled":
         notes.append("Each metric is computed once, on the pooled predictions of all the splits.")
     if trials.dropped:
-        notes.append(
-            f"Racing dropped {len(trials.dropped):,} of {len(trials.candidates):,} candidates "
-            "early."
-        )
+        dropped, count = len(trials.dropped), len(trials.candidates)
+        notes.append(f"Racing dropped {dropped:,} of {count:,} candidates early.")
     if tuned.timed:
         notes.append("The budget was in seconds, so this study cannot be reproduced exactly.")
     return notes

@@ -111,8 +111,8 @@ def _explain(split: Split, sample: Sample, metric: Metric) -> str:
     fewer = f"Use at most {most} folds" if most > 1 else "Add rows of it"
     return (
         f"{start}, which has no row of the class {listing([sample.labels[rarest]])}. "
-        "That class has "
-        f"{members.sum()} rows{where}. {fewer}, merge rare classes, or use accuracy."
+        f"That class has {members.sum()} rows{where}. "
+        f"{fewer}, merge rare classes, or use accuracy."
     )
 
 

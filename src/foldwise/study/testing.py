@@ -1,4 +1,4 @@
-"""Score fitted models on labelled rows, and count each test set's uses."""
+"""Score fitted models on labelled rows."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,10 +21,7 @@ from foldwise.inference.intervals import LEVEL
 from foldwise.metrics.draws import units_of
 from foldwise.metrics.predictions import Truth
 from foldwise.study.fitted import FittedModel
-
-# For each test set in this process, the models of each of its uses. Its rows are the key, so
-# splitting the same table again does not make a test set new.
-_USES: dict[str, list[dict[Any, str]]] = {}
+from foldwise.study.uses import record_use
 
 
 def scored_rows(sample: Sample, predictions: Any, named: bool, pandas: bool) -> Scored:
@@ -105,27 +102,12 @@ def _one_use(models: Mapping[str, FittedModel], data: Any) -> dict[str, Evaluati
     evaluations = {name: evaluation for name, (evaluation, _) in results.items()}
     if all(evaluation.kind == "training" for evaluation in evaluations.values()):
         return evaluations
-    uses = _USES.setdefault(next(iter(results.values()))[1], [])
-    these = {model.identity: model.name for model in models.values()}
-    if not any(these.keys() <= use.keys() for use in uses):
-        uses.append(these)
-    others = {
-        key: name
-        for use in uses
-        if not these.keys() <= use.keys()
-        for key, name in use.items()
-        if key not in these
-    }
-    if not others:
+    rows = next(iter(results.values()))[1]
+    uses, note = record_use(rows, {model.identity: model.name for model in models.values()})
+    if note is None:
         return evaluations
-    note = (
-        f"This test set has already scored {len(others)} other model{'s' * (len(others) > 1)} "
-        f"({listing(others.values(), 3)}), and has now been used {len(uses)} times. If you choose "
-        "among them by these scores, the chosen one's is too good."
-    )
     return {
-        name: replace(one, notes=[note, *one.notes], uses=len(uses))
-        for name, one in evaluations.items()
+        name: replace(one, notes=[note, *one.notes], uses=uses) for name, one in evaluations.items()
     }
 
 

@@ -11,8 +11,7 @@ from scipy.linalg import lapack
 from foldwise.arrays import Array
 from foldwise.errors import FitError
 
-# At first, all that cross 0 leave together. That is quick but can cycle, so later one leaves at a
-# time.
+# At first, all that cross 0 leave together. That is quick but can cycle, so later they go singly.
 _BOLD_ROUNDS = 8
 
 

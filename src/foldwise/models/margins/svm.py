@@ -125,9 +125,7 @@ class Svm(Family):
 def _calibrate(
     sample: Sample, settings: Sequence[Settings], states: Sequence[State], run: Run
 ) -> list[Array]:
-    """For each setting, a sigmoid for each pair of classes, from decisions on rows left out of a
-    fit.
-    """
+    """A sigmoid for each setting and pair of classes, from decisions on rows left out of a fit."""
     from foldwise.models.lines.platt import fit_sigmoid
     from foldwise.models.margins.machines import decide, fit_machines
     from foldwise.models.margins.pairs import class_pairs

@@ -129,9 +129,7 @@ def _leaves(tree: State, values: Array) -> Array:
 
 
 def _row_sums(sample: Sample, node: Array, nodes: int) -> Array:
-    """For each node: its rows, then its weight in each class; or its weight, sum and sum of
-    squares.
-    """
+    """For each node: its rows, then each class's weight; or its weight, sum and sum of squares."""
     weights, rows = sample.row_weights, np.bincount(node, minlength=nodes)
     if sample.classes:
         by_class = np.bincount(node * sample.classes + sample.y, weights, nodes * sample.classes)

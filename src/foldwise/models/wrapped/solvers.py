@@ -81,8 +81,7 @@ def neighbours(problem: Problem) -> Answers | None:
         distances, nearest = fitted.kneighbors(x)
         blocks = (slice(i, i + _BLOCK_ROWS) for i in range(0, len(nearest), _BLOCK_ROWS))
         values = np.concatenate([average(states, nearest[b], distances[b]) for b in blocks], 1)
-        # Which of several equally near rows is the k-th depends on k, so those rows are asked
-        # again.
+        # Which of several equally near rows is the k-th depends on k, so ties are asked again.
         for k in np.unique(ks):
             if len(tied := np.flatnonzero(distances[:, k - 1] == distances[:, k])):
                 near, found = fitted.kneighbors(_safe_indexing(x, tied), k)
