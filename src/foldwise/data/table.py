@@ -80,10 +80,15 @@ class Table:
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """The matrix a few rows at a time, so that a fold of a large table is never copied."""
-        whole, step = self._base.values, max(16, _BLOCK_CELLS // max(len(self.columns), 1))
+        step = max(16, _BLOCK_CELLS // max(len(self.columns), 1))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            yield rows, whole[rows] if self._rows is None else whole.take(self._rows[rows], 0)
+            yield rows, self.block(rows)
+
+    def block(self, rows: slice) -> Array:
+        """The matrix of a run of these rows. Treat it as read-only."""
+        whole = self._base.values
+        return whole[rows] if self._rows is None else whole.take(self._rows[rows], 0)
 
     @property
     def complete(self) -> bool:

@@ -126,14 +126,12 @@ class Boosting(Family):
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
         first = states[0]
         sizes = [state["trees"] * first["outputs"] for state in states]
-        scores = running_votes(first["batches"], sizes, x.values, first["outputs"], run)
+        scores = running_votes(first["batches"], sizes, x, first["outputs"], run)
         return _outputs(scores, first)
 
     def predict_shuffled(self, state: State, x: Table, shuffles: Shuffles, run: Run) -> Outputs:
         trees, width = state["trees"] * state["outputs"], state["outputs"]
-        return _outputs(
-            shuffled_votes(state["batches"], trees, x.values, width, shuffles, run), state
-        )
+        return _outputs(shuffled_votes(state["batches"], trees, x, width, shuffles, run), state)
 
     def verify(self, state: State, columns: int) -> None:
         for batch in state["batches"]:

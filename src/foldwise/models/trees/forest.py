@@ -94,14 +94,12 @@ class Forest(Family):
 
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
         sizes, first = [state["trees"] for state in states], states[0]
-        votes = running_votes(first["batches"], sizes, x.values, max(first["classes"], 1), run)
+        votes = running_votes(first["batches"], sizes, x, max(first["classes"], 1), run)
         return Outputs(votes / np.array(sizes)[:, None, None])
 
     def predict_shuffled(self, state: State, x: Table, shuffles: Shuffles, run: Run) -> Outputs:
         trees, width = state["trees"], max(state["classes"], 1)
-        return Outputs(
-            shuffled_votes(state["batches"], trees, x.values, width, shuffles, run) / trees
-        )
+        return Outputs(shuffled_votes(state["batches"], trees, x, width, shuffles, run) / trees)
 
     def verify(self, state: State, columns: int) -> None:
         for batch in state["batches"]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Array, State
 from foldwise.components import Run
+from foldwise.data.table import Table
 from foldwise.models.family import Shuffles
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
@@ -24,14 +25,14 @@ def vote(batches: Sequence[State], start: int, stop: int, rows: Array, votes: Ar
 
 
 def running_votes(
-    batches: Sequence[State], sizes: Sequence[int], x: Array, width: int, run: Run
+    batches: Sequence[State], sizes: Sequence[int], x: Table, width: int, run: Run
 ) -> Array:
     """For each size, the summed answers of that many trees: sizes by rows by `width`."""
     # A block's rows stay in the cache while each tree is read once for all of them.
-    step = min(max(_BLOCK_ROWS, _BLOCK_CELLS // x.shape[1]), -(-len(x) // run.threads))
+    step = min(max(_BLOCK_ROWS, _BLOCK_CELLS // len(x.columns)), -(-len(x) // run.threads))
 
     def block(start: int) -> Array:
-        rows = x[start : start + step]
+        rows = x.block(slice(start, start + step))
         votes, done, totals = np.zeros((len(rows), width)), 0, {}
         for size in sorted(set(sizes)):
             vote(batches, done, size, rows, votes)
@@ -42,19 +43,20 @@ def running_votes(
 
 
 def shuffled_votes(
-    batches: Sequence[State], trees: int, x: Array, width: int, shuffles: Shuffles, run: Run
+    batches: Sequence[State], trees: int, x: Table, width: int, shuffles: Shuffles, run: Run
 ) -> Array:
     """The summed answers under each shuffle of each group: those pairs by rows by `width`."""
     from foldwise.models.trees.rerouting import DETOUR, add_changes
 
-    groups, orders = shuffles
-    group_of, sources = np.full(x.shape[1], -1, np.int32), np.vstack([np.arange(len(x)), orders])
+    (groups, orders), values = shuffles, x.values
+    group_of = np.full(len(x.columns), -1, np.int32)
+    sources = np.vstack([np.arange(len(x)), orders])
     for place, columns in enumerate(groups):
         group_of[columns] = place
 
     def block(start: int) -> Array:
         versions = np.ascontiguousarray(
-            x[sources[:, start : start + _SHUFFLED_ROWS]].transpose(1, 2, 0)
+            values[sources[:, start : start + _SHUFFLED_ROWS]].transpose(1, 2, 0)
         )
         changes, left = np.zeros((len(versions), len(groups), len(orders), width)), trees
         room, leaves = changes[..., 0].size + 1, np.empty(len(versions), np.int64)
