@@ -69,6 +69,7 @@ class Confusion(Result):
         margins = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
         hits, actual, called = (margin[None].astype(float) for margin in margins)
         self._counts = Counts(hits, actual, called, truth.positive)
+        self._class_estimates: dict[str, list[Estimate]] = {}
 
     @property
     def positive(self) -> Any:
@@ -80,19 +81,19 @@ class Confusion(Result):
         if isinstance(key, tuple):
             if key[1] not in self.labels:
                 raise unknown("class", key[1], self.labels)
-            return self._of_class(key[0], self.labels.index(key[1]))
+            return self._by_class(key[0])[self.labels.index(key[1])]
         if key in OVERALL:
-            return self._estimate(key, OVERALL[key], (0,))
+            return self._estimates(key, OVERALL[key])[0]
         if len(self.labels) > 2 or key not in BY_CLASS:
             return self.average(key)
         require_positive(key, self.labels, self._scored.named)
-        return self._of_class(key, self._scored.truth.positive)
+        return self._by_class(key)[self._scored.truth.positive]
 
     def average(self, name: str, how: str = "macro") -> Estimate:
         """A class statistic over all classes: `"macro"`, `"weighted"` by rows, or `"micro"`."""
         if how not in AVERAGES:
             raise unknown("average", how, AVERAGES)
-        return self._estimate(f"{how} {name}", lambda c: averaged(self._rate(name), c, how), (0,))
+        return self._estimates(f"{how} {name}", lambda c: averaged(self._rate(name), c, how))[0]
 
     @property
     def p_no_information(self) -> float:
@@ -119,7 +120,7 @@ class Confusion(Result):
         """Every statistic with its interval: overall, for each class, and averaged."""
         rows: dict[Any, Estimate] = {(name, None): self[name] for name in OVERALL}
         for place, label in enumerate(label_names(self.labels)):
-            rows |= {(name, label): self._of_class(name, place) for name in BY_CLASS}
+            rows |= {(name, label): self._by_class(name)[place] for name in BY_CLASS}
         rows |= {(name, "(average)"): self.average(name) for name in BY_CLASS}
         columns = estimate_columns(rows, "statistic")
         names, classes = zip(*columns.pop("statistic"), strict=True)
@@ -164,22 +165,28 @@ class Confusion(Result):
             return lambda counts: at_prevalence(name, counts, self._prevalence)
         return BY_CLASS[name]
 
-    def _of_class(self, name: str, place: int) -> Estimate:
-        rate = self._rate(name)
-        return self._estimate(name if rate is BY_CLASS[name] else "", rate, (0, place))
+    def _by_class(self, name: str) -> list[Estimate]:
+        if name not in self._class_estimates:
+            rate = self._rate(name)
+            self._class_estimates[name] = self._estimates(name * (rate is BY_CLASS[name]), rate)
+        return self._class_estimates[name]
 
-    def _estimate(self, name: str, statistic: Any, where: tuple[int, ...]) -> Estimate:
+    def _estimates(self, name: str, statistic: Any) -> list[Estimate]:
+        """One for an overall statistic, or one for each class."""
+        level, known = self._scored.level, METRICS.get("precision" if name == "ppv" else name)
+        lacking = undefined(known.undefined if known else "it would divide by no rows")
         with np.errstate(all="ignore"):
-            value = float(statistic(self._counts)[where])
-            if math.isnan(value):
-                known = METRICS.get("precision" if name == "ppv" else name)
-                return undefined(known.undefined if known else "it would divide by no rows")
+            values = statistic(self._counts).ravel()
             if self._exact and name in PROPORTIONS:
-                part, whole = np.broadcast_arrays(*PROPORTIONS[name](self._counts))
-                return exact_proportion(part[where], whole[where], self._scored.level)
-            return percentile(
-                value, statistic(self._drawn)[where], self._scored.bootstrap, self._scored.level
-            )
+                parts = np.broadcast(*PROPORTIONS[name](self._counts))
+                found = [exact_proportion(part, whole, level) for part, whole in parts]
+            else:
+                drawn = statistic(self._drawn).reshape(len(values), -1)
+                found = [
+                    percentile(value, own, self._scored.bootstrap, level)
+                    for value, own in zip(values, drawn, strict=True)
+                ]
+        return [lacking if math.isnan(estimate.value) else estimate for estimate in found]
 
     @cached_property
     def _drawn(self) -> Counts:
