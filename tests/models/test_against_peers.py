@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import foldwise as fw
 from foldwise.components import Run
+from foldwise.models.lines import newton, paths
 from foldwise.models.margins import ladder
 from foldwise.models.margins.machines import decide
 from foldwise.models.neighbours.searching import Index
@@ -397,3 +398,35 @@ def test_many_columns_give_least_squares_answer_with_or_without_copies(copies):
     design = np.column_stack([np.ones(600), x])
     predicted = fw.fit("linear", fw.Dataset(x, y)).predict(x)["predicted"]
     np.testing.assert_allclose(predicted, design @ np.linalg.lstsq(design, y)[0], atol=1e-9)
+
+
+@tasks
+@pytest.mark.parametrize("mixture", [0, 0.3, 1])
+def test_a_wide_elastic_net_equals_the_fit_on_all_cross_products(classes, mixture, monkeypatch):
+    x, y, _ = arrays(classes, rows=50, columns=210)
+    x[:, -1] = x[:, 0]
+    sample = fw.Dataset(x, y, weights=np.arange(50) % 3 + 1).sample
+    settings = [{"penalty": size, "mixture": mixture} for size in (5, 0.2, 0.05, 0.01)]
+
+    def path():
+        states = fw.models.elastic_net.fit(sample, settings, Run())
+        return np.array([state["coefficients"] for state in states])
+
+    quick = path()
+    monkeypatch.setattr(paths, "_MANY_TERMS", 1000)
+    np.testing.assert_allclose(quick, path(), atol=1e-4)
+    np.testing.assert_allclose(quick[:, 1], quick[:, -1], atol=1e-4)
+
+
+def test_classes_that_take_turns_reach_the_same_wide_elastic_net(monkeypatch):
+    x, y, new = arrays(3, rows=50, columns=210)
+    model, data = fw.models.elastic_net(penalty=0.1), dataset(x, y)
+    together = fw.fit(model, data).predict(new)[:, 1:].to_numpy()
+    monkeypatch.setattr(newton, "_MOST_CHOSEN_AT_ONCE", 0)
+    np.testing.assert_allclose(fw.fit(model, data).predict(new)[:, 1:], together, atol=1e-4)
+
+
+def test_a_wide_elastic_net_needs_no_memory_for_pairs_of_columns():
+    x = np.random.default_rng(0).normal(size=(40, 100_000))
+    model = fw.fit(fw.models.elastic_net(penalty=0.3, mixture=1), fw.Dataset(x, 3 * x[:, 7]))
+    assert np.flatnonzero(model.pipeline.state["coefficients"][1:]).tolist() == [7]

@@ -48,7 +48,9 @@ class ElasticNet(LinearFamily):
 
     def too_costly(self, sample: Sample) -> str | None:
         terms = sum(min(max(len(column.levels), 1), 200) for column in sample.x.columns)
-        many = terms * (sample.classes if sample.classes > 2 else 1) > _MOST_DEFAULT_TERMS
+        # On a wide table, about as many terms as rows come into use.
+        used = min(terms, len(sample))
+        many = used * (sample.classes if sample.classes > 2 else 1) > _MOST_DEFAULT_TERMS
         return "it would have thousands of coefficients to solve for" if many else None
 
     def work(self, rows: int, columns: int) -> float:

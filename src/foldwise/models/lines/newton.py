@@ -13,7 +13,9 @@ from foldwise.models.shares import softmax
 
 _MOST_ROUNDS = 200
 # Past this many coefficients the Hessian is too large, and classes take turns.
-_MOST_AT_ONCE = 1500
+_MOST_AT_ONCE, _MOST_CHOSEN_AT_ONCE = 1500, 6000
+# The coefficients that a step moves: some outputs' rows, or those that a mask marks.
+Block = slice | Array
 
 
 class Logit:
@@ -27,7 +29,15 @@ class Logit:
         self.wanted = (y == np.arange(classes - outputs, classes)[:, None]).astype(float)
         self.seen = (self.wanted * weights) @ z.T
         together = outputs * len(z) <= _MOST_AT_ONCE
-        self.blocks = [slice(0, outputs)] if together else [slice(k, k + 1) for k in range(outputs)]
+        self.blocks: list[Block] = (
+            [slice(0, outputs)] if together else [slice(k, k + 1) for k in range(outputs)]
+        )
+
+    def restrict(self, chosen: Array) -> None:
+        """From now on, `fit` moves only the coefficients that this mask marks."""
+        self.blocks = [chosen]
+        if chosen.sum() > _MOST_CHOSEN_AT_ONCE:
+            self.blocks = [chosen & own[:, None] for own in np.eye(len(chosen), dtype=bool)]
 
     def start(self) -> Array:
         """The intercepts alone."""
@@ -47,6 +57,10 @@ class Logit:
             else softmax(scores, 0)
         )
 
+    def residuals(self, b: Array) -> Array:
+        """Outputs by rows, weighted. Their products with a term are its pull on the loss."""
+        return (self.wanted - self.shares(b)) * self.weights
+
     def loss(self, b: Array) -> float:
         scores = b @ self.z
         top = scores.max(0, initial=0 if self.anchored else -np.inf)
@@ -63,6 +77,24 @@ class Logit:
             )
             blocks[j, :, k] = blocks[k, :, j] = block if j == k else -block
         return blocks.reshape(len(shares) * len(self.z), -1)
+
+    def _hessian_among(self, shares: Array, chosen: Array) -> Array:
+        outputs, terms = np.nonzero(chosen)
+        z = self.z[terms]
+        curvature = -gram(z * shares[outputs], self.weights)
+        for k in np.unique(outputs):
+            own = slice(*np.searchsorted(outputs, [k, k + 1]))
+            curvature[own, own] = gram(z[own], self.weights * shares[k] * (1 - shares[k]))
+        return curvature
+
+    def _local(self, b: Array, block: Block, fresh: bool) -> tuple[Array, Array | None]:
+        """A block's way downhill, and if `fresh` its Hessian."""
+        shares = self.shares(b)
+        if isinstance(block, slice):
+            downhill = self.seen[block] - (shares[block] * self.weights) @ self.z.T
+            return downhill.ravel(), self.hessian(shares[block]) if fresh else None
+        downhill = self.seen - (shares * self.weights) @ self.z.T
+        return downhill[block], self._hessian_among(shares, block) if fresh else None
 
     def fit_whitened(self, b: Array, ridge: float, run: Run, precision: float) -> Array:
         """For many orthonormal terms: each step is found by products, with no Hessian.
@@ -116,22 +148,22 @@ class Logit:
             penalty = (at**2 @ l2).sum() / 2 + (0 if l1 is None else (np.abs(at) @ l1).sum())
             return self.loss(at) + float(penalty)
 
-        together, outputs = len(self.blocks) == 1, len(b) // len(self.blocks)
-        ridge, each = np.tile(l2, outputs), None if l1 is None else np.tile(l1, outputs)
+        together, ridges = len(self.blocks) == 1, np.tile(l2, (len(b), 1))
+        lassos = None if l1 is None else np.tile(l1, (len(b), 1))
         last, curvature, value = np.inf, np.empty(0), None
         for round_ in range(_MOST_ROUNDS):
             run.check_stop()
             # Close to the answer the Hessian barely changes, and it is the dear part.
             fresh, moved = not together or last > 1e-3 or round_ % 3 == 0, 0.0
             for block in self.blocks:
-                shares, now = self.shares(b)[block], b[block].ravel()
-                if fresh:
-                    curvature = self.hessian(shares)
+                now, ridge = b[block].ravel(), ridges[block].ravel()
+                downhill, hessian = self._local(b, block, fresh)
+                if hessian is not None:
+                    curvature = hessian
                     curvature.flat[:: len(curvature) + 1] += ridge + 1e-12
-                downhill = (
-                    self.seen[block] - (shares * self.weights) @ self.z.T
-                ).ravel() - ridge * now
-                step = minimise(curvature, downhill + curvature @ now, each, now) - now
+                pull = downhill - ridge * now + curvature @ now
+                lasso = None if lassos is None else lassos[block].ravel()
+                step = minimise(curvature, pull, lasso, now) - now
                 size = float(step @ curvature @ step)
                 # A short step cannot overshoot, unless the classes nearly separate.
                 risky = size > 1e-2 or (round_ > 6 and size > 1e-9)
@@ -148,14 +180,14 @@ class Logit:
         return b
 
 
-def _moved(b: Array, block: slice, step: Array) -> Array:
+def _moved(b: Array, block: Block, step: Array) -> Array:
     moved = b.copy()
-    moved[block] += step.reshape(-1, b.shape[1])
+    moved[block] += step.reshape(b[block].shape)
     return moved
 
 
 def _halved(
-    b: Array, block: slice, step: Array, objective: Callable[[Array], float], before: float | None
+    b: Array, block: Block, step: Array, objective: Callable[[Array], float], before: float | None
 ) -> tuple[Array, float]:
     """Take the step, halved until the objective falls. Returns the objective there too."""
     before = objective(b) if before is None else before
