@@ -139,13 +139,14 @@ ESTIMATES = [
     Setting("knn", 200, signal=0.2, search="random"),
     Setting("knn", 200, signal=0.2, search="race"),
     Setting("knn", 200, signal=0.2, search="bayes"),
+    Setting("three models", 150, metric="auc", signal=0.2),
     # These two have one candidate, so nothing is picked.
     Setting("1-nn", 200, signal=0.2),
     Setting("lda", 200, signal=0.2),
     # These had no part in setting the estimate's factors.
     Setting("forest", 100, signal=0.2),
     Setting("boosting", 100, metric="auc", signal=0.2),
-    Setting("three models", 150, metric="auc", signal=0.2),
+    Setting("three models", 100, classes=False, signal=0.2),
 ]
 
 

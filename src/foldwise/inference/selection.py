@@ -21,6 +21,8 @@ class Calibration(NamedTuple):
 
 
 STEADY, UNSTEADY = Calibration(0.85, 1.26), Calibration(1.0, 1.6)
+# Which kind of model wins varies too.
+STEADY_AMONG_OTHERS = STEADY._replace(spread=1.4)
 
 
 def winners(merits: Array) -> Array:

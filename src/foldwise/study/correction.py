@@ -84,7 +84,7 @@ class Correction:
         if (model, metric) not in self.lucks:
             each = self._of_each_winner(model, metric, left_out=True)
             [own] = self._drawn([winner := best(self.trials, model)], metric, left_out=True)
-            self.lucks[model, metric] = _calibration(winner).luck * selection.luck(each, own)
+            self.lucks[model, metric] = self._calibration(winner).luck * selection.luck(each, own)
         return self.lucks[model, metric]
 
     def estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
@@ -100,7 +100,7 @@ class Correction:
             return StudyEstimate(raw, raw, raw, reason, level, measure.name)
         value = float(np.clip(raw - self.luck(None, metric), *measure.bounds))
         drawn = self._of_each_winner(None, metric, left_out=False)
-        spread = _calibration(winner).spread
+        spread = self._calibration(winner).spread
         low, high = selection.interval(value, drawn, spread, measure.bounds, self.units, level)
         method = "from resampling, with nothing picked"
         if len(self.candidates) > 1:
@@ -135,7 +135,8 @@ class Correction:
         outcomes = [self.trials.outcome(candidate) for candidate in candidates]
         return np.array([[o.values[metric] - np.nanmean(o.scores[:, metric])] for o in outcomes])
 
-
-def _calibration(winner: Candidate) -> selection.Calibration:
-    steady = winner.recipe.model.component.steady and not winner.recipe.steps
-    return selection.STEADY if steady else selection.UNSTEADY
+    def _calibration(self, winner: Candidate) -> selection.Calibration:
+        if not winner.recipe.model.component.steady or winner.recipe.steps:
+            return selection.UNSTEADY
+        alone = all(candidate.model == winner.model for candidate in self.candidates)
+        return selection.STEADY if alone else selection.STEADY_AMONG_OTHERS
