@@ -114,11 +114,11 @@ def check_edges(body: Body) -> None:
         raise FoldwiseError("It has a header but no rows.")
     text = [column for column in frame if column.dtype == pl.String]
     if len(text) > 1 and frame.width > 2:
-        again = (text[0].str.strip_chars() == text[0].name) & (
-            text[-1].str.strip_chars() == text[-1].name
-        )
-        if again.any():
-            _refuse(body, again.arg_true()[0], "repeats the header")
+        rows = text[0].str.contains(text[0].name, literal=True).arg_true()
+        for column in (text[0], text[-1]) if len(rows) else ():
+            rows = rows.filter(column.gather(rows).str.strip_chars() == column.name)
+        if len(rows):
+            _refuse(body, rows[0], "repeats the header")
     if frame.height < 4:
         return
     last = frame.height - 1

@@ -50,7 +50,7 @@ class Logit:
     def shares(self, b: Array) -> Array:
         scores = b @ self.z
         if self.anchored and len(b) == 1:
-            return 0.5 + 0.5 * np.tanh(0.5 * scores)
+            return 1 / (1 + np.exp(np.minimum(-scores, 700)))
         return (
             softmax(np.vstack([np.zeros(scores.shape[1]), scores]), 0)[1:]
             if self.anchored
