@@ -35,6 +35,11 @@ def learner(name, many):
         "ridge": models.elastic_net(penalty=np.geomspace(1e-3, 30, 50), mixture=0),
         "forest": models.forest(mtry=range(1, 6), min_leaf=[1, 2, 4, 8, 16], trees=[25, 50]),
         "boosting": models.boosting(trees=range(5, 51, 5), leaves=[2, 3, 4, 6, 8], min_leaf=5),
+        "ensembles and ridge": [
+            models.forest(mtry=[1, 2, 4], min_leaf=[2, 8], trees=[15, 25, 50]),
+            models.boosting(trees=range(5, 56, 5), leaves=[2, 4], min_leaf=5),
+            models.elastic_net(penalty=np.geomspace(0.01, 30, 10), mixture=0),
+        ],
         "three models": [
             models.knn(k=range(1, 40, 2)),
             models.tree(cp=np.geomspace(1e-3, 0.3, 20), **unpruned),
@@ -139,13 +144,16 @@ ESTIMATES = [
     Setting("knn", 200, signal=0.2, search="random"),
     Setting("knn", 200, signal=0.2, search="race"),
     Setting("knn", 200, signal=0.2, search="bayes"),
+    Setting("forest", 100, signal=0.2),
+    Setting("boosting", 100, metric="auc", signal=0.2),
     Setting("three models", 150, metric="auc", signal=0.2),
     # These two have one candidate, so nothing is picked.
     Setting("1-nn", 200, signal=0.2),
     Setting("lda", 200, signal=0.2),
     # These had no part in setting the estimate's factors.
-    Setting("forest", 100, signal=0.2),
-    Setting("boosting", 100, metric="auc", signal=0.2),
+    Setting("forest", 60, repeats=3, signal=0.2),
+    Setting("ensembles and ridge", 100, metric="auc", signal=0.3),
+    Setting("ensembles and ridge", 100, classes=False, signal=0.2),
     Setting("three models", 100, classes=False, signal=0.2),
 ]
 

@@ -20,9 +20,11 @@ class Calibration(NamedTuple):
     spread: float  # rows are not the only source of error: the fitted models vary too
 
 
-STEADY, UNSTEADY = Calibration(0.85, 1.26), Calibration(1.0, 1.6)
-# Which kind of model wins varies too.
-STEADY_AMONG_OTHERS = STEADY._replace(spread=1.4)
+def calibration(variability: str, among_others: bool) -> Calibration:
+    """By how much the winner's fits vary. Among other models, which kind wins varies too."""
+    if variability == "low":
+        return Calibration(0.85, 1.4 if among_others else 1.26)
+    return Calibration(1.0, 1.4 if variability == "averaged" else 1.6)
 
 
 def winners(merits: Array) -> Array:

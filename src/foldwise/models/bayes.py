@@ -29,7 +29,7 @@ class NaiveBayes(Family):
     tasks = ("classification",)
     parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
     brief_below = 100_000
-    steady = True
+    variability = "low"
     shared = frozenset({"laplace"})
 
     def default_space(self, sample: Sample) -> dict[str, Any]:

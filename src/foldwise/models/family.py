@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Component, Run
@@ -52,8 +52,9 @@ class Family(Component):
 
     # Parameters whose values one fit can serve together.
     shared: frozenset[str] = frozenset()
-    # Whether a few changed rows barely change its fit. If so, its estimate's interval is narrower.
-    steady = False
+    # How far a few changed rows change its fit, which sets the width of its estimate's interval.
+    # "averaged" is for a model made of many fits that each vary.
+    variability: Literal["low", "averaged", "high"] = "high"
     # The names of its own measures of a column's importance.
     measures: tuple[str, ...] = ()
     # Whether it gives scores that rank the rows, and not labels alone.

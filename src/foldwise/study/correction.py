@@ -136,7 +136,6 @@ class Correction:
         return np.array([[o.values[metric] - np.nanmean(o.scores[:, metric])] for o in outcomes])
 
     def _calibration(self, winner: Candidate) -> selection.Calibration:
-        if not winner.recipe.model.component.steady or winner.recipe.steps:
-            return selection.UNSTEADY
-        alone = all(candidate.model == winner.model for candidate in self.candidates)
-        return selection.STEADY if alone else selection.STEADY_AMONG_OTHERS
+        variability = "high" if winner.recipe.steps else winner.recipe.model.component.variability
+        among_others = any(candidate.model != winner.model for candidate in self.candidates)
+        return selection.calibration(variability, among_others)

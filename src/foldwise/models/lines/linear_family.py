@@ -37,7 +37,7 @@ class LinearFamily(Family):
     """A model whose scores are an intercept plus a weighted sum of its terms."""
 
     brief_below = 100_000
-    steady = True
+    variability = "low"
     measures: tuple[str, ...] = ("standardised", "coefficient")
 
     def preparation(self, settings: dict[str, Any]) -> tuple[Choice, ...]:

@@ -48,7 +48,7 @@ class Svm(Family):
         Parameter("epsilon", 0.1, "real", low=0, log=True, simpler="higher"),
         switch("scale", True),
     )
-    steady = True
+    variability = "low"
     shared = frozenset({"cost", "gamma", "degree", "epsilon"})
     libraries = ("foldwise.models.margins.machines",)
 

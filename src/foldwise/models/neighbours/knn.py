@@ -39,7 +39,7 @@ class Knn(Family):
         Parameter("power", 2.0, "real", low=1, high=16),
         switch("scale", True),
     )
-    steady = True
+    variability = "low"
     shared = frozenset({"k", "kernel"})
     libraries = ("foldwise.models.neighbours.searching",)
 

@@ -51,6 +51,7 @@ class Boosting(Family):
     )
     measures = ("gain",)
     shared = frozenset({"trees"})
+    variability = "averaged"
     libraries = ("lightgbm", "foldwise.models.trees.routing")
 
     def accept(self, sample: Sample) -> None:

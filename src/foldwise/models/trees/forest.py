@@ -44,6 +44,7 @@ class Forest(Family):
     )
     measures = ("impurity",)
     shared = frozenset({"trees"})
+    variability = "averaged"
     libraries = ("foldwise.models.trees.growing",)
 
     def usual_mtry(self, columns: int, classes: int) -> int:
