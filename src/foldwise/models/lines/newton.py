@@ -57,9 +57,12 @@ class Logit:
             else softmax(scores, 0)
         )
 
-    def residuals(self, b: Array) -> Array:
-        """Outputs by rows, weighted. Their products with a term are its pull on the loss."""
-        return (self.wanted - self.shares(b)) * self.weights
+    def pull(self, b: Array) -> Array:
+        """The way downhill from `b`, for every coefficient."""
+        return self._downhill(self.shares(b))
+
+    def _downhill(self, shares: Array, outputs: slice = slice(None)) -> Array:
+        return self.seen[outputs] - (shares[outputs] * self.weights) @ self.z.T
 
     def loss(self, b: Array) -> float:
         scores = b @ self.z
@@ -91,10 +94,9 @@ class Logit:
         """A block's way downhill, and if `fresh` its Hessian."""
         shares = self.shares(b)
         if isinstance(block, slice):
-            downhill = self.seen[block] - (shares[block] * self.weights) @ self.z.T
-            return downhill.ravel(), self.hessian(shares[block]) if fresh else None
-        downhill = self.seen - (shares * self.weights) @ self.z.T
-        return downhill[block], self._hessian_among(shares, block) if fresh else None
+            hessian = self.hessian(shares[block]) if fresh else None
+            return self._downhill(shares, block).ravel(), hessian
+        return self._downhill(shares)[block], self._hessian_among(shares, block) if fresh else None
 
     def fit_whitened(self, b: Array, ridge: float, run: Run, precision: float) -> Array:
         """For many orthonormal terms: each step is found by products, with no Hessian.
@@ -109,7 +111,7 @@ class Logit:
         for _ in range(_MOST_ROUNDS):
             run.check_stop()
             shares = self.shares(b)
-            downhill = self.seen - (shares * self.weights) @ self.z.T - ridge * b
+            downhill = self._downhill(shares) - ridge * b
             step, budget = self._conjugate_step(shares, downhill, ridge, budget)
             b, value = _halved(b, slice(None), step, objective, value)
             if not budget:
