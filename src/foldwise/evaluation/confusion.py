@@ -168,7 +168,8 @@ class Confusion(Result):
     def _by_class(self, name: str) -> list[Estimate]:
         if name not in self._class_estimates:
             rate = self._rate(name)
-            self._class_estimates[name] = self._estimates(name * (rate is BY_CLASS[name]), rate)
+            known_as = name if rate is BY_CLASS[name] else ""
+            self._class_estimates[name] = self._estimates(known_as, rate)
         return self._class_estimates[name]
 
     def _estimates(self, name: str, statistic: Any) -> list[Estimate]:

@@ -114,8 +114,9 @@ def check_edges(body: Body) -> None:
         raise FoldwiseError("It has a header but no rows.")
     text = [column for column in frame if column.dtype == pl.String]
     if len(text) > 1 and frame.width > 2:
+        # Stripping whole columns is slow, so only the rows that hold the name are compared.
         rows = text[0].str.contains(text[0].name, literal=True).arg_true()
-        for column in (text[0], text[-1]) if len(rows) else ():
+        for column in (text[0], text[-1]):
             rows = rows.filter(column.gather(rows).str.strip_chars() == column.name)
         if len(rows):
             _refuse(body, rows[0], "repeats the header")
