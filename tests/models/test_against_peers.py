@@ -426,6 +426,15 @@ def test_classes_that_take_turns_reach_the_same_wide_elastic_net(monkeypatch):
     np.testing.assert_allclose(fw.fit(model, data).predict(new)[:, 1:], together, atol=1e-4)
 
 
+def test_the_default_run_counts_no_more_elastic_net_terms_than_rows():
+    def too_costly(classes, rows, columns):
+        sample = dataset(*arrays(classes, rows, columns)[:2]).sample
+        return fw.models.elastic_net.too_costly(sample) is not None
+
+    assert not too_costly(2, rows=40, columns=3100)
+    assert too_costly(10, rows=310, columns=3100)
+
+
 def test_a_wide_elastic_net_needs_no_memory_for_pairs_of_columns():
     x = np.random.default_rng(0).normal(size=(40, 100_000))
     model = fw.fit(fw.models.elastic_net(penalty=0.3, mixture=1), fw.Dataset(x, 3 * x[:, 7]))
