@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from foldwise.study.testing import evaluate
     from foldwise.study.tuning import fit, tune
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Candidate",
     "Dataset",

@@ -255,8 +255,8 @@ def test_newer_foreign_missing_and_oversized_files(path, monkeypatch):
         patch.setattr(limits, "usable_memory", lambda: 20_000)
         with refusal("half of this machine's memory"):
             fw.load(path)
-    rewritten(path, lambda saved: saved.update(format=2))
-    with refusal("format 2, and this release reads format 1"):
+    rewritten(path, lambda saved: saved.update(format=3))
+    with refusal("format 3, and this release reads up to format 2"):
         fw.load(path)
 
 

@@ -15,7 +15,7 @@ from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError
 from foldwise.limits import require_memory
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.bin"
 _BLOCK_BYTES = 1 << 22
 # Parsed JSON takes up to about this many times the room of its text.
@@ -50,10 +50,10 @@ def read(stream: IO[bytes]) -> dict[str, Any]:
         require_memory(needed, "Unpacked, it", "Open it on a larger machine.")
         with archive.open(text) as member:
             manifest = json.loads(member.read(text.file_size))
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in range(1, FORMAT + 1):
             raise FoldwiseError(
-                f"It is in format {manifest['format']}, and this release reads format {FORMAT}. "
-                "Upgrade foldwise."
+                f"It is in format {manifest['format']}, and this release reads up to format "
+                f"{FORMAT}. Upgrade foldwise."
             )
         layouts = [(read_type(dtype), shape) for dtype, shape in manifest.pop("arrays")]
         if (
