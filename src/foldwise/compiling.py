@@ -7,15 +7,16 @@ counting from the inner loops and shortens compilation.
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.types.misc import unliteral
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,6 +28,8 @@ _OPTIONS: dict[str, Any] = {
 }
 # Lets sums and minima use vector instructions. Only for loops whose order does not matter.
 _ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
+# NUMBA_DISABLE_JIT=1, for a debugger or a coverage tool.
+_INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 _subjects: dict[Any, str] = {}
 # Has an entry while a kernel is being compiled or loaded. A fit's time limit waits for that.
@@ -37,13 +40,16 @@ def kernel(subject: str) -> Callable[[F], F]:
     """Compile a function that Python calls. `subject` names it in the notice to the user."""
 
     def decorate(function: F) -> F:
-        compiled: Any = numba.njit(**_OPTIONS)(function)
-        # With no writable folder anywhere, Numba refuses to cache: compile in each process then.
-        with suppress(RuntimeError):
-            compiled.enable_caching()
-            # Numba watches the kernel's own file only, and would miss an edit to its callees.
-            folder = Path(function.__code__.co_filename).parent
-            compiled._cache._cache_file._source_stamp = _checksum(folder)
+        if _INTERPRETED:
+            return _interpreted(function)
+        # Numba watches the kernel's own file only, and would miss an edit to its callees.
+        # It files the machine code under this name, so other sources mean another file.
+        function.__qualname__ += f"_{_checksum(function.__globals__):08x}"
+        try:
+            compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        except RuntimeError:
+            # With no writable folder anywhere, Numba refuses to cache: compile in each process.
+            compiled = numba.njit(**_OPTIONS)(function)
         _subjects[compiled] = subject
         return cast(F, compiled)
 
@@ -66,6 +72,8 @@ def callee(function: F) -> F:
 
 
 def _for_kernels(function: F, **options: Any) -> F:
+    if _INTERPRETED:
+        return function
     compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
     # Numba would compile it again for each constant that it is passed.
     template = compiled.get_call_template
@@ -73,16 +81,73 @@ def _for_kernels(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def count_ones(context: Any, word: Any) -> Any:
-    """How many bits of an integer are set: one instruction, for which Numba has no function."""
+def _interpreted(function: F) -> F:
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        # Compiled code overflows and divides by zero in silence.
+        with np.errstate(all="ignore"):
+            return function(*map(_with_attributes, arguments))
+
+    return cast(F, run)
+
+
+def _with_attributes(value: Any) -> Any:
+    """Compiled code reads a record's fields as attributes, which NumPy allows in a `recarray`."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return value.view(np.recarray)
+    if isinstance(value, tuple):
+        make = getattr(value, "_make", tuple)
+        return make(map(_with_attributes, value))
+    return value
+
+
+def _population_count(context: Any, word: Any) -> Any:
     return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
+def _interpreted_count(word: int) -> int:
+    return (int(word) % 2**64).bit_count()
+
+
+# How many bits of a 64-bit integer are set: one instruction, for which Numba has no function.
+count_ones = _interpreted_count if _INTERPRETED else intrinsic(_population_count)
+
+
+def _checksum(module: dict[str, Any]) -> int:
+    """Of all that is compiled into a module's kernels: options, sources and constants."""
+    reached = _reached(module)
+    files = {*Path(module["__file__"]).parent.glob("*.py"), *reached}
+    sources = sorted(_file_checksum(path) for path in files)
+    constants = sorted(
+        (name, repr(value))
+        for names in reached.values()
+        for name, value in names.items()
+        if isinstance(value, int | float | np.number)
+    )
+    return zlib.crc32(repr((_OPTIONS, sorted(_ANY_ORDER), sources, constants)).encode())
+
+
+def _reached(module: dict[str, Any]) -> dict[Path, dict[str, Any]]:
+    """A module's names, and those of each module whose compiled functions it can call."""
+    reached: dict[Path, dict[str, Any]] = {}
+    waiting = [module]
+    while waiting:
+        names = waiting.pop()
+        path = Path(names["__file__"])
+        if path in reached:
+            continue
+        reached[path] = names
+        for value in names.values():
+            if is_jitted(value):
+                waiting.append(value.py_func.__globals__)
+            elif isinstance(value, ModuleType) and any(map(is_jitted, vars(value).values())):
+                waiting.append(vars(value))
+    return reached
+
+
 @cache
-def _checksum(folder: Path) -> int:
-    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
-    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
+def _file_checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
 
 
 @cache

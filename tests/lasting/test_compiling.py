@@ -1,0 +1,67 @@
+"""The kernels' cache is used, is never stale, and can be done without."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNEL = """
+from foldwise.compiling import kernel
+from far import dotted
+from far.middle import middle
+from far.numbers import STEP
+
+@kernel("a sum")
+def total(x):
+    return middle(x) + dotted.thousands() + STEP
+"""
+INLINE = "from foldwise.compiling import inline\n{}\n@inline\ndef {}:\n    return {}\n"
+
+
+def run(program, folder, **variables):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | variables
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_an_edit_to_anything_compiled_into_a_kernel_is_noticed(tmp_path):
+    far = tmp_path / "far"
+    far.mkdir()
+    (tmp_path / "near.py").write_text(KERNEL)
+    (far / "middle.py").write_text(INLINE.format("from far.end import end", "middle(x)", "end(x)"))
+    (far / "end.py").write_text(INLINE.format("", "end(x)", "x"))
+    (far / "dotted.py").write_text(INLINE.format("", "thousands()", "1000"))
+    (far / "numbers.py").write_text("STEP = 10")
+
+    def answer():
+        done = run("import near; print(near.total(1))", tmp_path)
+        return int(done.stdout), "compiling a sum" in done.stderr
+
+    assert answer() == (1011, True)
+    assert answer() == (1011, False)
+    (far / "end.py").write_text(INLINE.format("", "end(x)", "2 * x"))
+    assert answer() == (1012, True)
+    (far / "dotted.py").write_text(INLINE.format("", "thousands()", "2000"))
+    assert answer() == (2012, True)
+    (far / "numbers.py").write_text("STEP = 20")
+    assert answer() == (2022, True)
+
+
+FITS = """
+import numpy as np, foldwise as fw
+random = np.random.default_rng(0)
+a, b = random.normal(size=(2, 40))
+data = fw.Dataset({"a": a, "b": b, "y": np.where(a + b > 0, "up", "down")}, "y")
+for model in fw.models.tree(), fw.models.forest(trees=3), fw.models.knn(k=3), fw.models.svm():
+    print(*np.ravel(fw.fit(model, data).predict({"a": a, "b": b}).drop("predicted").to_numpy()))
+"""
+
+
+def test_models_give_the_same_answers_with_numba_turned_off(tmp_path):
+    compiled = run(FITS, tmp_path).stdout.split()
+    interpreted = run(FITS, tmp_path, NUMBA_DISABLE_JIT="1").stdout.split()
+    assert len(compiled) == 4 * 40 * 2
+    assert list(map(float, interpreted)) == pytest.approx(list(map(float, compiled)), abs=1e-6)
