@@ -1,6 +1,6 @@
 """`fw.read`: from a path to a typed polars frame."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.limits import require_memory
 from foldwise.writing import FilePath
 
+Missing = Iterable[str | float] | Mapping[str, Iterable[str | float]]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
 
 
@@ -29,6 +30,10 @@ class Options:
     day_first: bool | None = None
     skip_lines: Sequence[int] = ()
     as_text: Callable[[str], bool] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    missing: Missing | None = None
+    target: str | None = None  # a column whose spellings may be class labels
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -70,6 +75,9 @@ def read(
     day_first: bool | None = None,
     skip_lines: Iterable[int] = (),
     as_text: Callable[[str], bool] | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    missing: Missing | None = None,
 ) -> pl.DataFrame:
     """Read a CSV, TSV, compressed CSV, Excel or Parquet file; `"-"` is standard input.
 
@@ -83,8 +91,22 @@ def read(
         day_first: Whether 01/02/2024 is the first of February.
         skip_lines: Lines to leave out, counted from 1, such as a row of units or totals.
         as_text: Says, given a column's name, whether to leave it as text.
+        encoding: The encoding of a text file, such as `"cp1251"`.
+        header: Whether the first row names the columns.
+        missing: The values that mean blank, in place of the usual ones: a list, or a list for each
+            column by name. With `[]`, only an empty cell is blank.
     """
-    options = Options(sheet, separator, decimal, day_first, list(skip_lines), as_text)
+    options = Options(
+        sheet=sheet,
+        separator=separator,
+        decimal=decimal,
+        day_first=day_first,
+        skip_lines=list(skip_lines),
+        as_text=as_text,
+        encoding=encoding,
+        header=header,
+        missing=missing,
+    )
     return read_and_describe(path, options)[0]
 
 
