@@ -1,7 +1,7 @@
 """Predictors as models see them: one matrix of floats, and what each column means."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
 from typing import Any, Literal, TypeVar
@@ -22,6 +22,7 @@ class Column:
     kind: Literal["number", "category", "date", "indicator"] = "number"
     levels: tuple[str, ...] = ()
     made_from: str | None = None
+    codes: tuple[float, ...] = field(default=(), repr=False)  # numbers that mean blank
 
     @property
     def source(self) -> str:
