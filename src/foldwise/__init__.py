@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from foldwise import forking as forking  # It must be watching before any fork.
 from foldwise.errors import FoldwiseError, FoldwiseWarning
 
 if TYPE_CHECKING:

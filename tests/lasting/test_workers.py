@@ -1,3 +1,4 @@
+import gc
 import gzip
 import os
 import signal
@@ -13,8 +14,10 @@ from troubled import Troubled
 import foldwise as fw
 from foldwise import limits
 from foldwise.cli.main import main
-from foldwise.engine import shelf
+from foldwise.engine import cluster, shelf
+from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Job
+from foldwise.engine.recipe import Recipe
 
 CAUSES = {
     "sleep": "time limit of 1 s",
@@ -50,8 +53,8 @@ def test_an_estimator_that_cannot_be_pickled_stays_in_this_process():
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        Client(local) as client,
     ):
         yield client
 
@@ -129,3 +132,29 @@ def test_what_cannot_fit_in_memory_is_refused_before_it_is_taken(tmp_path, monke
     with refusal("half of this machine's memory"):
         fw.read(path)
     assert fw.tune(["linear", "tree"], levels, folds=2).table()["status"][0] == "failed"
+
+
+def test_dasks_memory_manager_drops_no_workers_table(client):
+    client.wait_for_workers(2)
+    data = mixed(0)
+    job = Job(data.sample, (fw.metrics.rmse,))
+    engine = Engine(job, fw.tune("linear", data).trials.engine.resamples, 0, client)
+
+    def fill(k):
+        engine.fill([Recipe(fw.models.knn.choose(k=k))], list(engine.resamples))
+        return client.run(lambda: [id(job) for job in cluster._held.values()])
+
+    def fetched():
+        return client.run(lambda dask_worker: dask_worker.transfer_incoming_count_total)
+
+    held, transfers = fill(1), fetched()
+    assert all(held.values())
+    for k in (2, 3):
+        client.amm.run_once()
+        assert fill(k) == held
+    assert fetched() == transfers
+    engine.release()
+    deadline = time.monotonic() + 60
+    while any(client.run(lambda: len(cluster._held)).values()):
+        client.run(gc.collect)
+        assert time.monotonic() < deadline, "The workers still hold the table."

@@ -1,13 +1,11 @@
 """One budget of threads, which covers BLAS and OpenMP too."""
 
 import importlib
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -17,19 +15,9 @@ from threadpoolctl import ThreadpoolController
 from foldwise.components import Component, Run
 from foldwise.engine.deadline import POLL_SECONDS, in_background
 from foldwise.errors import whole_number
+from foldwise.limits import limit_accelerate, single_threaded_accelerate, usable_cores
 
 T = TypeVar("T")
-
-
-@lru_cache(1)
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's quota if it has one."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    limit = Path("/sys/fs/cgroup/cpu.max")
-    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
-    return cores if quota == "max" else min(cores, max(1, -(-int(quota) // int(period))))
 
 
 def worker_count(workers: Any) -> int:
@@ -81,15 +69,16 @@ def single_threaded_libraries(components: Iterable[Component] = ()) -> Iterator[
     pools = _thread_pools(len(sys.modules))
     _BLAS.enter(pools)
     try:
-        with pools.select(user_api="openmp").limit(limits=1):
+        with pools.select(user_api="openmp").limit(limits=1), single_threaded_accelerate():
             yield
     finally:
         _BLAS.leave()
 
 
-def limit_openmp() -> None:
-    """OpenMP's limit belongs to a thread, so each new thread sets its own."""
+def limit_this_thread() -> None:
+    """OpenMP's and Accelerate's limits belong to a thread, so each new thread sets its own."""
     _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1)
+    limit_accelerate()
 
 
 def run_alone(
@@ -102,7 +91,7 @@ def run_alone(
     run = Run(seed, worker_count(workers), stop=np.zeros(1, np.uint8))
 
     def limited() -> T:
-        limit_openmp()
+        limit_this_thread()
         return work(run)
 
     with single_threaded_libraries(components):

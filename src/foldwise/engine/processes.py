@@ -2,6 +2,7 @@
 
 import io
 import mmap
+import multiprocessing
 import os
 import pickle
 import signal
@@ -27,11 +28,22 @@ from foldwise.errors import FitError
 
 _IDLE_SECONDS = 300
 _ALIGNMENT = 64
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _idle: list[Any] = []
 _POOL_LOCK = Lock()
 
 Parcel = tuple[str, tuple[tuple[int, int], ...]]  # a file, and where each of its parts lies
+
+# A forked child must not use its parent's workers.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def can_start() -> bool:
+    """A worker of a `multiprocessing.Pool` may have no children."""
+    return not multiprocessing.current_process().daemon
 
 
 def are_started() -> bool:
@@ -53,7 +65,7 @@ class Processes:
                 self._sendable[key] = bool(_pickled((recipe, self._job.metrics)))
             except FitError:
                 self._sendable[key] = False
-        return self._sendable[key]
+        return self._sendable[key] and can_start()
 
     def run(self, task: Task, stop: Array) -> list[Cell]:
         """A crash gets a second try, since the system may have killed the worker for another."""

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.engine.budget import limit_openmp, single_threaded_libraries
+from foldwise.engine.budget import limit_this_thread, single_threaded_libraries
 from foldwise.engine.deadline import time_limited
 from foldwise.engine.fitting import Cell, Fold, Job, run_task
 from foldwise.engine.plan import Task
@@ -21,7 +21,7 @@ def run_remotely(job: Job, task: Task, disposable: bool = False) -> list[Cell]:
         _last_fold[job] = task.split.id, fold
 
     def work(stop: Array) -> list[Cell]:
-        limit_openmp()
+        limit_this_thread()
         return run_task(job, task, fold, 1, stop)
 
     with single_threaded_libraries(task.recipes[0].components):

@@ -2,7 +2,6 @@
 
 import io
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -23,7 +22,7 @@ class Store:
         self._path = path
         with self._explaining():
             self._connection = sqlite3.connect(
-                check_destination(path), _PATIENCE_SECONDS, isolation_level=None
+                check_destination(path), timeout=_PATIENCE_SECONDS, isolation_level=None
             )
             try:
                 self._prepare()
@@ -71,13 +70,10 @@ class Store:
                     f'The store "{self._path}" is in format {version}, and this release reads '
                     f"format {FORMAT}. Upgrade foldwise."
                 )
-        # SQLite does not wait for this change if another run is opening the store too.
-        for _ in range(100):
-            with suppress(sqlite3.OperationalError):
-                run("PRAGMA journal_mode = WAL")
-                break
-            time.sleep(0.02)
-        run("PRAGMA synchronous = NORMAL")
+        # A write-ahead log needs shared memory, which a network drive cannot give. A store that
+        # has one takes it in here, or at a later opening if another run is using it now.
+        with suppress(sqlite3.OperationalError):
+            run("PRAGMA journal_mode = DELETE")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

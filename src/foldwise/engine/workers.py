@@ -14,7 +14,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.engine import processes
-from foldwise.engine.budget import limit_openmp, single_threaded_libraries, worker_count
+from foldwise.engine.budget import limit_this_thread, single_threaded_libraries, worker_count
 from foldwise.engine.cluster import Cluster, is_client
 from foldwise.engine.deadline import POLL_SECONDS, Lost, in_background, time_limited
 from foldwise.engine.fitting import Cell, Fold, Job, run_task
@@ -49,7 +49,7 @@ class _Local:
 
         def work(own_stop: Array) -> list[Cell]:
             if job.timeout:
-                limit_openmp()
+                limit_this_thread()
             return run_task(job, task, fold, self.threads, own_stop)
 
         return time_limited(work, job.timeout, stop)
@@ -98,7 +98,8 @@ class Workers:
         interruptible = all(component.interruptible for component in recipe.components)
         large = job.cells > _MANY_CELLS
         if job.timeout:
-            return "threads" if task.releases_gil and interruptible else "processes"
+            stoppable = task.releases_gil and interruptible
+            return "threads" if stoppable or not processes.can_start() else "processes"
         if task.releases_gil and (interruptible or len(task.recipes) > 1 or not large):
             return "here" if not recipe.steps and job.cells < family.brief_below else "threads"
         # Only in a process can a fit crash harmlessly, or be stopped in another library's loop.
@@ -132,7 +133,7 @@ class Workers:
         results: SimpleQueue[Any] = SimpleQueue()
 
         def serve() -> None:
-            limit_openmp()
+            limit_this_thread()
             while not stop[0]:
                 with lock:
                     task = next(source, None)
