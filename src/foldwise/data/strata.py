@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.coverage import spread_classes
 from foldwise.data.sample import Sample
 from foldwise.errors import FoldwiseError
 
@@ -27,6 +28,7 @@ class Units:
             else np.unique(sample.groups, return_inverse=True)[1]
         )
         self.size = np.bincount(self.of_row)
+        self._y = sample.y if sample.classes else None
         self.stratum = np.zeros(len(self.size), np.intp)
         if sample.classes:
             commonest_first = np.argsort(-np.bincount(sample.y), kind="stable")
@@ -43,10 +45,28 @@ class Units:
 
     def deal(self, v: int, rng: np.random.Generator) -> Array:
         """Each row's fold."""
+        fold = self._dealt(v, rng)
+        return self._with_every_class(fold, np.full(v, 1 / v), np.ones(v, bool), rng)
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> Array:
+        """A mask of about this share of each class's rows. A class is never taken whole."""
+        side = self._held_out(share, rng).astype(np.intp)
+        shares, scored = np.array([1 - share, share]), np.array([False, True])
+        return self._with_every_class(side, shares, scored, rng).astype(bool)
+
+    def _with_every_class(
+        self, part: Array, shares: Array, scored: Array, rng: np.random.Generator
+    ) -> Array:
+        """Each row's part, from each unit's. Strata alone are not enough for groups."""
+        if self._y is not None and len(self) < len(self.of_row):
+            part = spread_classes(part, self.of_row, self._y, shares, scored, rng)
+        return part[self.of_row]
+
+    def _dealt(self, v: int, rng: np.random.Generator) -> Array:
         fold, strata = np.empty(len(self), np.intp), self.shuffled(rng)
         if self.size.min() == self.size.max():
             fold[np.concatenate(strata)] = np.arange(len(self)) % v
-            return fold[self.of_row]
+            return fold
         load = np.zeros(v)
         for units in strata:
             # Large groups go first. The noise lets repeats differ when all sizes do.
@@ -57,10 +77,9 @@ class Units:
                 fold[hand] = lightest = np.lexsort((load, own))[: len(hand)]
                 own[lightest] += self.size[hand]
             load += own
-        return fold[self.of_row]
+        return fold
 
-    def hold_out(self, share: float, rng: np.random.Generator) -> Array:
-        """A mask of about this share of each stratum's rows. A stratum is never taken whole."""
+    def _held_out(self, share: float, rng: np.random.Generator) -> Array:
         strata = self.shuffled(rng)
         exact = np.array([self.size[units].sum() for units in strata]) * share
         wanted = np.floor(exact + 1e-9)
@@ -72,7 +91,7 @@ class Units:
             count = int(np.abs(taken - rows - owed).argmin())
             held[units[:count]] = True
             owed = (owed + rows - taken[count]) if self.size.max() > 1 else 0.0
-        return held[self.of_row]
+        return held
 
 
 def start_times(sample: Sample) -> Array:

@@ -6,6 +6,17 @@ from foldwise.data.sample import Sample
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Split
 
+# Two folds then fit three rows and score three.
+_FEWEST_ROWS = 6
+
+
+def require_enough_rows(sample: Sample) -> None:
+    if len(sample) < _FEWEST_ROWS:
+        raise FoldwiseError(
+            f"The table is too small to tune on: it has {len(sample)} rows, and folds need at least "
+            f"{_FEWEST_ROWS}. Add rows, or fit one setting with fw.fit."
+        )
+
 
 def refuse_time(sample: Sample, scheme: str) -> None:
     if sample.time is not None:

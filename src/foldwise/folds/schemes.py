@@ -36,6 +36,10 @@ def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
         units = Units(sample)
         if len(units) < v:
             kind = "rows" if sample.groups is None else "groups"
+            if len(units) < 2:
+                raise FoldwiseError(
+                    f"There are too few {kind} to make folds: only one. Add {kind}."
+                )
             raise FoldwiseError(
                 f"Cannot make {v} folds from {len(units)} {kind}. Use at most {len(units)} folds."
             )
