@@ -16,7 +16,14 @@ from foldwise.data.identity import digest, row_hashes
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.strata import generator, holdout
-from foldwise.data.target import CLASSIFICATION, REGRESSION, Target, describe_target
+from foldwise.data.target import (
+    CLASSIFICATION,
+    REGRESSION,
+    Target,
+    describe_target,
+    is_categorical,
+    refuse_missing_codes,
+)
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing
 from foldwise.terminal import printable
@@ -30,7 +37,8 @@ class Dataset:
     Args:
         source: A path, a pandas, polars or Arrow table, or a 2-D array.
         target: The column to predict, by name or as an array.
-        features: The predictors. By default, every column that has no other role.
+        features: The predictors, all of which are kept. By default, every column that has no other
+            role and is not an identifier.
         drop: Columns to leave out.
         categorical: Columns whose values are categories, though they look like numbers.
         positive: Which of two classes is the event. Needed unless they are like no and yes.
@@ -74,22 +82,27 @@ class Dataset:
         series = {
             role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()
         }
-        self._set_aside = pl.DataFrame()
+        self._set_aside, categories = pl.DataFrame(), set[str]()
         if frame is None:
             predictors = roles.array_predictors(source)
         else:
             names = _predictor_names(frame, given, series, wanted, dropped)
             declared = [find_column(name, frame.columns) for name in declared]
             categories = {*declared, *declared_categories(source)}
-            predictors = roles.code_predictors(frame, names, categories)
-            self._set_aside = pl.DataFrame([frame[name] for name in predictors.excluded])
-            task = task or (CLASSIFICATION if series["target"].name in categories else None)
-        left_out = [f'Left out "{name}": {reason}.' for name, reason in predictors.excluded.items()]
-        if not predictors.table.columns:
-            raise FoldwiseError(
-                " ".join(["The table has no predictors.", *left_out, "Add a column."])
+            predictors = roles.code_predictors(frame, names, categories, keep_all=bool(wanted))
+            # Gathering copies, and a column may share memory with the user's table.
+            everything = np.arange(rows)
+            self._set_aside = pl.DataFrame(
+                [frame[name][everything] for name in predictors.excluded]
             )
-        described = describe_target(series["target"], task, positive)
+        if not predictors.table.columns:
+            way_out = "Add a column" + ", or keep one with features=" * bool(predictors.excluded)
+            raise FoldwiseError(
+                " ".join(["The table has no predictors.", *predictors.notes(), f"{way_out}."])
+            )
+        classes_declared = series["target"].name in categories or is_categorical(target)
+        described = describe_target(series["target"], task, positive, classes_declared)
+        refuse_missing_codes(series["target"], described.task)
         self.sample, notes = roles.build_sample(predictors.table, described, series)
         role_names = {role: column.name for role, column in series.items() if role != "target"}
         self.schema = Schema(
@@ -99,7 +112,7 @@ class Dataset:
             array_width=source.shape[1] if isinstance(source, np.ndarray) else None,
             **role_names,
         )
-        self.notes, self.is_test = left_out + notes, False
+        self.notes, self.is_test = predictors.notes() + notes, False
         self._origin: str | None = None
 
     @classmethod

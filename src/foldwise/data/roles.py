@@ -1,6 +1,6 @@
 """Give each column of a user's table its role, and build the sample that models learn from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,24 +8,36 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns
+from foldwise.data import columns, magnitudes, missing_codes
 from foldwise.data.files.grid import ROW_NAMES
 from foldwise.data.frames import check_alignment, find_column, to_series
+from foldwise.data.identifiers import why_identifier
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
-from foldwise.errors import FoldwiseError
+from foldwise.errors import FoldwiseError, listing
 from foldwise.limits import require_memory
-
-IDENTIFIER = "different in every row, so it is an identifier"
 
 
 @dataclass(frozen=True)
 class Predictors:
-    """The coded predictors, and the columns left out with the reason for each."""
+    """The coded predictors, and what was done to them."""
 
     table: Table
-    excluded: dict[str, str]
+    excluded: dict[str, str]  # the columns left out, with the reason for each
+    codes: dict[str, tuple[float, ...]]  # the numbers that were taken for blanks
+
+    def notes(self) -> list[str]:
+        notes = [f'Left out "{name}": {reason}.' for name, reason in self.excluded.items()]
+        columns_with: dict[tuple[float, ...], list[str]] = {}
+        for name, codes in self.codes.items():
+            columns_with.setdefault(codes, []).append(name)
+        return notes + [
+            f"Took {missing_codes.in_words(codes)} in {listing(names, 6)} for a blank: it is "
+            "repeated, and far from the other values. If it is real, say what is blank with "
+            "missing=."
+            for codes, names in columns_with.items()
+        ]
 
 
 def as_names(names: str | Iterable[Any] | None) -> list[str]:
@@ -55,46 +67,75 @@ def role_column(
     return series
 
 
-def code_predictors(frame: pl.DataFrame, names: list[str], categorical: set[str]) -> Predictors:
-    """Type and code the named columns, leaving out those that cannot predict."""
+def code_predictors(
+    frame: pl.DataFrame,
+    names: list[str],
+    categorical: set[str],
+    keep_all: bool = False,
+    missing_given: Callable[[str], bool] = lambda name: False,
+) -> Predictors:
+    """Type and code the named columns. Unless `keep_all`, leave out those that cannot predict."""
     require_room(frame.height, len(names))
     kept: list[Column] = []
     values: list[pl.Series] = []
     excluded, given = {}, frame.to_dict()
     for name in names:
+        if name == ROW_NAMES and not keep_all:
+            excluded[name] = "row names"
+            continue
         series, declared = to_series(given[name], name), name in categorical
         plain = not declared and columns.is_plain(series)
-        if not (plain or declared or name == ROW_NAMES):
+        if not (plain or declared):
             series = columns.interpret(series, ", or declare the column categorical, or drop it")
-        present = len(series) - series.null_count()
-        if name == ROW_NAMES:
-            excluded[name] = "row names"
-        elif not present:
-            excluded[name] = "blank in every row"
-        elif not (plain or declared) and _is_identifier(series, present):
-            excluded[name] = IDENTIFIER
+        if not keep_all and (reason := _why_left_out(series, declared, len(names) == 1)):
+            excluded[name] = reason
         else:
             kept.append(Column(name) if plain else columns.describe(series, declared))
             values.append(series)
-    return Predictors(Table(columns.encode_all(values, kept, frame.height), kept), excluded)
+    matrix = columns.encode_all(values, kept, frame.height)
+    return _screened(matrix, kept, excluded, missing_given)
 
 
-def _is_identifier(series: pl.Series, present: int) -> bool:
-    if not columns.is_text(series) or present <= len(series) / 2:
-        return False
-    return all(
-        part.n_unique() == len(part)
-        for part in (series.head(200).drop_nulls(), series.drop_nulls())
-    )
+def _why_left_out(series: pl.Series, declared: bool, only_predictor: bool) -> str | None:
+    if series.null_count() == len(series):
+        return "blank in every row"
+    return None if declared else why_identifier(series, only_predictor)
 
 
-def array_predictors(matrix: Array) -> Predictors:
+def array_predictors(
+    matrix: Array, missing_given: Callable[[str], bool] = lambda name: False
+) -> Predictors:
     """A numeric array needs no typing, so it skips the frame."""
     names = [f"x{j}" for j in range(matrix.shape[1])]
     columns.refuse_infinity(matrix, names)
-    return Predictors(
-        Table(np.array(matrix, np.float64, order="C"), [Column(n) for n in names]), {}
-    )
+    copy = np.array(matrix, np.float64, order="C")
+    return _screened(copy, [Column(name) for name in names], {}, missing_given)
+
+
+def _screened(
+    matrix: Array,
+    kept: list[Column],
+    excluded: dict[str, str],
+    missing_given: Callable[[str], bool],
+) -> Predictors:
+    """Blank the codes for missing, in place, and refuse numbers of an unworkable size."""
+    low, high = _ends(matrix)
+    codes = {}
+    for j in np.flatnonzero(missing_codes.looks_like_code(np.array([low, high])).any(0)):
+        column, values = kept[j], matrix[:, j]
+        if column.kind != "number" or missing_given(column.name):
+            continue
+        if found := missing_codes.find_codes(values):
+            codes[column.name] = found
+            values[np.isin(values, found)] = np.nan
+            low[j], high[j] = _ends(values)
+    magnitudes.refuse_extremes(low, high, [column.name for column in kept])
+    return Predictors(Table(matrix, kept), excluded, codes)
+
+
+def _ends(values: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest value, blanks aside."""
+    return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
 
 
 def require_room(rows: int, width: int) -> None:
@@ -116,7 +157,11 @@ def build_sample(
         usable &= ~weightless
     if not usable.any():
         raise FoldwiseError(f'No row has both a "{target.name}" and a weight. Fill them in.')
-    y = np.where(usable, y, 0).astype(np.intp) if target.labels else y
+    if target.labels:
+        y = np.where(usable, y, 0).astype(np.intp)
+    else:
+        y = y.copy()  # It may share memory with the user's table, which may be edited later.
+        magnitudes.refuse_extremes(*_ends(y[:, None]), [target.name])
     sample = Sample(table, y, target.labels, target.positive_place, np.arange(len(y)), **coded)
     if not usable.all():
         sample = sample.take(np.flatnonzero(usable))
@@ -138,4 +183,6 @@ def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
             f"{'blank' if np.isnan(values[row]) else 'negative'} "
             f"in row {row + 1}. Correct it, or leave the row out."
         )
-    return np.nan_to_num(values).astype(np.intp) if role == "groups" else values
+    if role == "groups":
+        return np.nan_to_num(values).astype(np.intp)
+    return magnitudes.in_a_safe_unit(values) if role == "weights" else values.copy()

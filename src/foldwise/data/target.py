@@ -1,5 +1,6 @@
 """What is being predicted: the task, the classes and the positive class."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns
+from foldwise.data import columns, missing_codes
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
 
@@ -25,6 +26,8 @@ _NO_YES = [
     ("negative", "positive"),
     ("neg", "pos"),
 ]
+# The labels 0.00 and +1 keep their spelling, and are still a no and a yes.
+_PADDING = re.compile(r"^\+|[.,]0+$")
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,21 @@ def label_names(labels: Sequence[Any]) -> tuple[str, ...]:
     return tuple(columns.level_names(pl.Series(list(labels), strict=False)))
 
 
-def describe_target(series: pl.Series, task: str | None, positive: Any) -> Target:
-    """Fix the task and classes from the target's values and what the user said."""
+def is_categorical(values: object) -> bool:
+    """Whether a pandas column declares its values to be categories."""
+    return str(getattr(values, "dtype", "")) == "category"
+
+
+def describe_target(
+    series: pl.Series, task: str | None, positive: Any, declared: bool = False
+) -> Target:
+    """Fix the task and classes from the target's values and what the user said.
+
+    `declared` says that the values are categories, each a class however like another it is.
+    """
     if task not in (None, *TASKS):
         raise unknown("task", task, TASKS)
-    task = task or (CLASSIFICATION if positive is not None else None)
+    task = task or (CLASSIFICATION if positive is not None or declared else None)
     if task == REGRESSION or (
         task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES
     ):
@@ -76,8 +89,30 @@ def describe_target(series: pl.Series, task: str | None, positive: Any) -> Targe
         if positive is not None:
             raise FoldwiseError("Regression has no positive class. Leave out positive=.")
         return Target(series.name, task)
-    labels = class_labels(values)
+    labels = class_labels(values, declared or series.dtype == pl.Categorical)
     return Target(series.name, task, labels, positive_label(labels, positive))
+
+
+def refuse_missing_codes(series: pl.Series, task: str | None) -> None:
+    """A guess about the target would change what is scored, so the user has to say."""
+    if task == REGRESSION:
+        values = columns.numbers(columns.interpret(series))
+    elif series.dtype.is_numeric():
+        values = columns.numbers(series)
+    else:
+        return
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    codes = missing_codes.find_codes(values) if missing_codes.looks_like_code(ends).any() else ()
+    if task == CLASSIFICATION:  # Classes have no distances, and 99 often stands for "other".
+        codes = tuple(code for code in codes if code <= -99 or code >= 999)
+    if codes:
+        name, shown = series.name, missing_codes.in_words(codes)
+        raise FoldwiseError(
+            f'The target "{name}" is {shown} in {np.isin(values, codes).sum():,} rows, far from '
+            "its other values, which looks like a code for missing. Leave those rows out with "
+            f'missing={{"{name}": [{shown}]}} (--missing), or keep them with '
+            f'missing={{"{name}": []}}.'
+        )
 
 
 def implied_task(values: pl.Series, rows: int) -> str | None:
@@ -88,20 +123,22 @@ def implied_task(values: pl.Series, rows: int) -> str | None:
     return None if few and values.dtype.is_numeric() and (values % 1 == 0).all() else REGRESSION
 
 
-def class_labels(values: pl.Series) -> tuple[Any, ...]:
-    """Distinct values as classes, if they can be."""
+def class_labels(values: pl.Series, declared: bool = False) -> tuple[Any, ...]:
+    """Distinct values as classes. Unless they are declared, `Yes` beside `yes` is a slip."""
     if len(values) > MOST_CLASSES:
         raise FoldwiseError(
             f'The target "{values.name}" has {len(values):,} classes, and the limit is '
             f"{MOST_CLASSES:,}. Merge classes, or check that this is the right column."
         )
     labels = tuple(v if isinstance(v, str | int | float) else str(v) for v in values.to_list())
+    if declared or isinstance(values.dtype, pl.Enum):
+        return labels
     seen: dict[str, Any] = {}
     for label in labels:
         if (twin := seen.setdefault(comparable(str(label)).rstrip("."), label)) != label:
             raise FoldwiseError(
                 f'The target "{values.name}" has both "{twin}" and "{label}". Spell them alike if '
-                "they are one class, and name them apart if they are two."
+                "they are one class. If they are two, declare the column categorical."
             )
     return labels
 
@@ -110,6 +147,7 @@ def positive_label(labels: Sequence[Any], given: Any) -> Any:
     """The class that was named, or the yes of a no/yes pair, or None."""
     names = [comparable(name) for name in label_names(labels)]
     if given is None:
+        names = [_PADDING.sub("", name) for name in names]
         pair = next((pair for pair in _NO_YES if sorted(pair) == sorted(names)), None)
         return None if pair is None else labels[names.index(pair[1])]
     if len(labels) > 2:
@@ -117,9 +155,12 @@ def positive_label(labels: Sequence[Any], given: Any) -> Any:
             f"A positive class needs two classes, and there are {len(labels)}: {listing(labels)}. "
             "Leave out positive=."
         )
-    for label, name in zip(labels, names, strict=True):
-        if label == given or name == comparable(str(given)):
-            return label
+    if given in labels:
+        return labels[labels.index(given)]
+    spelled = label_names([given])[0]
+    place = columns.level_codes(pl.Series([spelled]), label_names(labels))[0]
+    if place < len(labels):
+        return labels[int(place)]
     raise unknown("class", given, labels)
 
 

@@ -3,8 +3,12 @@
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data import columns
 from foldwise.data.dataset import Dataset
+from foldwise.data.identifiers import name_evidence, why_identifier
+from foldwise.data.identity import row_hashes
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.folds.splits import Resamples
 
 _MOST_ROWS = 2000
@@ -13,7 +17,7 @@ _NEARLY_ALL = 0.99
 
 def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:
     """Rows that are scored while an exact copy of them is among the rows fitted."""
-    _, kind, counts = np.unique(data.row_hashes, return_inverse=True, return_counts=True)
+    _, kind, counts = np.unique(_case_hashes(data), return_inverse=True, return_counts=True)
     copied = counts[kind] > 1
     if resamples is not None and copied.any() and resamples.has_spread:
         crossing = np.zeros(len(data), bool)
@@ -30,6 +34,22 @@ def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:
         "If they are the same cases entered twice, the scores are too good: "
         "remove the copies, or name them in groups=."
     ]
+
+
+def _case_hashes(data: Dataset) -> Array:
+    """A case that is entered twice gets two numbers, so those that `features=` kept are ignored."""
+    x = data.sample.x
+    rest = [j for j in range(len(x.columns)) if not _is_identifier(x, j)]
+    if len(rest) in (0, len(x.columns)):
+        return data.row_hashes
+    return row_hashes(x.select(rest), data.sample.y)
+
+
+def _is_identifier(x: Table, j: int) -> bool:
+    column = x.columns[j]
+    if column.kind == "date" or not name_evidence(column.name):
+        return False
+    return why_identifier(columns.decode(x.select([j]).values[:, 0], column)) is not None
 
 
 def giveaways(data: Dataset) -> list[str]:
