@@ -12,7 +12,7 @@ from made import mixed, mixed_frame, refusal
 
 import foldwise as fw
 from foldwise.cli.main import app, main
-from foldwise.data.files import decoding, pieces
+from foldwise.data.files import decoding, delimited, pieces
 
 
 @pytest.fixture(autouse=True)
@@ -104,18 +104,18 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
         if form == "european"
         else frame.write_csv()
     )
-    data = ("Exported rows\n\n" + text).encode(
-        {"european": "cp1252", "utf-16": "utf-16"}.get(form, "utf-8")
-    )
+    encoding = {"european": "cp1252", "utf-16": "utf-16"}.get(form, "utf-8")
+    data = ("Exported rows\n\n" + text).encode(encoding)
     (tmp_path / "in").write_bytes(gzip.compress(data) if form == "gzip" else data)
     if form == "parquet":
         frame.write_parquet("in")
     monkeypatch.setattr(decoding, "PIECE_BYTES", 3000)
+    monkeypatch.setattr(delimited, "START_BYTES", 3000)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 90)
     with pytest.warns(fw.FoldwiseWarning, match="unseen in training in 2 rows"):
         expected = fw.load("model.fw").predict(frame)
     with pytest.warns(fw.FoldwiseWarning, match="unseen in training in 2 rows"):
-        fw.load("model.fw").predict_file("in", "out.parquet", keep="note")
+        fw.load("model.fw").predict_file("in", "out.parquet", keep="note", encoding=encoding)
     found = pl.read_parquet("out.parquet")
     assert found["note"].equals(frame["note"])
     assert found["p_yes"].to_list() == pytest.approx(expected["p_yes"].to_list(), abs=1e-12)
@@ -123,6 +123,7 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
 
 def test_a_fault_in_a_later_piece_is_named_by_its_place_in_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(delimited, "START_BYTES", 2000)
     lines = (tmp_path / "new.csv").read_text(encoding="utf-8").splitlines()
     model = fw.load("model.fw")
     for line, message in (

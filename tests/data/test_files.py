@@ -62,7 +62,8 @@ FORMS = {
     "no last line end": text().rstrip(),
     "BOM": text().encode("utf-8-sig"),
     "UTF-16": text("\t", "\r\n").encode("utf-16"),
-    "Windows-1252": text().encode("cp1252"),
+    "UTF-16, big end first": b"\xfe\xff" + text().encode("utf-16-be"),
+    "two CRs": text(end="\r\r\n"),
     "decomposed accents": unicodedata.normalize("NFD", text()),
     "title": "Sales, 2024\nExported on: Monday\n\n" + text(),
     "padded title": "Sales,,,,\n,,,,\n" + text(),
@@ -150,7 +151,7 @@ def test_spaces_before_a_quote_go_only_between_fields(read):
 def test_late_accents_and_line_ends_within_quotes(read, encoding):
     notes = ["one\ntwo\nthree", "plain"] * 150 + ["Zoë paid €50"]
     table = pl.DataFrame({"n": range(301), "note": notes})
-    assert read(table.write_csv().encode(encoding)).equals(table)
+    assert read(table.write_csv().encode(encoding), encoding=encoding).equals(table)
 
 
 def test_text_that_starts_as_a_zlib_stream_does(read):

@@ -2,11 +2,13 @@
 
 import sys
 import warnings
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import foldwise as fw
+from foldwise.cli.delivery import Delivery, to_standard_output
 from foldwise.cli.options import File, Names, Reading, Trust, names, saved_model
 from foldwise.writing import check_destinations
 
@@ -36,18 +38,23 @@ def predict(
         keep: Columns to copy to the output, with commas between, or * for all.
         json: Write JSON.
     """
-    from contextlib import nullcontext
-
     from foldwise.data.files.saving import format_of
     from foldwise.study.streaming import write_predictions
     from foldwise.terminal import Screened
     from foldwise.writing import replacing
 
     check_destinations([output], [model, file])
-    kind, fitted = "json" if json else format_of(output or ""), saved_model(model, trust)
-    screen: Any = Screened(sys.stdout) if sys.stdout.isatty() else sys.stdout.buffer
-    with replacing(output) if output else nullcontext(screen) as stream:
-        notes = write_predictions(fitted, file, reading.options(), names(keep), stream, kind)
+    kind = "json" if json else format_of(output or "")
+    predict_into = partial(
+        write_predictions, saved_model(model, trust), file, reading.options(), names(keep)
+    )
+    if output:
+        with replacing(output) as stream:
+            notes = predict_into(stream, kind)
+    else:
+        screen: Any = Screened(sys.stdout) if sys.stdout.isatty() else sys.stdout.buffer
+        with to_standard_output():
+            notes = predict_into(screen, kind)
     for note in notes:
         warnings.warn(note, fw.FoldwiseWarning, stacklevel=1)
 
@@ -124,6 +131,8 @@ def evaluate(
             )
         if score:
             results["roc"] = fw.roc(given["truth"], given["score"], **shared)
-    if report:
-        fw.report(report, *results.values())
-    output.evaluated(results, json)
+    with Delivery() as delivery:
+        if report:
+            with delivery.attempt():
+                fw.report(report, *results.values())
+        output.evaluated(results, json)

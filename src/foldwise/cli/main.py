@@ -1,15 +1,14 @@
 """The `foldwise` command. Each command imports the library inside, so that `--help` is quick."""
 
-import os
 import sys
 import warnings
-from contextlib import suppress
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 import foldwise as fw
 from foldwise.cli import applying, describing, selecting, tuning
+from foldwise.cli.delivery import prepare_standard_output, to_standard_output
 from foldwise.terminal import printable
 
 app = App(
@@ -40,20 +39,18 @@ def _say(message: Any, *_: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A refusal is one message, and the exit status 2."""
-    with suppress(AttributeError):
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_standard_output()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _say  # type: ignore[assignment]
             app(arguments, print_error=False, exit_on_error=False)
-        sys.stdout.flush()
+        with to_standard_output():
+            sys.stdout.flush()
     except (fw.FoldwiseError, CycloptsError) as error:
         _say(f"{error} See foldwise --help." if isinstance(error, CycloptsError) else error)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader has gone, so Python's own last flush must go nowhere too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return 0

@@ -1,11 +1,15 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter
 
 import foldwise as fw
+
+if TYPE_CHECKING:
+    from foldwise.data.files.reading import Options
 
 Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -26,6 +30,22 @@ def names(given: list[str] | None, whole: Any = ()) -> list[str]:
     return [part for part in parts if part]
 
 
+def _missing_values(given: list[str]) -> list[str] | dict[str, list[str]]:
+    """`-999,n.d.` is for the table, and `age=-999,0` for a column."""
+    by_column: dict[str, list[str]] = {}
+    for item in given:
+        column, _, values = item.rpartition("=")
+        by_column.setdefault(column.strip(), []).extend(names([values]))
+    if "" not in by_column:
+        return by_column
+    if len(by_column) > 1:
+        raise fw.FoldwiseError(
+            "--missing is for the whole table or for columns, not both. Give it as "
+            "COLUMN=VALUES once for each column."
+        )
+    return by_column[""]
+
+
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True)
 class Reading:
@@ -33,10 +53,14 @@ class Reading:
 
     Args:
         sheet: A workbook's sheet, by name or by number from 1.
-        separator: The character between fields, or the word tab.
+        separator: The character between fields, or the word tab or space.
         decimal: The decimal mark.
         day_first: Read 01/02/2024 as the first of February.
         skip_line: A line to leave out, such as one of units or totals, counted from 1.
+        encoding: That of a text file which is not UTF-8, such as cp1252.
+        header: Whether a line names the columns. With none, they are x0, x1 and so on.
+        missing: The values that mean blank, with commas between: -999,n.d. for the table, or
+            age=-999,0 once for each column. With "", only an empty cell is blank.
     """
 
     sheet: str | None = None
@@ -44,12 +68,24 @@ class Reading:
     decimal: Literal[".", ","] | None = None
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     skip_line: list[int] | None = None
+    encoding: str | None = None
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
 
-    def options(self, as_text: Any = None) -> Any:
+    def options(self, as_text: Callable[[str], bool] | None = None) -> "Options":
         from foldwise.data.files.reading import Options
 
-        skipped = self.skip_line or ()
-        return Options(self.sheet, self.separator, self.decimal, self.day_first, skipped, as_text)
+        return Options(
+            sheet=self.sheet,
+            separator=self.separator,
+            decimal=self.decimal,
+            day_first=self.day_first,
+            skip_lines=self.skip_line or (),
+            as_text=as_text,
+            encoding=self.encoding,
+            header=self.header,
+            missing=None if self.missing is None else _missing_values(self.missing),
+        )
 
     def read(self, file: str, as_text: Any) -> Any:
         """The frame, and how it was read."""

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 import foldwise as fw
+from foldwise.cli.delivery import show
 from foldwise.display.document import Block, Grid, Heading, as_text
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.study.printout import printout
@@ -13,7 +14,7 @@ from foldwise.study.tables import described, setting
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_finite(value), indent=2, allow_nan=False))
+    show(json.dumps(_finite(value), indent=2, allow_nan=False))
 
 
 def _finite(value: Any) -> Any:
@@ -36,7 +37,7 @@ def _scores(test: Evaluation) -> dict[str, Any]:
 
 def checked(check: Any, as_json: bool) -> None:
     if not as_json:
-        return print(check)
+        return show(check)
     facts = {"file": asdict(check.how), "rows": check.frame.height, "columns": _rows(check.columns)}
     notes = check.data.notes if check.data else []
     return print_json({**facts, "findings": check.findings, "notes": notes})
@@ -44,7 +45,7 @@ def checked(check: Any, as_json: bool) -> None:
 
 def evaluated(results: dict[str, Any], as_json: bool) -> None:
     if not as_json:
-        return print(*results.values(), sep="\n\n")
+        return show(*results.values())
     found, scores = dict[str, Any](), results.get("evaluation")
     if isinstance(scores, Evaluation):
         found = _scores(scores)
@@ -58,14 +59,14 @@ def evaluated(results: dict[str, Any], as_json: bool) -> None:
 
 def ranked(ranking: Any, as_json: bool) -> None:
     if not as_json:
-        return print(ranking)
+        return show(ranking)
     facts = {name: getattr(ranking, name) for name in ("method", "meaning", "groups", "notes")}
     return print_json({**facts, "importance": _rows(ranking.columns())})
 
 
 def selected(result: Any, as_json: bool) -> None:
     if not as_json:
-        return print(result)
+        return show(result)
     if not hasattr(result, "fit"):
         return print_json({"drop": list(result), "table": result.table().to_dicts()})
     tables = {"sizes": result.table().to_dicts(), "frequencies": result.frequencies().to_dicts()}
@@ -93,7 +94,7 @@ def tuned(
             blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]
         if rule != "best":
             blocks.append(f"The rule {rule} picks {described(winner.model, winner.params)}.")
-        print(as_text(blocks + ([Heading("Test"), *test.blocks()] if test else [])))
+        show(as_text(blocks + ([Heading("Test"), *test.blocks()] if test else [])))
         return
     data = study.data
     facts = {
@@ -149,4 +150,4 @@ def catalogue(as_json: bool) -> None:
             "parameters and their defaults": [setting(row["parameters"]) for row in rows],
         }
         blocks += [Heading(kind.capitalize()), Grid(columns)]
-    print(as_text(blocks))
+    show(as_text(blocks))

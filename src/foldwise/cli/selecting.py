@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import foldwise as fw
+from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import (
     File,
     Fitting,
@@ -83,9 +84,11 @@ def importance(
         measure=measure,
         design=design,
     )
-    if report:
-        fw.report(report, ranking)
-    output.ranked(ranking, json)
+    with Delivery() as delivery:
+        if report:
+            with delivery.attempt():
+                fw.report(report, ranking)
+        output.ranked(ranking, json)
 
 
 def select(
@@ -177,8 +180,11 @@ def select(
             subject = models[0] if roles.target and criterion != "variance" else None
             options |= {"criterion": criterion, "screen": screen, "budget": budget}
             result = fw.subsets(subject, data, search=method, **options)
-    if save:
-        result.fit().save(save)
-    if report:
-        fw.report(report, result)
-    output.selected(result, json)
+    with Delivery() as delivery:
+        if save:
+            with delivery.attempt():
+                result.fit().save(save)
+        if report:
+            with delivery.attempt():
+                fw.report(report, result)
+        output.selected(result, json)

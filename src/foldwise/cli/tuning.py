@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import foldwise as fw
+from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import File, Fitting, Names, Reading, Roles, Rule, Splitting, names
 from foldwise.writing import check_destinations
 
@@ -137,6 +138,7 @@ def tune(
     chosen_models, steps = grids.specs(names(models), names(fitting.steps), grid or [])
     frame, data = roles.dataset(file, reading, splitting.fold_column)
     train, held_out = data.split(test, fitting.seed) if test else (data, None)
+    delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
         study = fw.tune(
             chosen_models,
@@ -150,20 +152,27 @@ def tune(
             **fitting.options() | {"workers": workers},
         )
         if keeping.save_study:
-            study.save(keeping.save_study)
+            with delivery.attempt():
+                study.save(keeping.save_study)
         estimate = deciding.estimate(study)
     winner = study.best(deciding.rule, percent=deciding.percent)
     comparison = deciding.compare(study)
-    tested = None
-    if held_out or keeping.save:
-        model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)
-        if keeping.save:
-            model.save(keeping.save)
-        tested = model.evaluate(held_out) if held_out else None
-    if keeping.report:
-        ranking = fw.importance(study, candidate=winner, repeats=2)
-        fw.report(keeping.report, study, estimate, comparison, tested, ranking)
-    output.tuned(study, winner, deciding.rule, estimate, comparison, tested, json)
+    model = tested = None
+    with delivery:
+        if held_out or keeping.save:
+            with delivery.attempt():
+                model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)
+        if model is not None and keeping.save:
+            with delivery.attempt():
+                model.save(keeping.save)
+        if model is not None and held_out:
+            with delivery.attempt():
+                tested = model.evaluate(held_out)
+        if keeping.report:
+            with delivery.attempt():
+                ranking = fw.importance(study, candidate=winner, repeats=2)
+                fw.report(keeping.report, study, estimate, comparison, tested, ranking)
+        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, json)
 
 
 @contextmanager

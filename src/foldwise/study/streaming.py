@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from foldwise.data.files.pieces import pieces, renumbered
+from foldwise.data.files.pieces import Rows, pieces, renumbered
 from foldwise.data.files.reading import Options
 from foldwise.data.files.saving import write_frames
 from foldwise.data.frames import find_column
@@ -26,22 +26,38 @@ def write_predictions(
     kind: str,
 ) -> list[str]:
     """Returns notes on values unlike those of training. `"*"` keeps every column."""
-    schema, strange = model.schema, np.zeros(len(model.features), np.int64)
+    schema = model.schema
+    options = replace(options, as_text=schema.as_text(with_roles=False), blank_rows=True)
+    strange = np.zeros(len(model.features), np.int64)
 
     def frames() -> Iterator[pl.DataFrame]:
         done = 0
-        for frame in pieces(source, replace(options, as_text=schema.as_text(with_roles=False))):
+        for rows in pieces(source, options):
             with renumbered(done):
-                x = schema.encode(frame)
+                x = schema.encode(rows.frame)
             strange[:] += model.training.strange_rows(x)
-            target, done = schema.target, done + frame.height
+            done += rows.frame.height
+            target = schema.target
             added = prediction_columns(model.predictions(x), target.labels, target.positive_place)
-            names = frame.columns if "*" in keep else [find_column(n, frame.columns) for n in keep]
-            if taken := [name for name in names if name in added]:
+            kept = _kept(rows, keep, has_types=kind in ("json", "parquet"))
+            if taken := [name for name in kept if name in added]:
                 raise FoldwiseError(
                     f"The output has its own column {listing(taken)}. Do not keep that one."
                 )
-            yield pl.DataFrame({name: frame[name] for name in names} | added)
+            yield pl.DataFrame(kept | added)
 
     write_frames(frames(), stream, kind)
     return model.training.in_words(strange, schema.features)
+
+
+def _kept(rows: Rows, keep: Sequence[str], has_types: bool) -> dict[str, pl.Series]:
+    """Cells as they were written. In an output that has types, numbers and dates keep theirs."""
+    if not keep:
+        return {}
+    frame = rows.frame
+    written = rows.as_written()
+    names = frame.columns if "*" in keep else [find_column(name, frame.columns) for name in keep]
+    return {
+        name: frame[name] if has_types and frame[name].dtype != pl.String else written[name]
+        for name in names
+    }

@@ -1,85 +1,97 @@
-"""A text file as UTF-8 with LF line ends, in pieces that each end with a record.
+"""A text file as blocks of whole lines, in UTF-8 with LF line ends."""
 
-A piece is decoded while it is in the cache, and while polars parses the one before it.
-"""
+import codecs
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, NamedTuple
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+import webencodings
 
-import chardet
-
-from foldwise.data.files.opening import everything, require_room_for_bytes
+from foldwise.data.files.opening import require_room_for_bytes
 from foldwise.errors import FoldwiseError
 
 PIECE_BYTES = 1 << 24
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 
 
-class Piece(NamedTuple):
-    data: bytes
+class Text(NamedTuple):
+    blocks: Iterator[bytes]
     encoding: str  # what it was saved in
 
 
-def decoded(stream: Any) -> Iterator[Piece]:
-    while data := _next_records(stream):
-        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
-        if found is None:
-            raise FoldwiseError("It is not text, Excel or Parquet. Save it as CSV.")
-        encoding = found.upper()
-        # Its line ends take two bytes, so it cannot be cut.
-        if encoding == "UTF-16":
-            data += everything(stream)
-        if encoding != "UTF-8":
-            data = data.decode(encoding, errors="replace").encode()
-        # polars reads a file with bare CR line ends as one line.
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        yield Piece(data, encoding)
+def decoded(stream: IO[bytes], encoding: str | None) -> Text:
+    """The encoding is that of the byte order mark, or else the one given, or else UTF-8.
 
-
-def _next_records(stream: Any) -> bytes:
-    """A line end within quotes does not end a record."""
-    parts, size, quotes, step = [], 0, 0, PIECE_BYTES
-    while part := stream.read(step) + stream.readline(PIECE_BYTES):
-        require_room_for_bytes(size := size + len(part))
-        parts.append(part)
-        quotes += b'"' in part and part.count(b'"')
-        if part.endswith(b"\n") and not quotes % 2:
-            break
-        step = PIECE_BYTES >> 12
-    return b"".join(parts)
-
-
-class Text:
-    """Pieces that can be gone through more than once. Each is fetched when it is first reached.
-
-    Skipped lines are emptied rather than removed, so that the rest keep their numbers.
+    None is guessed: the same bytes are good text in several code pages, so a guess can garble.
     """
+    codec = _codec(encoding or "utf-8")
+    blocks = iter(partial(stream.read, PIECE_BYTES), b"")
+    with _refusing_bad_bytes(codec.name, lines_before=0):
+        text, used = webencodings.iter_decode(blocks, codec, errors="strict")
+    return Text(_whole_lines(text, used.name), used.name.upper())
 
-    def __init__(self, pieces: Iterable[Piece], skipped: Iterable[int]) -> None:
-        self._coming, self._skipped = iter(pieces), set(skipped)
-        self._held: list[bytes] = []
-        self.encoding = "UTF-8"
-        self.start = next(iter(self), b"")[: 1 << 16]
 
-    def __iter__(self) -> Iterator[bytes]:
-        place = 0
-        while place < len(self._held) or self._fetch():
-            yield self._held[place]
-            place += 1
+def _codec(name: str) -> webencodings.Encoding:
+    try:
+        "a".encode(name)
+    except (LookupError, TypeError, ValueError):
+        raise FoldwiseError(
+            f'There is no encoding "{name}". Use one of Python\'s names, such as cp1252.'
+        ) from None
+    return webencodings.Encoding(name, codecs.lookup(name))
 
-    def _fetch(self) -> bool:
-        if (piece := next(self._coming, None)) is None:
-            return False
-        data = piece.data
-        if self._skipped:
-            lines = data.split(b"\n", max(self._skipped))
-            data = b"\n".join(
-                b"" if n in self._skipped else line for n, line in enumerate(lines, 1)
-            )
-            passed = data.count(b"\n")
-            self._skipped = {number - passed for number in self._skipped if number > passed}
-        if piece.encoding != "UTF-8":
-            self.encoding = piece.encoding
-        self._held.append(data)
-        return True
+
+@contextmanager
+def _refusing_bad_bytes(encoding: str, lines_before: int) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        raise FoldwiseError(
+            f"Line {line} has the byte 0x{error.object[error.start]:02X}, which is not text in "
+            f"the encoding {encoding}. Correct a stray byte; or if the file has another encoding, "
+            "name it with --encoding, or fw.read(path, encoding=). Excel's plain CSV is "
+            '"cp1252" in Western Europe and the Americas.'
+        ) from None
+    except UnicodeError as error:
+        raise FoldwiseError(f"{error}. Name another encoding.") from None
+
+
+def _whole_lines(text: Iterator[str], encoding: str) -> Iterator[bytes]:
+    held: list[bytes] = []
+    lines = 0
+    while True:
+        with _refusing_bad_bytes(encoding, lines):
+            data = next(text, "").encode()
+        if not data:
+            break
+        # A CR at the very end may be the first half of a line end.
+        end = (data.rfind(b"\n") + 1) or (data.rstrip(b"\r").rfind(b"\r") + 1)
+        if end:
+            block = _with_line_feeds(b"".join([*held, memoryview(data)[:end]]))
+            lines += block.count(b"\n")
+            held = []
+            yield block
+        held.append(data[end:])
+        require_room_for_bytes(sum(map(len, held)))
+    if rest := _with_line_feeds(b"".join(held)):
+        yield rest.removesuffix(b"\n") + b"\n"
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    if b"\r" not in data:
+        return data
+    # Python's csv writer ends lines with two CRs on Windows, unless it is told not to.
+    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def skipping(blocks: Iterable[bytes], skipped: Collection[int]) -> Iterator[bytes]:
+    """Skipped lines are emptied rather than removed, so that the rest keep their numbers."""
+    last = max(skipped, default=0)
+    first = 1
+    for block in blocks:
+        if first <= last:
+            lines = block.split(b"\n")
+            block = b"\n".join(b"" if n in skipped else line for n, line in enumerate(lines, first))
+            first += len(lines) - 1
+        yield block

@@ -1,129 +1,138 @@
-"""CSV and its kin: find the separator, the header and the types from the first lines."""
+"""CSV and its kin: from a stream to the rows under the header, whole or a piece at a time."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import IO, TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from foldwise.data.files.decoding import Text
-from foldwise.data.files.grid import (
-    Body,
-    filled,
-    filled_rows,
-    find_header,
-    name_columns,
+from foldwise.data.files.decoding import decoded, skipping
+from foldwise.data.files.edges import check_rows
+from foldwise.data.files.grid import Body, filled_rows, name_columns, up_to_last
+from foldwise.data.files.layout import (
+    SEPARATORS,
+    Layout,
+    find_layout,
+    find_separator,
+    is_aligned,
+    refuse_other_formats,
 )
-from foldwise.data.files.parsing import parse_rows, records, refuse_ragged_rows
-from foldwise.errors import FoldwiseError
+from foldwise.data.files.opening import measured, require_room_for_cells
+from foldwise.data.files.parsing import lines_of, parse_as_text, parse_rows
+from foldwise.data.files.records import Piece, below, in_pieces, shapes, squeezed
 
-_HEAD_ROWS, _HEAD_CELLS, _FEWEST_ROWS = 200, 4000, 12
-_SEPARATORS = ",;\t|"
-_DECIMAL_COMMA = re.compile(r"\d,\d")
+if TYPE_CHECKING:
+    from foldwise.data.files.reading import Options
 
-
-def read_delimited(
-    text: Text, separator: str | None, decimal: str | None, as_text: Callable[[str], bool]
-) -> Body:
-    """Parse the rows under the header. Columns that are not plain numbers stay text."""
-    if declared := re.match(rb'"?sep=(.)', text.start):
-        separator = separator or declared[1].decode()
-    separator = _separator(text, separator)
-    head = list(_first_records(text, separator, _HEAD_ROWS))
-    if declared:
-        head[0] = 1, []
-    place = find_header([cells for _, cells in head])
-    (line, header), below = head[place], [cells for _, cells in head[place + 1 :] if filled(cells)]
-    header = _fit_header(header, below)
-    # Where 1.234 may be a thousand, every number has to go through the careful reading.
-    careful = (
-        decimal == ","
-        or separator == ";"
-        or any(_DECIMAL_COMMA.search(" ".join(cells)) for cells in below)
-    )
-    types = [
-        pl.String if careful or as_text(name.strip()) else _plain_type(below, j)
-        for j, name in enumerate(header)
-    ]
-
-    def data_lines() -> Iterator[int]:
-        return (
-            number for number, cells in records(text, separator) if number > line and filled(cells)
-        )
-
-    frame = parse_rows(text, separator, line, types)
-    if (keep := filled_rows(frame)) is not None:
-        frame = frame.filter(keep)
-    if frame.height and frame[:, -1].has_nulls():
-        refuse_ragged_rows(text, separator, line, len(header), len(header) - _unnamed_tail(header))
-    suggested = None if careful and separator in ";\t" else "."
-    named = name_columns(frame, header, line)
-
-    def line_of(row: int) -> int:
-        return next(islice(data_lines(), row, None))
-
-    return Body(named, line_of, suggested, f"{text.encoding} text", line, separator)
+# The layout is found from no less than this.
+START_BYTES = 1 << 16
 
 
-def cells_in(data: bytes) -> int:
+class _Table(NamedTuple):
+    layout: Layout
+    pieces: Iterator[Piece]  # under the header
+    encoding: str
+
+
+def read_delimited(stream: IO[bytes], options: "Options") -> Body:
+    """All the rows."""
+    stream, size = measured(stream)
+    table = _open(stream, options, size)
+    body = _body(list(table.pieces), table, options, last=True)
+    check_rows(body, options.missing)
+    return body
+
+
+def read_in_pieces(stream: IO[bytes], options: "Options") -> Iterator[Body]:
+    """The same rows, in little memory."""
+    table = _open(stream, options, size=0)
+    first = True
+    for pieces, last in _runs(table):
+        body = _body(pieces, table, options, last)
+        check_rows(body, options.missing, first=first, last=last)
+        first = False
+        yield body
+
+
+def _open(stream: IO[bytes], options: "Options", size: int) -> _Table:
+    """`size` is how many of its bytes will be held at once."""
+    text = decoded(stream, options.encoding)
+    blocks = skipping(text.blocks, frozenset(options.skip_lines))
+    held = _start(blocks)
+    start = b"".join(held)
+    refuse_other_formats(start)
+    require_room_for_cells(int(size * _cells_for_each_byte(start[:START_BYTES])))
+    separator = find_separator(start, options.separator)
+    pieces = in_pieces(chain(held, blocks), separator)
+    if is_aligned(start, separator):
+        pieces = map(squeezed, pieces)
+    head = Piece(b"".join(_start(piece.data for piece in pieces)))
+    layout = find_layout(head, separator, options.header, options.decimal, options.keeps_text)
+    return _Table(layout, below(chain([head], pieces), layout.first_line - 1), text.encoding)
+
+
+def _start(blocks: Iterator[bytes]) -> list[bytes]:
+    held: list[bytes] = []
+    while sum(map(len, held)) < START_BYTES and (block := next(blocks, b"")):
+        held.append(block)
+    return held
+
+
+def _cells_for_each_byte(data: bytes) -> float:
     """Roughly, before the separator is known."""
-    return data.count(b"\n") + max(data.count(separator.encode()) for separator in _SEPARATORS)
+    separators = max(data.count(separator.encode()) for separator in SEPARATORS)
+    return (data.count(b"\n") + separators) / max(len(data), 1)
 
 
-def _first_records(text: Text, separator: str, most: int) -> Iterator[tuple[int, list[str]]]:
-    """Enough to show the layout.
+def _runs(table: _Table) -> Iterator[tuple[list[Piece], bool]]:
+    """Pieces to parse together, and whether they are the last.
 
-    Of a wide table that is few, counted from its last emptier line.
+    Each run has a row that is not blank. The last has two pieces' worth, so that the notes at the
+    end of a table are seen whole, and with rows above them.
     """
-    cells = rows = widest = 0
-    for line, record in islice(records(text, separator), most):
-        yield line, record
-        if (width := filled(record)) > 2 * widest:
-            cells = rows = 0
-        cells, rows, widest = cells + width, rows + bool(width), max(width, widest)
-        if cells > _HEAD_CELLS and rows > _FEWEST_ROWS:
-            return
+    blank = b' \t\n"' + table.layout.separator.encode()
+    held: list[Piece] = []
+    filled: list[int] = []
+    for piece in table.pieces:
+        if piece.data.strip(blank):
+            filled.append(len(held))
+        held.append(piece)
+        if len(filled) > 2:
+            cut = filled[1]
+            yield held[:cut], False
+            held = held[cut:]
+            filled = [place - cut for place in filled[1:]]
+    yield held, True
 
 
-def _separator(text: Text, given: str | None) -> str:
-    if given is not None:
-        given = "\t" if given in ("tab", "\\t") else given
-        if len(given.encode()) != 1:
-            raise FoldwiseError(f'The separator must be one plain character, not "{given}".')
-        return given
+def _body(pieces: Sequence[Piece], table: _Table, options: "Options", last: bool) -> Body:
+    layout = table.layout
+    parsed = parse_rows(pieces, layout)
+    keep = filled = filled_rows(parsed)
+    if options.blank_rows and not filled.all():
+        keep = filled | _are_rows(pieces, layout, options.skip_lines)
+        if last:
+            keep &= up_to_last(filled)
 
-    def regularity(separator: str) -> tuple[float, bool, int]:
-        widths = Counter(len(cells) for _, cells in _first_records(text, separator, 50) if cells)
-        width, times = widths.most_common(1)[0] if widths else (0, 0)
-        return (times / widths.total() if width > 1 else 0.0, separator != ",", width)
+    def named(frame: pl.DataFrame) -> pl.DataFrame:
+        rows = frame if keep.all() else frame.filter(keep)
+        return name_columns(rows, layout.names, layout.header_line)
 
-    best = max((s for s in _SEPARATORS if s.encode() in text.start), key=regularity, default=",")
-    return best if regularity(best)[0] else ","
-
-
-def _fit_header(header: list[str], below: list[list[str]]) -> list[str]:
-    """Allow for a separator at the end of each row, and for R's header with no row-name cell."""
-    if below and all(len(cells) == len(header) + 1 for cells in below):
-        if not any(cells[-1].strip() for cells in below):
-            return [*header, ""]
-        if len({cells[0] for cells in below}) == len(below):
-            return ["", *header]
-    return header
+    return Body(
+        named(parsed),
+        line_of=lambda row: lines_of(pieces, layout).filter(keep)[row],
+        as_written=lambda: named(parse_as_text(pieces, layout)),
+        decimal=layout.decimal,
+        kind=f"{table.encoding} text",
+        header_line=layout.header_line,
+        separator=layout.separator,
+    )
 
 
-def _unnamed_tail(header: list[str]) -> int:
-    return next((i for i, name in enumerate(reversed(header)) if name.strip()), 0)
-
-
-def _plain_type(rows: list[list[str]], j: int) -> type[pl.DataType]:
-    cells = [row[j] for row in rows if j < len(row) and row[j]]
-    if not cells:
-        return pl.String
-    for convert, dtype in ((int, pl.Int64), (float, pl.Float64)):
-        try:
-            list(map(convert, cells))
-        except ValueError:
-            continue
-        return dtype
-    return pl.String
+def _are_rows(pieces: Sequence[Piece], layout: Layout, skipped: Iterable[int]) -> pl.Series:
+    """A line of separators is a row. An empty line is one only in a table of one column."""
+    if layout.width == 1:
+        return ~lines_of(pieces, layout).is_in(list(skipped))
+    widths = [shapes(piece, layout.separator).widths for piece in pieces]
+    return pl.Series(np.concatenate(widths) > 1)

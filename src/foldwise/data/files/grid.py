@@ -1,37 +1,41 @@
-"""Find the table in a grid of cells: its header, its columns, and rows that are not data."""
+"""Find the table in a grid of cells: its header and its columns."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
 from foldwise.data.frames import check_name
-from foldwise.data.text import odd_one_out
 from foldwise.errors import FoldwiseError, listing
 
 # The name given to an unnamed first column, which is how R and pandas write row names.
 ROW_NAMES = "(row names)"
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d*[.,]?\d+|\d+\.)(e[-+]?\d+)?", re.IGNORECASE)
+_NO_VALUE = re.compile(r"[-?*.]*|n/?a|nan|null|none", re.IGNORECASE)
+_YEARS = range(1800, 2200)
 
 
 @dataclass(frozen=True)
 class Body:
-    """The rows under the header, and the line of the file that each is on."""
+    """The rows under the header. Columns of plain numbers may be parsed; the rest are text."""
 
     frame: pl.DataFrame
-    line_of: Callable[[int], int]
+    line_of: Callable[[int], int]  # the line of the file that a row starts on
+    as_written: Callable[[], pl.DataFrame]  # the same rows, with every column as text
     decimal: str | None  # what the kind of file suggests, when no value settles it
     kind: str
-    header_line: int
+    header_line: int  # 0 if there is none
     separator: str | None = None
 
 
-def skip_advice(line: int) -> str:
-    return f"leave it out with --skip-line {line}, or fw.read(path, skip_lines=[{line}])"
+def skip_advice(*lines: int) -> str:
+    options = " ".join(f"--skip-line {line}" for line in lines)
+    them = "it" if len(lines) == 1 else "them"
+    return f"leave {them} out with {options}, or fw.read(path, skip_lines={list(lines)})"
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -58,20 +62,76 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     )
     return (
         full
-        if details and not any(_NUMBER.fullmatch(cell.strip()) for cell in rows[full])
+        if details and not any(NUMBER.fullmatch(cell.strip()) for cell in rows[full])
         else header
     )
+
+
+def unnamed(width: int) -> list[str]:
+    """The header of a file that has none. An array's columns have the same names."""
+    return [f"x{j}" for j in range(width)]
+
+
+def check_header(header: Sequence[str], below: Sequence[Sequence[str]], line: int) -> None:
+    """Refuse a header that is like the rows below it: taking it for names would lose a row."""
+    columns = [
+        (name.strip(), [row[j].strip() for row in below if j < len(row)])
+        for j, name in enumerate(header)
+    ]
+    if _is_data(columns):
+        raise FoldwiseError(
+            f"Line {line} holds values where the column names should be. Add a header line, or "
+            "say that there is none with --no-header, or fw.read(path, header=False). If those "
+            "are the names, use --header, or header=True."
+        )
+
+
+def _is_data(columns: list[tuple[str, list[str]]]) -> bool:
+    numeric: dict[str, list[float]] = {}
+    recurs: list[bool] = []
+    for name, cells in columns:
+        if _NO_VALUE.fullmatch(name):
+            continue
+        values = [cell for cell in cells if not _NO_VALUE.fullmatch(cell)]
+        if NUMBER.fullmatch(name):
+            numbers = filter(NUMBER.fullmatch, values)
+            numeric.setdefault(name, []).extend(float(n.replace(",", ".")) for n in numbers)
+        elif values and all(map(NUMBER.fullmatch, values)):
+            return False
+        else:
+            recurs.append(name in values)
+    if not any(numeric.values()):
+        # Among words alone, a name that comes again may be a repeated header, or a coincidence.
+        repeats = max((cells.count(name) for name, cells in columns), default=0)
+        same = {tuple(cell == name for cell in cells) for name, cells in columns}
+        return len(recurs) > 1 and all(recurs) and repeats > 1 and len(same) > 1
+    return any(recurs) or not _are_labels(numeric, beside_words=bool(recurs))
+
+
+def _are_labels(numeric: dict[str, list[float]], beside_words: bool) -> bool:
+    """Whether numbers name their columns, as years, wavelengths and pandas's 0, 1, 2 do."""
+    if not all(name.isdecimal() for name in numeric):
+        return False
+    labels = list(map(int, numeric))
+    steps = {after - before for before, after in pairwise(labels)}
+    if len(labels) > 4 and steps == {1}:
+        return True
+    fractions = any(value % 1 for values in numeric.values() for value in values)
+    apart = [
+        not values or not min(values) / 1.1 <= label <= max(values) * 1.1
+        for label, values in zip(labels, numeric.values(), strict=True)
+    ]
+    if all(label in _YEARS for label in labels):
+        return fractions or all(apart)
+    if steps == {1} and labels[0] == 0:
+        return fractions or any(apart)
+    return len(labels) > 2 and len(steps) == 1 and (fractions or (beside_words and all(apart)))
 
 
 def name_columns(frame: pl.DataFrame, header: Sequence[str], line: int) -> pl.DataFrame:
     """Name the columns, leaving out those with neither a name nor a value."""
     names = [unicodedata.normalize("NFC", cell.strip()) for cell in header]
     named = [name for name in names if name]
-    numbers = [name for name in named if _NUMBER.fullmatch(name)]
-    if any(not name.isdigit() for name in numbers) and 2 * len(numbers) > len(named):
-        raise FoldwiseError(
-            f"Line {line} holds numbers where the column names should be. Add a header line."
-        )
     if twice := [name for name, times in Counter(named).items() if times > 1]:
         raise FoldwiseError(
             f"The header on line {line} names {listing(twice)} more than once. Give each column "
@@ -97,58 +157,16 @@ def _blank(column: pl.Series) -> pl.Series:
     return (column.str.strip_chars() == "").fill_null(True)
 
 
-def filled_rows(frame: pl.DataFrame) -> pl.Series | None:
-    """Which rows hold anything; None if all do."""
+def filled_rows(frame: pl.DataFrame) -> pl.Series:
+    """Which rows hold anything."""
     empty = pl.repeat(True, frame.height, eager=True)
     for column in sorted(frame, key=lambda column: column.dtype == pl.String):
         empty &= _blank(column)
         if not empty.any():
-            return None
+            break
     return ~empty
 
 
-def check_edges(body: Body) -> None:
-    """Refuse a first or last row that is not data, and a header that comes again."""
-    frame = body.frame
-    if not frame.height:
-        raise FoldwiseError("It has a header but no rows.")
-    text = [column for column in frame if column.dtype == pl.String]
-    if len(text) > 1 and frame.width > 2:
-        # Stripping whole columns is slow, so only the rows that hold the name are compared.
-        rows = text[0].str.contains(text[0].name, literal=True).arg_true()
-        for column in (text[0], text[-1]):
-            rows = rows.filter(column.gather(rows).str.strip_chars() == column.name)
-        if len(rows):
-            _refuse(body, rows[0], "repeats the header")
-    if frame.height < 4:
-        return
-    last = frame.height - 1
-    odd = [odd_one_out(column.head(30)) for column in text]
-    if sum(found is not None and found[1] == 0 for found in odd) >= 2:
-        _refuse(body, 0, "has words where the rest has numbers, like units or a second header")
-    for row in range(last, max(last - 3, 1), -1):
-        if _is_total(frame, row):
-            _refuse(body, row, "looks like a row of totals")
-    cells = [cell for cell in frame.row(last) if cell is not None and str(cell).strip()]
-    note = cells[0] if len(cells) == 1 and frame.width > 2 else None
-    if isinstance(note, str) and " " in note.strip() and (frame[:, 0] == note).sum() == 1:
-        _refuse(body, last, f'looks like a note ("{note}")')
-
-
-def _is_total(frame: pl.DataFrame, row: int) -> bool:
-    for column in frame[:, :2]:
-        cell = column[row]
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) and (column == cell).sum() == 1:
-            return True
-    numbers = [column for column in frame if column.dtype.is_numeric() and column[row]]
-    return len(numbers) > 1 and all(_sums_up(column, row) for column in numbers)
-
-
-def _sums_up(column: pl.Series, row: int) -> bool:
-    above = column.head(row)
-    return abs(above.sum() - column[row]) <= 1e-6 * abs(column[row]) and (above != 0).sum() > 2
-
-
-def _refuse(body: Body, row: int, problem: str) -> None:
-    line = body.line_of(row)
-    raise FoldwiseError(f"Line {line} {problem}. Delete it, or {skip_advice(line)}.")
+def up_to_last(filled: pl.Series) -> pl.Series:
+    """Every row but the blank ones at the end, with which a spreadsheet pads a table."""
+    return filled.reverse().cum_sum().reverse() > 0

@@ -1,106 +1,154 @@
-"""Parse delimited text whose layout is known. polars does it, and Python's `csv` finds faults."""
+"""Parse pieces of delimited text whose layout is known, into one row for each record."""
 
-import csv
-import io
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import Any
+from functools import partial
 
+import numpy as np
 import polars as pl
 
-from foldwise.data.files.decoding import Text
-from foldwise.data.files.grid import filled, skip_advice
+from foldwise.data.files.grid import NUMBER, filled, skip_advice
+from foldwise.data.files.layout import Layout
+from foldwise.data.files.records import Piece, records, shapes
 from foldwise.errors import FoldwiseError
 
+# Parsing these as numbers could lose a leading zero, or the last digits.
+_CODE = r"(?:0[0-9][0-9.]*|-?[0-9]{16,})"
+_QUOTE_ADVICE = 'Delete that quote, or write it as two within a pair of quotes: """".'
 
-def records(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record's last line and its cells."""
-    pieces = (io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", "") for data in text)
-    reader = csv.reader(chain.from_iterable(pieces), delimiter=separator, skipinitialspace=True)
-    line = 0
-    try:
-        for cells in reader:
-            line = reader.line_num
-            yield line, cells
-    except csv.Error:
-        raise FoldwiseError(f"A quote on line {line + 1} is never closed. Close it.") from None
+Types = Sequence[type[pl.DataType]]
 
 
-def parse_rows(
-    text: Text, separator: str, line: int, types: list[type[pl.DataType]]
-) -> pl.DataFrame:
+def parse_rows(pieces: Sequence[Piece], layout: Layout) -> pl.DataFrame:
     """Parse strictly with the types of the first rows; then with floats; then as text."""
-    floats = [pl.Float64 if dtype == pl.Int64 else dtype for dtype in types]
-    attempts: list[list[Any]] = [types, floats, [pl.String] * len(types)]
-    for attempt in attempts:
-        try:
-            frame = _parse_as(text, separator, line, attempt)
-        except pl.exceptions.PolarsError:
-            continue
-        if attempt is not floats:
-            return frame
-        return frame.with_columns(
-            column.cast(pl.Int64)
-            for column, guessed in zip(frame, types, strict=True)
-            if guessed == pl.Int64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-        )
-    # What polars cannot follow, such as a stray quote or empty cells past the last column.
-    refuse_ragged_rows(text, separator, line, len(types), len(types))
-    rows = [cells for number, cells in records(text, separator) if number > line]
-    padded = [(cells + [""] * len(types))[: len(types)] for cells in rows]
-    return pl.DataFrame(padded, schema={str(j): pl.String for j in range(len(types))}, orient="row")
+    try:
+        frame = _with_numbers(pieces, layout)
+        # polars refuses a long row, but pads a short one in silence.
+        may_be_ragged = frame[:, -1].has_nulls()
+    except pl.exceptions.PolarsError:
+        frame = parse_as_text(pieces, layout)
+        may_be_ragged = True
+    if may_be_ragged:
+        for piece in pieces:
+            _refuse_ragged_rows(piece, layout)
+    if any(b'"' in piece.data for piece in pieces):
+        _refuse_swallowed_rows(frame, pieces, layout)
+    return frame
 
 
-def _parse_as(text: Text, separator: str, line: int, types: list[Any]) -> pl.DataFrame:
-    schema = {f"column_{j + 1}": dtype for j, dtype in enumerate(types)}
-    spaced = f'{separator} "'.encode() in text.start
-
-    def parse(data: bytes) -> pl.DataFrame:
-        if spaced:
-            # Spaces before a quoted field hide its quotes. Those within one are its own.
-            data = re.sub(rb'(?:(?<=%s) +)?("[^"]*")' % re.escape(separator.encode()), rb"\1", data)
-        return _read(data, separator=separator, schema=schema)
-
-    with ThreadPoolExecutor(2) as pool:
-        return pl.concat(pool.map(parse, _below(text, line)))
+def parse_as_text(pieces: Sequence[Piece], layout: Layout) -> pl.DataFrame:
+    return _parse(pieces, layout, [pl.String] * layout.width, truncate=True)
 
 
-def _read(data: bytes, **options: Any) -> pl.DataFrame:
-    # polars takes text such as "x^2" for the start of a zlib stream, so a line goes before it.
-    lead = int(data.startswith(b"x"))
-    return pl.read_csv(
-        b"\n" * lead + data, has_header=False, skip_lines=lead, raise_if_empty=False, **options
+def lines_of(pieces: Sequence[Piece], layout: Layout) -> pl.Series:
+    """The line that each record starts on."""
+    return pl.Series(np.concatenate([shapes(piece, layout.separator).lines for piece in pieces]))
+
+
+def _with_numbers(pieces: Sequence[Piece], layout: Layout) -> pl.DataFrame:
+    types = _sparing_codes(pieces, layout)
+    try:
+        return _parse(pieces, layout, types)
+    except pl.exceptions.PolarsError:
+        if pl.Int64 not in types:
+            raise
+    frame = _parse(pieces, layout, [pl.Float64 if dtype == pl.Int64 else dtype for dtype in types])
+    return frame.with_columns(
+        column.cast(pl.Int64)
+        for column, guessed in zip(frame, types, strict=True)
+        if guessed == pl.Int64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
     )
 
 
-def _below(text: Text, line: int) -> Iterator[bytes]:
-    """The pieces without the file's first lines."""
-    for data in text:
-        *passed, rest = data.split(b"\n", line)
-        line -= len(passed)
-        yield b"" if line else rest
+def _sparing_codes(pieces: Sequence[Piece], layout: Layout) -> Types:
+    """The types of the first rows, but text for a column that has a code in any row."""
+    types = list(layout.types)
+    bound = rf"[\x{ord(layout.separator):02x}\n]"
+    anywhere = rf'(?:^|{bound})[ "]*{_CODE}[ "]*{bound}'
+    for piece in pieces:
+        numeric = [j for j, dtype in enumerate(types) if dtype != pl.String]
+        if numeric and pl.Series([piece.data.decode()]).str.contains(anywhere).item():
+            text = parse_as_text([piece], layout)[:, numeric]
+            coded = text.select(pl.all().str.contains(rf"^ *{_CODE} *$").any()).row(0)
+            for j in np.compress(coded, numeric):
+                types[j] = pl.String
+    return types
 
 
-def refuse_ragged_rows(text: Text, separator: str, header_line: int, most: int, least: int) -> None:
-    """Find short rows too, because polars pads them in silence."""
-    if all(_has_width(data, separator, most) for data in _below(text, header_line)):
-        return
-    first = header_line + 1
-    for line, cells in records(text, separator):
-        if line > header_line and filled(cells) and (len(cells) < least or filled(cells[most:])):
-            raise FoldwiseError(
-                f"Line {first} has {len(cells)} fields, and the header on line {header_line} has "
-                f"{least}. Correct it (put quotes around a value that holds the separator), "
-                f"or {skip_advice(first)}."
-            )
-        first = line + 1
+def _parse(
+    pieces: Sequence[Piece], layout: Layout, types: Types, truncate: bool = False
+) -> pl.DataFrame:
+    schema = {f"column_{j}": dtype for j, dtype in enumerate(types)}
+    # Under a header, polars neither sizes the table by its first row nor takes it for compressed.
+    header = layout.separator.join(f'"{name}"' for name in schema).encode() + b"\n"
+    read = partial(
+        pl.read_csv, separator=layout.separator, schema=schema, truncate_ragged_lines=truncate
+    )
+    if not pieces:
+        return pl.DataFrame(schema=schema)
+    with ThreadPoolExecutor(2) as pool:
+        return pl.concat(pool.map(lambda piece: read(header + piece.data), pieces))
 
 
-def _has_width(data: bytes, separator: str, width: int) -> bool:
-    """The quick answer for text with no quotes."""
-    if b'"' in data:
+def _refuse_ragged_rows(piece: Piece, layout: Layout) -> None:
+    """Empty cells past the last column do no harm, nor does a lack of the unnamed last ones."""
+    found = shapes(piece, layout.separator)
+    least = layout.named_width
+    odd = (found.widths < least) | (found.widths > layout.width)
+    for row in np.flatnonzero(odd & (found.ends - found.starts > found.widths)):
+        one = Piece(piece.data[found.starts[row] : found.ends[row]], int(found.lines[row]))
+        cells, line, last_line = next(records(one, layout.separator))
+        if not filled(cells if len(cells) < least else cells[layout.width :]):
+            continue
+        usual = f"the header on line {layout.header_line}" if layout.header_line else "the table"
+        problem = f"Line {line} has {len(cells)} fields, and {usual} has {least}."
+        if last_line > line:
+            raise FoldwiseError(f"{problem} A quote on it runs to line {last_line}. Correct it.")
+        raise FoldwiseError(
+            f"{problem} Correct it (put quotes around a value that holds the separator), "
+            f"or {skip_advice(line)}."
+        )
+
+
+def _refuse_swallowed_rows(frame: pl.DataFrame, pieces: Sequence[Piece], layout: Layout) -> None:
+    """Two stray quotes in a column, such as ditto marks, make one cell of the rows between."""
+    for place, column in enumerate(frame):
+        if column.dtype != pl.String:
+            continue
+        rows = column.str.contains("\n", literal=True).arg_true()
+        separators = column.gather(rows).str.count_matches(layout.separator, literal=True)
+        if layout.width > 1:
+            rows = rows.filter((separators > 0) & (separators % (layout.width - 1) == 0))
+        numeric = _numeric_places(frame) if len(rows) else []
+        for row, cell in zip(rows, column.gather(rows), strict=True):
+            if _holds_rows(cell, place, numeric, layout):
+                line = lines_of(pieces, layout)[row]
+                last_line = line + cell.count("\n")
+                raise FoldwiseError(
+                    f"A quote on line {line} is closed by one on line {last_line}, and the lines "
+                    f"between look like rows. {_QUOTE_ADVICE}"
+                )
+
+
+def _numeric_places(frame: pl.DataFrame) -> list[int]:
+    head = (column.head(200).drop_nulls().cast(pl.String).str.strip_chars() for column in frame)
+    return [
+        place
+        for place, cells in enumerate(head)
+        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
+    ]
+
+
+def _holds_rows(cell: str, place: int, numeric: list[int], layout: Layout) -> bool:
+    """Whether each line of a cell would be a row of the table, were its quotes only text."""
+    mark = layout.separator
+    whole = f'{mark * place}"{cell}"{mark * (layout.width - 1 - place)}'
+    rows = [line.split(mark) for line in whole.split("\n") if line]
+    if any(len(row) != layout.width for row in rows):
         return False
-    lines = _read(data, separator="\0", quote_char=None, schema={"line": pl.String})
-    return (lines[:, 0].str.count_matches(separator, literal=True) == width - 1).all()
+    if rows[0][place].strip() == rows[-1][place].strip() == '"':
+        return True
+    numbers = [row[j].strip(' "') for row in rows for j in numeric if row[j].strip(' "')]
+    if not numbers:
+        return layout.width > 2 and len(rows) > 2
+    return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in numbers) > len(numbers)

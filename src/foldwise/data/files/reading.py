@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
-from foldwise.data.files.decoding import Text, decoded
-from foldwise.data.files.delimited import cells_in, read_delimited
-from foldwise.data.files.grid import Body, check_edges
-from foldwise.data.files.opening import explaining, measured, opened
+from foldwise.data.files.delimited import read_delimited
+from foldwise.data.files.grid import Body
+from foldwise.data.files.opening import explaining, measured, opened, require_room_for_cells
 from foldwise.data.frames import without_nan
 from foldwise.data.text import Conventions, evidence, may_be_typed, parse, tidy
 from foldwise.errors import FoldwiseError
-from foldwise.limits import require_memory
 from foldwise.writing import FilePath
 
 Missing = Iterable[str | float] | Mapping[str, Iterable[str | float]]
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Options:
     header: bool | None = None
     missing: Missing | None = None
     target: str | None = None  # a column whose spellings may be class labels
+    blank_rows: bool = False  # whether a line of separators between rows is a row
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -91,8 +90,10 @@ def read(
         day_first: Whether 01/02/2024 is the first of February.
         skip_lines: Lines to leave out, counted from 1, such as a row of units or totals.
         as_text: Says, given a column's name, whether to leave it as text.
-        encoding: The encoding of a text file, such as `"cp1251"`.
-        header: Whether the first row names the columns.
+        encoding: That of a text file which is not UTF-8 and has no byte order mark, such as
+            `"cp1252"`.
+        header: False if no row names the columns, which are then `x0`, `x1` and so on. True if the
+            names look like values.
         missing: The values that mean blank, in place of the usual ones: a list, or a list for each
             column by name. With `[]`, only an empty cell is blank.
     """
@@ -118,29 +119,21 @@ def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, H
 def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
     if kind == "Parquet":
         table = pl.scan_parquet(stream)
-        _require_room(table.select(pl.len()).collect().item() * len(table.collect_schema()))
+        rows = table.select(pl.len()).collect().item()
+        require_room_for_cells(rows * len(table.collect_schema()))
         return table.collect(), HowRead(kind)
-    stream, size = measured(stream)
     if kind == "text":
-        text = Text(decoded(stream), options.skip_lines)
-        _require_room(size * cells_in(text.start) // max(len(text.start), 1))
-        return from_text(text, options)
+        return _typed(read_delimited(stream, options), options)
+    return _typed(read_workbook(stream, options), options)
+
+
+def read_workbook(stream: IO[bytes], options: Options) -> Body:
     from foldwise.data.files.workbook import read_sheet
 
-    return _typed(read_sheet(stream.read(), options.sheet, frozenset(options.skip_lines)), options)
-
-
-def _require_room(cells: int) -> None:
-    require_memory(8 * cells, f"About {cells:,} cells", "Use a sample of its rows.")
-
-
-def from_text(text: Text, options: Options) -> tuple[pl.DataFrame, HowRead]:
-    body = read_delimited(text, options.separator, options.decimal, options.keeps_text)
-    return _typed(body, options)
+    return read_sheet(measured(stream)[0].read(), options)
 
 
 def _typed(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
-    check_edges(body)
     text = [tidy(column) for column in body.frame if column.dtype == pl.String]
     wanted = [column for column in text if not options.keeps_text(column.name)]
     shown = evidence([column for column in wanted if may_be_typed(column)])

@@ -1,37 +1,74 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+from typing import TYPE_CHECKING
+
 import fastexcel
 import polars as pl
 
-from foldwise.data.files.grid import Body, filled_rows, find_header, name_columns
+from foldwise.data.files.edges import check_rows
+from foldwise.data.files.grid import (
+    Body,
+    check_header,
+    filled_rows,
+    find_header,
+    name_columns,
+    unnamed,
+    up_to_last,
+)
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
 
+if TYPE_CHECKING:
+    from foldwise.data.files.reading import Options
 
-def read_sheet(data: bytes, sheet: str | int | None, skipped: frozenset[int]) -> Body:
-    """Read the sheet asked for, or the only one that holds anything."""
+
+def read_sheet(data: bytes, options: "Options") -> Body:
+    """The rows under the header, as text."""
+    name, grid = _chosen_sheet(data, options.sheet)
+    lines = pl.int_range(1, grid.height + 1, eager=True)
+    wanted = ~lines.is_in(list(options.skip_lines))
+    grid, lines = grid.filter(wanted), lines.filter(wanted)
+    if options.header is False:
+        grid = pl.DataFrame([column for column in grid if column.null_count() < len(column)])
+        header_line, header = 0, unnamed(grid.width)
+        first = filled_rows(grid).arg_max() or 0
+    else:
+        head = [[cell or "" for cell in row] for row in grid.head(200).rows()]
+        place = find_header(head)
+        header_line, header = lines[place], head[place]
+        first = place + 1
+        if options.header is None:
+            check_header(header, head[first:], header_line)
+    frame = name_columns(grid[first:], header, header_line)
+    keep = up_to_last(filled_rows(frame)) if options.blank_rows else filled_rows(frame)
+    frame = frame.filter(keep)
+    body = Body(
+        frame,
+        line_of=lambda row: lines[first:].filter(keep)[row],
+        as_written=lambda: frame,
+        decimal=".",
+        kind=f'the sheet "{name}"',
+        header_line=header_line,
+    )
+    check_rows(body, options.missing)
+    return body
+
+
+def _chosen_sheet(data: bytes, sheet: str | int | None) -> tuple[str, pl.DataFrame]:
+    """The sheet asked for, or the only one that holds anything."""
     try:
         book = fastexcel.read_excel(data)
         names = book.sheet_names if sheet is None else [_find(book.sheet_names, sheet)]
         grids = {name: _cells(book, name) for name in names}
     except fastexcel.FastExcelError as error:
         raise FoldwiseError(f"{str(error).splitlines()[0]}. Save the workbook again.") from None
-    used = [name for name, grid in grids.items() if grid.height > 1 and grid.width > 1] or names[:1]
+    tall = [name for name, grid in grids.items() if grid.height > 1]
+    used = [name for name in tall if grids[name].width > 1] or tall or names[:1]
     if len(used) > 1:
         raise FoldwiseError(
             f"It has the sheets {listing(used)}. Choose one with --sheet, or fw.read(path, sheet=)."
         )
-    grid = grids[used[0]]
-    lines = pl.int_range(1, grid.height + 1, eager=True)
-    wanted = ~lines.is_in(list(skipped))
-    grid, lines = grid.filter(wanted), lines.filter(wanted)
-    head = [[cell or "" for cell in row] for row in grid.head(200).rows()]
-    header = find_header(head)
-    frame = name_columns(grid[header + 1 :], head[header], lines[header])
-    below = lines[header + 1 :]
-    if (keep := filled_rows(frame)) is not None:
-        frame, below = frame.filter(keep), below.filter(keep)
-    return Body(frame, lambda row: int(below[row]), ".", f'the sheet "{used[0]}"', lines[header])
+    return used[0], grids[used[0]]
 
 
 def _find(names: list[str], sheet: str | int) -> str:
