@@ -13,8 +13,8 @@ _FEWEST_ROWS = 6
 def require_enough_rows(sample: Sample) -> None:
     if len(sample) < _FEWEST_ROWS:
         raise FoldwiseError(
-            f"The table is too small to tune on: it has {len(sample)} rows, and folds need at least "
-            f"{_FEWEST_ROWS}. Add rows, or fit one setting with fw.fit."
+            f"The table is too small to tune on: it has {len(sample)} rows, and folds need "
+            f"at least {_FEWEST_ROWS}. Add rows, or fit one setting with fw.fit."
         )
 
 
