@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from foldwise.data.identity import digest, row_hashes
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.strata import generator, holdout
+from foldwise.data.table import Table
 from foldwise.data.target import (
     CLASSIFICATION,
     REGRESSION,
@@ -82,19 +84,28 @@ class Dataset:
         series = {
             role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()
         }
-        self._set_aside, categories = pl.DataFrame(), set[str]()
+        self._set_aside = self._cells = pl.DataFrame()
+        categories: set[str] = set()
         if frame is None:
             predictors = roles.array_predictors(source)
+            self._cells = pl.DataFrame(
+                {
+                    c.name: source[:, j].copy()
+                    for j, c in enumerate(predictors.table.columns)
+                    if c.codes
+                }
+            )
         else:
             names = _predictor_names(frame, given, series, wanted, dropped)
             declared = [find_column(name, frame.columns) for name in declared]
             categories = {*declared, *declared_categories(source)}
             predictors = roles.code_predictors(frame, names, categories, keep_all=bool(wanted))
-            # Gathering copies, and a column may share memory with the user's table.
-            everything = np.arange(rows)
-            self._set_aside = pl.DataFrame(
-                [frame[name][everything] for name in predictors.excluded]
-            )
+            named = [
+                series[role].name for role in ("target", "time") if roles.is_name(given.get(role))
+            ]
+            self._set_aside = _copied(frame, predictors.excluded)
+            self._cells = _copied(frame, [*_changed_by_coding(frame, predictors), *named])
+        self._index = source.index if is_pandas(source) else None
         if not predictors.table.columns:
             way_out = "Add a column" + ", or keep one with features=" * bool(predictors.excluded)
             raise FoldwiseError(
@@ -121,6 +132,8 @@ class Dataset:
         data = object.__new__(cls)
         data.schema, data.sample, data.notes, data.is_test = schema, sample, [], False
         data.fingerprint = data._origin = fingerprint
+        data._set_aside = data._cells = pl.DataFrame()
+        data._index = None
         return data
 
     def __len__(self) -> int:
@@ -159,6 +172,11 @@ class Dataset:
         """Where these rows are in the table as it was given, from 0."""
         return self.sample.rows.copy()
 
+    @property
+    def index(self) -> Any:
+        """The index of these rows, if the table came from pandas; otherwise None."""
+        return None if self._index is None else self._index[self.sample.rows]
+
     def summary(self) -> str:
         """The rows, predictors and target in a sentence."""
         return summarise(self.schema, self.sample)
@@ -174,7 +192,7 @@ class Dataset:
                 f"Rows are chosen by whole numbers from 0 to {len(self) - 1}, or by a mask with "
                 "one value a row. Give at least one."
             )
-        return self._changed(sample=self.sample.take(chosen.astype(np.intp) % len(self)))
+        return self._part(chosen.astype(np.intp) % len(self))
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """Set rows aside for one final test. Returns `(train, test)`.
@@ -188,8 +206,8 @@ class Dataset:
                 f"Left out {unused:,} late rows of groups that began before the test period."
             )
         return (
-            self._changed(sample=self.sample.take(fit), notes=notes),
-            self._changed(sample=self.sample.take(held), notes=notes, is_test=True),
+            self._part(fit, notes=notes),
+            self._part(held, notes=notes, is_test=True),
         )
 
     def with_task(self, task: str) -> "Dataset":
@@ -223,6 +241,29 @@ class Dataset:
         kept = {c.name: c for c in [*decoded, *(c.gather(sample.rows) for c in self._set_aside)]}
         return pl.DataFrame({**kept, self.target: truth})
 
+    def as_given(self) -> pl.DataFrame:
+        """These rows with their cells as the source had them, for a model to read as new rows."""
+        cells = {column.name: column.gather(self.sample.rows) for column in self._cells}
+        return pl.DataFrame(self.frame().to_dict() | cells)
+
+    def coded_as(self, schema: Schema) -> "Dataset":
+        """These rows as another schema reads them, such as that of a saved study."""
+        cells = self.as_given()
+        typed = cells
+        y = schema.target.encode(typed[self.target])
+        if np.isnan(y).any():
+            raise FoldwiseError(f'The target "{self.target}" has blanks where it had none.')
+        sample = replace(
+            self.sample,
+            x=schema.encode(cells),
+            y=y.astype(np.intp) if schema.target.labels else y,
+            labels=schema.target.labels,
+            positive=schema.target.positive_place,
+        )
+        if schema.time is not None and schema.time in self._cells.columns:
+            sample = replace(sample, time=columns.numbers(columns.interpret(typed[schema.time])))
+        return self._changed(sample=sample, schema=schema)
+
     @cached_property
     def row_hashes(self) -> Array:
         return row_hashes(self.sample.x, self.sample.y)
@@ -238,12 +279,56 @@ class Dataset:
         """The fingerprint of the whole table that these rows came from."""
         return self._origin or self.fingerprint
 
+    def _part(self, positions: Array, **fields: Any) -> "Dataset":
+        """Some rows, which know only their own levels: a test set's must come as a surprise."""
+        sample = self.sample.take(positions)
+        if isinstance(sample.x, Table):
+            sample = sample.with_x(_without_absent_levels(sample.x))
+        schema = replace(self.schema, features=sample.x.columns)
+        return self._changed(sample=sample, schema=schema, **fields)
+
     def _changed(self, **fields: Any) -> "Dataset":
         origin, other = self.origin, copy.copy(self)
         for cached in ("row_hashes", "fingerprint"):
             other.__dict__.pop(cached, None)
         other.__dict__.update(fields, _origin=origin)
         return other
+
+
+def _without_absent_levels(x: Table) -> Table:
+    categories = np.flatnonzero(x.categorical)
+    occurring = {}
+    for j, values in zip(categories, x.select(categories).values.T, strict=True):
+        levels = len(x.columns[j].levels)
+        occurs = np.bincount(x.columns[j].places(values), minlength=levels)[:levels] > 0
+        if not occurs.all():
+            occurring[j] = occurs
+    if not occurring:
+        return x
+    matrix, narrowed = x.copy_values(), list(x.columns)
+    for j, occurs in occurring.items():
+        column = x.columns[j]
+        recoded = np.array([*(np.cumsum(occurs) - 1), occurs.sum(), np.nan])
+        matrix[:, j] = recoded[column.places(matrix[:, j])]
+        narrowed[j] = replace(column, levels=tuple(compress(column.levels, occurs)))
+    return Table(matrix, narrowed)
+
+
+def _changed_by_coding(cells: pl.DataFrame, predictors: roles.Predictors) -> list[str]:
+    """The columns that the matrix cannot give back. Plain numbers need no second copy."""
+    given = cells.to_dict()
+    changed = [
+        column.name
+        for column in predictors.table.columns
+        if column.kind != "number" or column.codes or not columns.is_plain(given[column.name])
+    ]
+    return [*changed, *predictors.excluded]
+
+
+def _copied(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """A column may share memory with the user's array, which may be edited later."""
+    everything = np.arange(frame.height)
+    return pl.DataFrame([frame[name].gather(everything) for name in dict.fromkeys(names)])
 
 
 def text_columns(

@@ -1,7 +1,7 @@
 """Give each column of a user's table its role, and build the sample that models learn from."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,13 @@ class Predictors:
 
     table: Table
     excluded: dict[str, str]  # the columns left out, with the reason for each
-    codes: dict[str, tuple[float, ...]]  # the numbers that were taken for blanks
 
     def notes(self) -> list[str]:
         notes = [f'Left out "{name}": {reason}.' for name, reason in self.excluded.items()]
         columns_with: dict[tuple[float, ...], list[str]] = {}
-        for name, codes in self.codes.items():
-            columns_with.setdefault(codes, []).append(name)
+        for column in self.table.columns:
+            if column.codes:
+                columns_with.setdefault(column.codes, []).append(column.name)
         return notes + [
             f"Took {missing_codes.in_words(codes)} in {listing(names, 6)} for a blank: it is "
             "repeated, and far from the other values. If it is real, say what is blank with "
@@ -120,17 +120,16 @@ def _screened(
 ) -> Predictors:
     """Blank the codes for missing, in place, and refuse numbers of an unworkable size."""
     low, high = _ends(matrix)
-    codes = {}
     for j in np.flatnonzero(missing_codes.looks_like_code(np.array([low, high])).any(0)):
         column, values = kept[j], matrix[:, j]
         if column.kind != "number" or missing_given(column.name):
             continue
         if found := missing_codes.find_codes(values):
-            codes[column.name] = found
+            kept[j] = replace(column, codes=found)
             values[np.isin(values, found)] = np.nan
             low[j], high[j] = _ends(values)
     magnitudes.refuse_extremes(low, high, [column.name for column in kept])
-    return Predictors(Table(matrix, kept), excluded, codes)
+    return Predictors(Table(matrix, kept), excluded)
 
 
 def _ends(values: Array) -> tuple[Array, Array]:
