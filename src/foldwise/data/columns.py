@@ -7,8 +7,11 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.data import missing as markers
+from foldwise.data.conventions import UNKNOWN, Conventions
+from foldwise.data.dates import in_utc, is_dated
 from foldwise.data.table import Column
-from foldwise.data.text import Conventions, comparable, odd_one_out, parse
+from foldwise.data.text import ALWAYS_MISSING, comparable, is_digit_code, odd_one_out, parse, tidy
 from foldwise.errors import FoldwiseError
 
 _MICROSECONDS_A_DAY = 86_400e6
@@ -20,26 +23,32 @@ def is_text(series: pl.Series) -> bool:
 
 
 def interpret(series: pl.Series, way_out: str = "") -> pl.Series:
-    """Text that is all numbers or dates becomes those. Text that only nearly is, is refused."""
+    """Text that is all numbers or dates becomes those. Text that only nearly is, is refused.
+
+    Codes, such as 00412, stay text.
+    """
     if series.dtype != pl.String:
         return series
     parsed = parse(series, Conventions(decimal="."))
-    if parsed.dtype == pl.String and (odd := odd_one_out(parsed)):
+    if parsed.dtype == pl.String:
+        refuse_odd_cell(parsed, way_out)
+    return parsed
+
+
+def refuse_odd_cell(series: pl.Series, way_out: str = "", known: Conventions = UNKNOWN) -> None:
+    if odd := odd_one_out(series, known):
         kind, row = odd
         raise FoldwiseError(
             f'Column "{series.name}" holds {kind}, but row {row + 1} is "{series[row]}". '
             f"Correct or blank that cell{way_out}."
         )
-    return parsed
 
 
 def describe(series: pl.Series, categorical: bool) -> Column:
     """The kind of predictor that a column is, with its levels."""
     if categorical or is_text(series):
         return Column(series.name, "category", tuple(level_names(distinct(series))))
-    return Column(
-        series.name, "date" if isinstance(series.dtype, pl.Date | pl.Datetime) else "number"
-    )
+    return Column(series.name, "date" if is_dated(series) else "number")
 
 
 def distinct(series: pl.Series) -> pl.Series:
@@ -65,39 +74,54 @@ def _loosely(level: str) -> str | float:
         return comparable(level)
 
 
-def level_codes(series: pl.Series, levels: tuple[str, ...]) -> Array:
-    """Each value's place in `levels`: NaN if it is missing, and `len(levels)` if it is new.
+def level_places(
+    names: list[str], levels: tuple[str, ...], missing: tuple[str, ...] | None = None
+) -> list[float]:
+    """Each name's place in `levels`: NaN if it means missing, and `len(levels)` if it is new.
 
-    `Yes ` is taken for `yes`, and `007` for `7`, unless more than one level is as close.
+    `Yes ` is taken for `yes`, and `7` for `007`, unless more than one level is as close. `NA` is
+    missing unless it is a level, or the user named the values that are.
     """
-    values = distinct(series)
     exact = {level: place for place, level in enumerate(levels)}
-    names = level_names(values)
-    loose: dict[str | float, int] = {}
-    if not exact.keys() >= set(names):
-        alike = Counter(map(_loosely, levels))
-        loose = {
-            _loosely(level): place for level, place in exact.items() if alike[_loosely(level)] == 1
-        }
-    places = [
-        exact[name] if name in exact else loose.get(_loosely(name), len(levels)) for name in names
-    ]
+    if exact.keys() >= set(names):
+        return [exact[name] for name in names]
+    alike = Counter(map(_loosely, levels))
+    loose = {_loosely(name): place for name, place in exact.items() if alike[_loosely(name)] == 1}
+    markers = set(ALWAYS_MISSING if missing is None else ("", *missing))
+
+    def place(name: str, tidied: str) -> float:
+        if name in exact or tidied in exact:
+            return exact[name if name in exact else tidied]
+        return np.nan if tidied in markers else loose.get(_loosely(tidied), len(levels))
+
+    return list(map(place, names, tidy(pl.Series(names, dtype=pl.String), ())))
+
+
+def level_codes(
+    series: pl.Series, levels: tuple[str, ...], missing: tuple[str, ...] | None = None
+) -> Array:
+    """Each value's place in `levels`, as `level_places` gives it."""
+    values = distinct(series)
+    places = level_places(level_names(values), levels, missing)
     if not places:
         return np.full(len(series), np.nan)
     if is_text(series):
         found = series.cast(pl.String).cast(pl.Enum(values.cast(pl.String))).to_physical()
         return np.array([*places, np.nan])[found.cast(pl.Int64).fill_null(len(places)).to_numpy()]
-    return series.replace_strict(values, places, default=None, return_dtype=pl.Float64).to_numpy()
+    codes = pl.Series(places, dtype=pl.Float64)
+    return series.replace_strict(values, codes, default=None, return_dtype=pl.Float64).to_numpy()
 
 
 def numbers(series: pl.Series) -> Array:
     """A column of numbers, truth values, dates or durations as floats. Dates count days."""
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
-    if isinstance(series.dtype, pl.Date | pl.Datetime):
+    if is_dated(series):
         series = series.dt.epoch("us") / _MICROSECONDS_A_DAY
     elif isinstance(series.dtype, pl.Duration):
         series = series.dt.total_microseconds() / _MICROSECONDS_A_DAY
+    elif series.dtype == pl.String and is_digit_code(series):
+        series = tidy(series).cast(pl.Float64, strict=False)
     elif is_text(series):
         row = int(series.is_not_null().arg_true()[0])
         raise FoldwiseError(
@@ -124,11 +148,13 @@ def refuse_infinity(matrix: Array, names: list[str]) -> None:
 
 
 def encode(series: pl.Series, column: Column) -> Array:
-    """A column's values, coded as the predictor `column` is."""
+    """A typed column's values, coded as the predictor `column` is."""
+    conventions = column.conventions
     if column.kind == "category":
-        return level_codes(series, column.levels)
-    series = interpret(series.cast(pl.String) if is_text(series) else series)
-    dated = isinstance(series.dtype, pl.Date | pl.Datetime)
+        return level_codes(series, column.levels, conventions.missing)
+    if is_text(series):
+        refuse_odd_cell(series.cast(pl.String), known=conventions)
+    dated = is_dated(series)
     if (
         dated != (column.kind == "date")
         and not is_text(series)
@@ -138,7 +164,7 @@ def encode(series: pl.Series, column: Column) -> Array:
             f'Column "{series.name}" held {column.kind}s in training, but here it holds values '
             f'like "{series.drop_nulls()[0]}". Give it {column.kind}s.'
         )
-    return numbers(series)
+    return numbers(in_utc(series, conventions) if dated else series)
 
 
 def is_plain(series: pl.Series) -> bool:
@@ -152,7 +178,19 @@ def encode_all(series: Sequence[pl.Series], columns: Sequence[Column], rows: int
         [s.to_numpy() if c.kind == "number" and is_plain(s) else encode(s, c) for s, c in pairs],
         rows,
     )
+    matrix = without_codes(matrix, columns, copy=False)
     refuse_infinity(matrix, [column.name for column in columns])
+    return matrix
+
+
+def without_codes(matrix: Array, columns: Sequence[Column], copy: bool = True) -> Array:
+    """The matrix with a blank for each number that means one in its column."""
+    for j, column in enumerate(columns):
+        if column.kind == "number" and (column.codes or column.conventions.missing):
+            codes = [*column.codes, *markers.as_numbers(column.conventions.missing)]
+            if (coded := np.isin(matrix[:, j], codes)).any():
+                matrix, copy = matrix.copy() if copy else matrix, False
+                matrix[coded, j] = np.nan
     return matrix
 
 
@@ -164,7 +202,8 @@ def decode(values: Array, column: Column) -> pl.Series:
             series.cast(pl.Int64)
         )
     if column.kind == "date":
-        return (series * _MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        zone = column.conventions.zone or ("UTC" if column.conventions.offsets else None)
+        return (series * _MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us", zone))
     return series
 
 

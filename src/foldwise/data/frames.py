@@ -11,6 +11,7 @@ import polars as pl
 
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.forking import refuse_if_forked
 
 
 def is_pandas(value: object) -> bool:
@@ -18,14 +19,40 @@ def is_pandas(value: object) -> bool:
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
+def is_records(source: object) -> bool:
+    """Whether it is a list of rows, each a dict or a named tuple."""
+    if not isinstance(source, list | tuple) or not source:
+        return False
+    return all(isinstance(row, Mapping) or hasattr(row, "_asdict") for row in source)
+
+
+def _as_columns(source: Any) -> Any:
+    """Records, or one row as a dict or a pandas series, as a dict of columns."""
+    if is_pandas(source) and source.ndim == 1 and source.index.inferred_type == "string":
+        source = source.to_dict()
+    if isinstance(source, Mapping) and source and all(map(_is_cell, source.values())):
+        source = [source]
+    if not is_records(source):
+        return source
+    rows = [row if isinstance(row, Mapping) else row._asdict() for row in source]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _is_cell(value: object) -> bool:
+    return isinstance(value, str | bytes) or not isinstance(value, Iterable)
+
+
 def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.DataFrame:
-    """A path, a pandas, polars or Arrow table, a dict of columns or a 2-D array, as polars."""
+    """A path, a pandas, polars or Arrow table, a dict, records or a 2-D array, as polars."""
+    refuse_if_forked()
     if isinstance(source, str | os.PathLike):
         from foldwise.data.files.reading import read
 
         return read(source, as_text=as_text)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source if isinstance(source, pl.DataFrame) else source.collect()
+    source = _as_columns(source)
     if isinstance(source, Mapping) or (is_pandas(source) and source.ndim == 2):
         pairs = source.items() if isinstance(source, Mapping) else _pandas_columns(source)
         columns = [to_series(values, str(name)) for name, values in pairs]
@@ -41,7 +68,8 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     matrix = np.asarray(source)
     if matrix.ndim != 2:
         raise FoldwiseError(
-            "A table is a path, a pandas, polars or Arrow table, or a dense 2-D array; "
+            "A table is a path, a pandas, polars or Arrow table, a dict of columns, a list of "
+            "records, or a dense 2-D array; "
             f"this is a {type(source).__name__} with {matrix.ndim} dimensions."
         )
     return pl.DataFrame([to_series(matrix[:, j], f"x{j}") for j in range(matrix.shape[1])])
@@ -66,6 +94,7 @@ def check_name(name: str) -> None:
 
 def to_series(values: Any, name: str) -> pl.Series:
     """One column of any kind, with every spelling of a missing value made null."""
+    refuse_if_forked()
     check_name(name)
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return pl.Series(name, values, nan_to_null=True)
@@ -102,10 +131,21 @@ def _from_array(array: Any, name: str) -> pl.Series:
     cells = array.tolist()
     kinds = set(map(type, cells))
     if kinds != {str} and kinds != {int}:
-        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
-        cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+        cells = list(map(_plain_cell, cells))
+    if set(map(type, cells)) - {type(None)} == {int} and any(c and abs(c) >= 2**63 for c in cells):
+        return pl.Series(name, [None if cell is None else str(cell) for cell in cells])
     series = pl.Series(name, cells, strict=False)
     return series if series.dtype != pl.Object else pl.Series(name, [str(cell) for cell in cells])
+
+
+def _plain_cell(cell: object) -> object:
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]")
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    if isinstance(cell, float):
+        return None if cell != cell else cell
+    pandas = sys.modules.get("pandas")
+    return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
 
 
 def _from_pandas(values: Any, name: str) -> pl.Series:
@@ -115,8 +155,12 @@ def _from_pandas(values: Any, name: str) -> pl.Series:
         if levels.dtype == pl.String:
             return levels.cast(pl.Enum(levels)).gather(codes)
         return levels.gather(codes)
-    if getattr(values.dtype, "tz", None) is not None:
-        values = values.dt.tz_convert(None)
+    if (zone := getattr(values.dtype, "tz", None)) is not None:
+        named = "UTC" if str(zone) == "UTC" else getattr(zone, "key", getattr(zone, "zone", None))
+        if named:
+            times = _from_array(values.dt.tz_convert(None).to_numpy(), name)
+            return times.dt.replace_time_zone("UTC").dt.convert_time_zone(named)
+        values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.%f%z")  # polars has only named zones.
     if isinstance(values.dtype, np.dtype) and values.dtype != object:
         return _from_array(values.to_numpy(), name)
     return _from_array(values.to_numpy(dtype=object, na_value=None), name)
@@ -158,6 +202,7 @@ def find_column(name: object, names: Iterable[str]) -> str:
 
 def to_user(columns: Mapping[str, Any] | pl.DataFrame, pandas: bool, index: Any = None) -> Any:
     """A result table: a pandas frame if the user's data came as one, and polars otherwise."""
+    refuse_if_forked()
     frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(columns, strict=False)
     if not pandas:
         return frame

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.data import columns
-from foldwise.data.frames import is_pandas, match_column, to_frame
+from foldwise.data.cells import Rules, type_table
+from foldwise.data.conventions import UNKNOWN, Conventions, Learned
+from foldwise.data.files.reading import Options, read_and_describe, typing_of
+from foldwise.data.frames import is_pandas, is_records, match_column, to_frame
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
 from foldwise.data.text import comparable
@@ -27,39 +31,72 @@ class Schema:
     weights: str | None = None
     pandas: bool = False
     array_width: int | None = None  # if the table was an array
+    conventions: dict[str, Conventions] = field(default_factory=dict)  # of columns with roles
+
+    def learned(self, with_roles: bool = True) -> Learned:
+        """How training read each column that must be numbers or dates."""
+        known = {c.name: c.conventions for c in self.features if c.kind != "category"}
+        roles = self.time, self.weights, None if self.target.labels else self.target.name
+        for name in roles if with_roles else ():
+            if name:
+                known.setdefault(name, self.conventions.get(name, UNKNOWN))
+        words = {column.name for column in self.features} - known.keys()
+        alike = cache(lambda: {comparable(name): own for name, own in known.items()})
+
+        def learned(name: str) -> Conventions | None:
+            if name in known or name in words:
+                return known.get(name)
+            return alike().get(comparable(name))
+
+        return learned
 
     def as_text(self, with_roles: bool = True) -> Callable[[str], bool]:
         """In a file of new data, only the columns that must be numbers or dates are parsed."""
-        parsed = [column.name for column in self.features if column.kind != "category"]
-        roles = self.time, self.weights, None if self.target.labels else self.target.name
-        wanted = {comparable(name) for name in (*parsed, *roles * with_roles) if name}
-        return lambda name: comparable(name) not in wanted
+        learned = self.learned(with_roles)
+        return lambda name: learned(name) is None
+
+    def options(self, options: Options, with_roles: bool = True) -> Options:
+        """The options to read a file of new rows with."""
+        return replace(options, learned=self.learned(with_roles), blank_rows=not with_roles)
+
+    def typed(self, cells: pl.DataFrame, with_roles: bool = True) -> pl.DataFrame:
+        """New rows with their numbers and dates read, by what training showed where they do not."""
+        return type_table(cells, Rules(learned=self.learned(with_roles))).frame
 
     def frame(self, source: Any, with_roles: bool = True) -> pl.DataFrame:
-        """Open new data."""
-        in_file = isinstance(source, str | os.PathLike)
-        frame = to_frame(source, self.as_text(with_roles) if in_file else None)
+        """Open and type new data."""
+        if isinstance(source, str | os.PathLike):
+            frame, how = read_and_describe(source, self.options(Options(), with_roles))
+            return frame if how.typed else self.typed(frame, with_roles)
+        frame = to_frame(source)
+        if earlier := typing_of(frame):
+            frame = pl.DataFrame([column.cells for column in earlier.columns.values()])
         # An array as wide as the training one has the same columns, unused ones included.
-        if isinstance(source, np.ndarray | list) and frame.width != self.array_width:
+        nameless = isinstance(source, np.ndarray | list) and not is_records(source)
+        if nameless and frame.width != self.array_width:
             if frame.width != len(self.features):
                 raise FoldwiseError(
                     f"The array has {frame.width} columns and the model has {len(self.features)} "
                     "predictors. Give one column for each in order, or a table with names."
                 )
             frame.columns = [column.name for column in self.features]
-        return frame
+        return self.typed(frame, with_roles)
 
     def predictors(self, source: Any) -> Table:
         """New data in any form. Numbers that are laid out as the predictors are need no frame."""
         names = [column.name for column in self.features if column.kind == "number"]
         if len(names) == len(self.features) and _is_matrix_of(source, names):
-            matrix = np.asarray(source, float)
+            matrix = columns.without_codes(np.asarray(source, float), self.features)
             columns.refuse_infinity(matrix, names)
             return Table(matrix, self.features)
-        return self.encode(self.frame(source, with_roles=False))
+        return self.coded(self.frame(source, with_roles=False))
 
     def encode(self, frame: pl.DataFrame) -> Table:
-        """The predictors of new data, matched by name."""
+        """The predictors of new rows, typed or not."""
+        return self.coded(self.typed(frame, with_roles=False))
+
+    def coded(self, frame: pl.DataFrame) -> Table:
+        """The predictors of new rows that are typed already, matched by name."""
         present = set(frame.columns)
         found = [
             c.name if c.name in present else match_column(c.name, present) for c in self.features

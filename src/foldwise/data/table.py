@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.conventions import UNKNOWN, Conventions
 
 T = TypeVar("T")
 _BLOCK_CELLS = 1 << 16
@@ -23,6 +24,7 @@ class Column:
     levels: tuple[str, ...] = ()
     made_from: str | None = None
     codes: tuple[float, ...] = field(default=(), repr=False)  # numbers that mean blank
+    conventions: Conventions = field(default=UNKNOWN, repr=False)  # how training read it
 
     @property
     def source(self) -> str:

@@ -1,40 +1,33 @@
-"""Turn columns of text into numbers and dates, as people write them."""
+"""Turn a column of text into numbers or dates, as people write them."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
+from foldwise.data import dates
+from foldwise.data.conventions import UNKNOWN, Conventions
+from foldwise.data.dates import Dates
 from foldwise.errors import FoldwiseError
 
 # Missing in any column of a file.
 ALWAYS_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "?", "<NA>", "\\N"]
 # Missing among numbers or dates, in any letter case. Among words, `None` is a word.
 _MISSING = (
-    r"(?i)^(|\?+|n\.?/?a\.?|-?nan|nat|<na>|none|null|nil|missing|\\n|\.+|[-\u2013\u2014]+"
+    r"(?i)^(|\?+|\*+|n\.?/?a\.?|-?nan|nat|<na>|none|null|nil|missing|\\n|\.+|[-\u2013\u2014]+"
     r"|#(n/a|nv|div/0!|value!|ref!|num!|null!|name\?))$"
 )
 _CURRENCY = "[$€£¥₹]"
 _SPACES = "[ \u00a0\u202f'\u2019]"
-_TIMES = ["", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
-_ZONED = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"]
-_PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"]
-_DATE_SHAPE = (
-    r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}"
-    r"|\d{4}[-/.]\d\d?[-/.]\d|[A-Za-z]{3,9} \d\d?,? \d{4})"
-)
 # How a number or a date can start. Text that does not is spared the dear readings.
-_COULD_BE = (
-    rf"^\s*([-+(\u2212]*{_CURRENCY}?[-+\s]*([.,]?\d|(?i:inf))|[A-Za-z]{{3,9}} \d\d?,? \d{{4}})"
+_COULD_BE = rf"^\s*([-+(\u2212]*{_CURRENCY}?[-+\s]*([.,]?\d|(?i:inf))|{dates.STARTS_WITH_MONTH})"
+# PC 17599, A/5 21171, a123, 85123A and 3f2a; but not "about 12", "12 kg" or 15K.
+_LETTERED_CODE = (
+    r"^([A-Z][A-Z./\d].*\d|[A-Z][- ]?\d|[A-Za-z]{1,4}[-_/]?\d|\d+-?[A-JLN-Za-f]$|\d+[A-Za-z]+\d)"
 )
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """What is known of how a source writes numbers and dates. None means not known."""
-
-    decimal: str | None = None
-    day_first: bool | None = None
+_SAMPLE = 200
 
 
 def comparable(text: str) -> str:
@@ -42,26 +35,46 @@ def comparable(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def tidy(column: pl.Series) -> pl.Series:
-    """Strip spaces, compose accents, and blank the usual spellings of a missing value."""
+def blanked(column: pl.Series, where: pl.Series) -> pl.Series:
+    where = where.fill_null(False)
+    return pl.select(pl.when(~where).then(column)).to_series() if where.any() else column
+
+
+def tidy(column: pl.Series, markers: Sequence[str] = ALWAYS_MISSING) -> pl.Series:
+    """Strip spaces, compose accents, and blank these spellings of a missing value."""
     repetitive = len(column) > 20_000 and column.head(1000).n_unique() < 500
-    if repetitive and _tidied(values := column.unique()).equals(values):
+    if repetitive and _tidied(values := column.unique(), markers).equals(values):
         return column
-    return _tidied(column)
+    return _tidied(column, markers)
 
 
-def _tidied(column: pl.Series) -> pl.Series:
-    text = column.str.strip_chars().str.normalize("NFC")
-    return text.set(text.is_in(ALWAYS_MISSING).fill_null(False), None)
-
-
-def _present(column: pl.Series) -> pl.Series:
+def _tidied(column: pl.Series, markers: Sequence[str]) -> pl.Series:
     text = column.str.strip_chars()
-    return text.set(text.str.contains(_MISSING).fill_null(False), None)
+    if not text.str.len_bytes().equals(text.str.len_chars()):
+        text = text.str.normalize("NFC")
+    return blanked(text, text.is_in(list(markers)))
+
+
+def _present(column: pl.Series, known: Conventions = UNKNOWN) -> pl.Series:
+    text = column.str.strip_chars()
+    return blanked(text, text == "" if known.missing == () else text.str.contains(_MISSING))
+
+
+def _complete(parsed: pl.Series, text: pl.Series) -> bool:
+    return parsed.null_count() == text.null_count()
+
+
+def _cast(digits: pl.Series) -> pl.Series:
+    integers = digits.cast(pl.Int64, strict=False)
+    return integers if _complete(integers, digits) else digits.cast(pl.Float64, strict=False)
 
 
 def _as_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read numbers with this decimal mark. What is not one becomes null."""
+    if decimal == "." or not text.str.contains(".", literal=True).any():
+        plain = _cast(text if decimal == "." else text.str.replace(",", ".", literal=True))
+        if _complete(plain, text):
+            return plain
     mark, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     bare = (
         text.str.replace("\u2212", "-", literal=True)
@@ -74,127 +87,166 @@ def _as_numbers(text: pl.Series, decimal: str) -> pl.Series:
     )
     valid = bare.str.contains(rf"(?i)^[-+]?({whole}({mark}\d*)?(e[-+]?\d+)?|inf|infinity)$")
     digits = bare.str.replace_all(f"{group}|{_SPACES}", "").str.replace(",", ".", literal=True)
-    digits = digits.set(~valid.fill_null(True), None)
+    numbers = _cast(blanked(digits, ~valid))
     percent = text.str.ends_with("%").fill_null(False)
-    if not percent.any():
-        integers = digits.cast(pl.Int64, strict=False)
-        if integers.null_count() == digits.null_count():
-            return integers
-    numbers = digits.cast(pl.Float64, strict=False)
-    return numbers.zip_with(~percent, numbers / 100)
+    return numbers.cast(pl.Float64).zip_with(~percent, numbers / 100) if percent.any() else numbers
 
 
-def _complete(parsed: pl.Series, text: pl.Series) -> bool:
-    return parsed.null_count() == text.null_count()
+def _sample(text: pl.Series) -> pl.Series:
+    values = text.drop_nulls()
+    return values.gather_every(len(values) // _SAMPLE + 1)
 
 
 def _number_readings(text: pl.Series) -> dict[str, pl.Series]:
-    first = text.drop_nulls().head(20)
-    marks = [mark for mark in ".," if _complete(_as_numbers(first, mark), first)]
+    sample = _sample(text)
+    marks = [mark for mark in ".," if _complete(_as_numbers(sample, mark), sample)]
     readings = {mark: _as_numbers(text, mark) for mark in marks}
     return {mark: read for mark, read in readings.items() if _complete(read, text)}
 
 
-def _day_month_formats(day_first: bool) -> list[str]:
-    order = "%d{0}%m{0}" if day_first else "%m{0}%d{0}"
-    return [order.format(mark) + year for mark in "/.-" for year in ("%y", "%Y")]
-
-
-def _as_dates(text: pl.Series, day_first: bool) -> pl.Series:
-    """Read dates, each in the first format that fits it. What is not one becomes null."""
-    days = [*_day_month_formats(day_first), "%d-%b-%y", *_PLAIN_DATES]
-    left = text.drop_nulls().unique()
-    keys, dates = [], []
-    for form in [day + time for time in _TIMES for day in days] + _ZONED:
-        read = left.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
-        fits = (read.dt.year() >= 1000).fill_null(False)
-        keys.append(left.filter(fits))
-        dates.append(read.filter(fits))
-        left = left.filter(~fits)
-        if left.is_empty():
-            break
-    read = text.replace_strict(pl.concat(keys), pl.concat(dates), default=None)
-    read = read.cast(pl.Datetime("us"))
-    return read.dt.date() if (read.dt.truncate("1d") == read).all() else read
-
-
-def _date_readings(text: pl.Series) -> dict[bool, pl.Series]:
-    if not text.drop_nulls().head(20).str.contains(_DATE_SHAPE).all():
+def _date_readings(text: pl.Series, known: Conventions) -> dict[bool, Dates]:
+    sample = _sample(text)
+    if not sample.str.contains(f"{dates.FULL_SHAPE}|{dates.SHORT_SHAPE}").all():
         return {}
-    readings = {day_first: _as_dates(text, day_first) for day_first in (True, False)}
-    return {order: read for order, read in readings.items() if _complete(read, text)}
+    if not known.dated and dates.are_seasons(text):
+        return {}
+    if not dates.has_day_and_month(text):
+        read = dates.as_dates(text, True, known)
+        return dict.fromkeys((True, False), read) if _complete(read.values, text) else {}
+    readings = {}
+    for day_first in (True, False):
+        if len(text) <= _SAMPLE or _complete(dates.as_dates(sample, day_first, known)[0], sample):
+            readings[day_first] = dates.as_dates(text, day_first, known)
+    return {order: read for order, read in readings.items() if _complete(read.values, text)}
 
 
-def evidence(columns: list[pl.Series]) -> Conventions:
-    """The conventions shown by those columns that can be read in only one way."""
-    marks: set[str] = set()
-    orders: set[bool] = set()
-    for column in columns:
-        text = _present(column.head(2000))
-        if len(numbers := _number_readings(text)) == 1:
-            marks.update(numbers)
-        elif len(dates := _date_readings(text)) == 1:
-            orders.update(dates)
-    return Conventions(
-        marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None
-    )
+def is_digit_code(column: pl.Series) -> bool:
+    """Whether it is all digits, and a number would lose some: leading zeros, or too many."""
+    suspect = column.str.starts_with("0") & (column.str.len_bytes() > 1)
+    suspects = column.filter(suspect | (column.str.len_bytes() > 18))
+    lossy = suspects.str.starts_with("0") | suspects.cast(pl.Int64, strict=False).is_null()
+    if not suspects.filter(lossy).str.contains(r"^[0-9]+$").any():
+        return False
+    return bool(_present(column).str.contains(r"^[0-9]+$").all())
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Every way in which all of a column can be read: by decimal mark, or by day first or not."""
+
+    text: pl.Series
+    numbers: dict[str, pl.Series] = field(default_factory=dict)
+    dates: dict[bool, Dates] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> Conventions:
+        """What the column shows of its source, by having only one reading."""
+        return Conventions(
+            decimal=next(iter(self.numbers)) if len(self.numbers) == 1 else None,
+            day_first=next(iter(self.dates)) if len(self.dates) == 1 else None,
+        )
+
+    @cached_property
+    def doubtful_row(self) -> int | None:
+        """The first row on which two readings differ."""
+        values = [*self.numbers.values(), *(read.values for read in self.dates.values())]
+        if len(values) < 2 or values[0] is values[1]:
+            return None
+        differ = values[0].ne_missing(values[1]).arg_true()
+        return int(differ[0]) if len(differ) else None
+
+    def looks_grouped(self, mark: str) -> bool:
+        """Whoever writes 950 with no decimals does not write 1,250 for one and a quarter."""
+        marked = self.text.str.contains(mark, literal=True)
+        return not marked.all() and bool((marked & self.text.str.ends_with("0")).any())
+
+    def as_numbers(self, decimal: str | None) -> pl.Series:
+        if decimal not in self.numbers:
+            self._refuse_doubt(
+                'has a decimal mark or a thousands mark. Say which with decimal="." or "," '
+                "(--decimal)"
+            )
+        return self.numbers.get(str(decimal), next(iter(self.numbers.values())))
+
+    def as_dates(self, day_first: bool | None) -> Dates:
+        if day_first is not None and day_first in self.dates:
+            return self.dates[day_first]
+        self._refuse_doubt(
+            "has the day or the month first. Say which with day_first=True or False "
+            "(--day-first, --month-first)"
+        )
+        return next(iter(self.dates.values()))
+
+    def _refuse_doubt(self, problem: str) -> None:
+        if (row := self.doubtful_row) is not None:
+            raise FoldwiseError(
+                f'Cannot tell whether "{self.text[row]}" in row {row + 1} of column '
+                f'"{self.text.name}" {problem}; in Python these are options of fw.read.'
+            )
 
 
 def may_be_typed(column: pl.Series) -> bool:
     """Whether its first values could all be numbers, dates or missing."""
     first = column.head(500).drop_nulls().head(50).str.strip_chars()
-    return bool((first.str.contains(_COULD_BE) | first.str.contains(_MISSING)).all())
+    return bool(first.str.contains(f"{_COULD_BE}|{_MISSING}").all())
+
+
+def readings_of(column: pl.Series, known: Conventions = UNKNOWN, codes: bool = True) -> Readings:
+    """How a column can be read. With `codes`, digits that a number would change stay text."""
+    integers = column.head(20).cast(pl.Int64, strict=False)
+    if _complete(integers, column.head(20)):
+        integers = column.cast(pl.Int64, strict=False)
+    if len(integers) == len(column) and _complete(integers, column):
+        text, numbers = column, dict.fromkeys(".,", integers)
+    elif may_be_typed(column):
+        text = _present(column, known)
+        numbers = _number_readings(text)
+    else:
+        return Readings(column)
+    if not text.count() or (numbers and codes and is_digit_code(text)):
+        return Readings(text)
+    return Readings(text, numbers) if numbers else Readings(text, dates=_date_readings(text, known))
+
+
+def truth_values(column: pl.Series) -> pl.Series:
+    """True and false in any letter case, if that is all that it holds; otherwise unchanged."""
+    if not column.count() or str(column.drop_nulls()[0]).lower() not in ("true", "false"):
+        return column
+    lower = column.str.to_lowercase()
+    return lower == "true" if lower.drop_nulls().is_in(["true", "false"]).all() else column
 
 
 def parse(column: pl.Series, conventions: Conventions) -> pl.Series:
-    """The column as numbers or dates if all of it is; otherwise unchanged."""
-    if not may_be_typed(column):
-        return column
-    text = _present(column)
-    if text.null_count() == len(text):
-        return column
-    if numbers := _number_readings(text):
-        problem = (
-            'has a decimal mark or a thousands mark. Say which with decimal="." or "," (--decimal)'
-        )
-        return _settle(text, numbers, conventions.decimal, problem)
-    if dates := _date_readings(text):
-        problem = "has the day or the month first. Say which with day_first=True or False"
-        return _settle(
-            text, dates, conventions.day_first, f"{problem} (--day-first, --month-first)"
-        )
-    return column
+    """A lone column as numbers or dates if all of it is; otherwise unchanged."""
+    readings = readings_of(column, conventions)
+    if readings.numbers:
+        return readings.as_numbers(conventions.decimal)
+    return readings.as_dates(conventions.day_first).values if readings.dates else column
 
 
-def _settle(
-    text: pl.Series,
-    readings: dict[str, pl.Series] | dict[bool, pl.Series],
-    known: object,
-    problem: str,
-) -> pl.Series:
-    for convention, read in readings.items():
-        if convention == known:
-            return read
-    first, *others = readings.values()
-    if others and len(differ := first.ne_missing(others[0]).arg_true()):
-        raise FoldwiseError(
-            f'Cannot tell whether "{text[differ[0]]}" in row {differ[0] + 1} of column '
-            f'"{text.name}" {problem}; in Python these are options of fw.read.'
-        )
-    return first
-
-
-def odd_one_out(column: pl.Series) -> tuple[str, int] | None:
+def odd_one_out(column: pl.Series, known: Conventions = UNKNOWN) -> tuple[str, int] | None:
     """If text is mostly numbers or dates: which of the two, and the first row that is not."""
     if not (likely := column.str.contains(_COULD_BE).sum()):
         return None
-    text = _present(column)
-    present = len(text) - text.null_count()
+    text = _present(column, known)
+    present = text.count()
     if likely * 2 <= present:
         return None
     readings = [("numbers", _as_numbers(text, mark)) for mark in ".,"]
-    if text.str.contains(_DATE_SHAPE).sum() * 2 > present:
-        readings += [("dates", _as_dates(text, day_first)) for day_first in (True, False)]
+    if text.str.contains(dates.FULL_SHAPE).sum() * 2 > present:
+        readings += [("dates", dates.as_dates(text, first, known)[0]) for first in (True, False)]
     kind, read = min(readings, key=lambda reading: reading[1].null_count())
     odd = (read.is_null() & text.is_not_null()).arg_true()
-    return (kind, int(odd[0])) if 0 < 2 * len(odd) < present else None
+    if not 0 < 2 * len(odd) < present:
+        return None
+    return None if kind == "numbers" and _are_codes(text, text.gather(odd)) else (kind, int(odd[0]))
+
+
+def _are_codes(text: pl.Series, odd: pl.Series) -> bool:
+    """Whether the cells that are not numbers show the column to be codes, and are not slips."""
+    lettered = odd.filter(odd.str.contains(_LETTERED_CODE))
+    if 2 * len(lettered) <= len(odd):
+        return False
+    kinds = lettered.n_unique()
+    common = kinds >= 2 and 10 * len(lettered) >= text.count()
+    return common or kinds >= 10 or bool(text.str.contains(r"^0\d+$").any())

@@ -11,8 +11,9 @@ import polars as pl
 from foldwise.data.files.delimited import read_in_pieces
 from foldwise.data.files.grid import Body
 from foldwise.data.files.opening import explaining, opened
-from foldwise.data.files.reading import Options, _typed, read_workbook
+from foldwise.data.files.reading import Options, of_parquet, read_workbook, typed_body
 from foldwise.errors import FoldwiseError
+from foldwise.forking import refuse_if_forked
 from foldwise.writing import FilePath
 
 PIECE_ROWS = 50_000
@@ -35,20 +36,21 @@ def renumbered(rows: int) -> Iterator[None]:
 
 def pieces(path: FilePath, options: Options) -> Iterator[Rows]:
     """A workbook comes whole."""
+    refuse_if_forked()
     with explaining(path), opened(path) as (kind, stream):
         if kind == "Parquet":
-            yield from _of_parquet(stream)
+            yield from _of_parquet(stream, options)
         elif kind == "workbook":
             yield from _of_cells([read_workbook(stream, options)], options)
         else:
             yield from _of_cells(read_in_pieces(stream, options), options)
 
 
-def _of_parquet(stream: IO[bytes]) -> Iterator[Rows]:
+def _of_parquet(stream: IO[bytes], options: Options) -> Iterator[Rows]:
     table = pl.scan_parquet(stream)
     for start in range(0, table.select(pl.len()).collect().item() or 1, PIECE_ROWS):
         frame = table.slice(start, PIECE_ROWS).collect()
-        yield Rows(frame, frame.clone)
+        yield Rows(of_parquet(frame, options), frame.clone)
 
 
 def _of_cells(bodies: Iterable[Body], options: Options) -> Iterator[Rows]:
@@ -56,7 +58,8 @@ def _of_cells(bodies: Iterable[Body], options: Options) -> Iterator[Rows]:
     done = 0
     for body in bodies:
         with renumbered(done):
-            frame, how = _typed(body, options)
-        options = replace(options, decimal=how.decimal, day_first=how.day_first)
+            frame, how = typed_body(body, options)
+        settled = how.typed.settled if how.typed else options
+        options = replace(options, decimal=settled.decimal, day_first=settled.day_first)
         done += frame.height
         yield Rows(frame, body.as_written)

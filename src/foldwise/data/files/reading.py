@@ -1,20 +1,25 @@
 """`fw.read`: from a path to a typed polars frame."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import polars as pl
 
+from foldwise.data.cells import Rules, Typed, type_table
+from foldwise.data.conventions import Conventions, Learned
 from foldwise.data.files.delimited import read_delimited
 from foldwise.data.files.grid import Body
 from foldwise.data.files.opening import explaining, measured, opened, require_room_for_cells
-from foldwise.data.frames import without_nan
-from foldwise.data.text import Conventions, evidence, may_be_typed, parse, tidy
+from foldwise.data.missing import Markers, Missing
+from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError
+from foldwise.forking import refuse_if_forked
 from foldwise.writing import FilePath
 
-Missing = Iterable[str | float] | Mapping[str, Iterable[str | float]]
+# How each frame that was handed out was typed, by its id and for as long as it lives.
+_HANDED_OUT: dict[int, Typed] = {}
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
 
@@ -33,13 +38,28 @@ class Options:
     missing: Missing | None = None
     target: str | None = None  # a column whose spellings may be class labels
     blank_rows: bool = False  # whether a line of separators between rows is a row
+    learned: Learned | None = None  # for new rows
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise FoldwiseError(f'The decimal mark is "." or ",", not "{self.decimal}".')
 
     def keeps_text(self, name: str) -> bool:
+        """Whether the parser must hand over this column as it is spelled."""
+        if self.learned and ((known := self.learned(name)) is None or known.decimal == ","):
+            return True
+        if self.target is not None and comparable(name) == comparable(self.target):
+            return True
         return self.as_text is not None and self.as_text(name)
+
+    def rules(self, names: list[str]) -> Rules:
+        return Rules(
+            given=Conventions(self.decimal, self.day_first),
+            markers=Markers.of(self.missing, names),
+            as_text=self.as_text,
+            target=self.target,
+            learned=self.learned,
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,7 @@ class HowRead:
     separator: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    typed: Typed | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         facts = [self.kind]
@@ -112,8 +133,31 @@ def read(
 
 
 def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    refuse_if_forked()
     with explaining(path), opened(path) as (kind, stream):
-        return whole(kind, stream, options)
+        frame, how = whole(kind, stream, options)
+        if how.typed is None:
+            frame = of_parquet(frame, options)
+    if how.typed is not None:
+        _HANDED_OUT[id(frame)] = how.typed
+        weakref.finalize(frame, _HANDED_OUT.pop, id(frame))
+    return frame, how
+
+
+def typing_of(frame: pl.DataFrame) -> Typed | None:
+    """How a frame was typed, if it was read from a file and has not been changed since.
+
+    Options reach a `Dataset` through the frame that `read` returns, and its models need them too.
+    """
+    typed = _HANDED_OUT.get(id(frame))
+    return typed if typed is not None and frame.equals(typed.frame) else None
+
+
+def of_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Parquet has types of its own, so its cells are read again only if an option asks for it."""
+    if options.missing is None and options.decimal is None and options.day_first is None:
+        return frame
+    return type_table(frame, options.rules(frame.columns)).frame
 
 
 def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
@@ -123,8 +167,8 @@ def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRe
         require_room_for_cells(rows * len(table.collect_schema()))
         return table.collect(), HowRead(kind)
     if kind == "text":
-        return _typed(read_delimited(stream, options), options)
-    return _typed(read_workbook(stream, options), options)
+        return typed_body(read_delimited(stream, options), options)
+    return typed_body(read_workbook(stream, options), options)
 
 
 def read_workbook(stream: IO[bytes], options: Options) -> Body:
@@ -133,22 +177,16 @@ def read_workbook(stream: IO[bytes], options: Options) -> Body:
     return read_sheet(measured(stream)[0].read(), options)
 
 
-def _typed(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
-    text = [tidy(column) for column in body.frame if column.dtype == pl.String]
-    wanted = [column for column in text if not options.keeps_text(column.name)]
-    shown = evidence([column for column in wanted if may_be_typed(column)])
-    decimal = options.decimal or shown.decimal or body.decimal
-    day_first = shown.day_first if options.day_first is None else options.day_first
-    typed = [_truth_values(parse(column, Conventions(decimal, day_first))) for column in wanted]
-    changed = {column.name: column for column in (*text, *typed)}
-    frame = pl.DataFrame([without_nan(changed.get(column.name, column)) for column in body.frame])
-    return frame, HowRead(body.kind, body.header_line, body.separator, decimal, day_first)
-
-
-def _truth_values(column: pl.Series) -> pl.Series:
-    if column.dtype != pl.String or column.null_count() == len(column):
-        return column
-    if str(column.drop_nulls()[0]).lower() not in ("true", "false"):
-        return column
-    lower = column.str.to_lowercase()
-    return lower == "true" if lower.drop_nulls().is_in(["true", "false"]).all() else column
+def typed_body(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    rules = replace(
+        options.rules(body.frame.columns),
+        suggested=body.decimal,
+        separator=body.separator,
+        in_file=True,
+    )
+    typed = type_table(body.frame, rules)
+    decimal = typed.settled.decimal or body.decimal
+    how = HowRead(
+        body.kind, body.header_line, body.separator, decimal, typed.settled.day_first, typed
+    )
+    return typed.frame, how

@@ -12,6 +12,7 @@ from foldwise.archive import container
 from foldwise.archive.estimators import seal, unseal
 from foldwise.archive.values import is_plain
 from foldwise.components import Choice, Component
+from foldwise.data.conventions import Conventions
 from foldwise.data.schema import Schema
 from foldwise.data.table import Column
 from foldwise.data.target import Target
@@ -46,13 +47,47 @@ def attributes(record: Any) -> Saved:
 
 
 def save_schema(schema: Schema) -> Saved:
-    features = [column.to_json() for column in schema.features]
-    return attributes(schema) | {"features": features, "target": attributes(schema.target)}
+    """Most columns are read alike, so each way of reading is saved once."""
+    own = [column.conventions for column in schema.features]
+    places = {way: j for j, way in enumerate(dict.fromkeys([*own, *schema.conventions.values()]))}
+    return attributes(schema) | {
+        "features": [column.to_json() for column in schema.features],
+        "target": attributes(schema.target),
+        "conventions": {
+            "distinct": [attributes(conventions) for conventions in places],
+            "features": [places[conventions] for conventions in own],
+            "roles": {name: places[way] for name, way in schema.conventions.items()},
+        },
+        "codes": {column.name: column.codes for column in schema.features if column.codes},
+    }
 
 
 def load_schema(saved: Saved) -> Schema:
-    features = tuple(map(Column.from_json, saved["features"]))
-    return replace(Schema(**saved), features=features, target=Target(**saved["target"]))
+    saved = dict(saved if "conventions" in saved else _from_format_1(saved))
+    ways, codes = saved.pop("conventions"), saved.pop("codes")
+    distinct = [Conventions(**fields) for fields in ways["distinct"]]
+    features = tuple(
+        replace(column, conventions=distinct[place], codes=codes.get(column.name, ()))
+        for column, place in zip(
+            map(Column.from_json, saved["features"]), ways["features"], strict=True
+        )
+    )
+    return replace(
+        Schema(**saved),
+        features=features,
+        target=Target(**saved["target"]),
+        conventions={name: distinct[place] for name, place in ways["roles"].items()},
+    )
+
+
+def _from_format_1(schema: Saved) -> Saved:
+    """Format 1 kept nothing of how a column was read, and took two-digit years from 1970."""
+    ways = {
+        "distinct": [{}, {"first_year": 1970}],
+        "features": [int(Column.from_json(fields).kind == "date") for fields in schema["features"]],
+        "roles": {schema["time"]: 1} if schema["time"] else {},
+    }
+    return schema | {"conventions": ways, "codes": {}}
 
 
 @dataclass(frozen=True, repr=False)
