@@ -1,0 +1,1 @@
+"""Kernel ridge that learns a weight for each column."""

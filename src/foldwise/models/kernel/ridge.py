@@ -1,0 +1,199 @@
+"""The family `kernel_ridge`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypedDict, cast
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Parameter, Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
+from foldwise.errors import FitError
+from foldwise.folds.inner import inner_splits
+from foldwise.limits import require_memory
+from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.inputs import Coding, Inputs, in_blocks, input_sources, inputs_of
+from foldwise.models.kernel.calibration import Calibration, calibrate, logits
+from foldwise.models.kernel.laplace import Cholesky, Laplace
+from foldwise.models.kernel.pilot import MOST_ROWS, Pilot, Split
+from foldwise.models.shares import class_shares, present_classes
+
+_MOST_PIECES = 6
+_MOST_PIECES_IN_ALL = 160
+_INNER_FOLDS = 4
+# Inner splits are used until they have held out this many rows.
+_ENOUGH_HELD_OUT = 500
+
+
+class KernelModel(TypedDict):
+    coding: Coding
+    used: Array  # the inputs that have any weight
+    scales: Array
+    centres: Array
+    coefficients: Array
+    penalty: float
+    column_weights: Array
+    # For classes.
+    classes: int
+    present: Array | None
+    calibration: Calibration | None
+    # For numbers.
+    mean: float
+    spread: float
+
+
+class KernelRidge(Family):
+    """Ridge regression with a Laplace kernel that learns a weight for each column.
+
+    Args:
+        penalty: The ridge penalty. By default it is chosen inside the training rows.
+        centres: The most rows that it fits and keeps. Of more, it draws this many.
+    """
+
+    name = "kernel_ridge"
+    parameters = (
+        Parameter("penalty", None, "real", low=0, above_low=True, log=True, simpler="higher"),
+        Parameter("centres", 3000, "whole", low=10, high=20_000, log=True, simpler="lower", cost=3),
+    )
+    measures = ("weight",)
+    libraries = ("scipy.linalg", "scipy.optimize")
+
+    def work(self, rows: int, columns: int) -> float:
+        return self.cost(self.choose().settings, rows, columns)
+
+    def cost(self, settings: Settings, rows: int, columns: int) -> float:
+        """Floating-point operations, or their equal in time, with a fold's predictions."""
+        inputs = columns * (2 + _pieces(columns) / 2)
+        centres = min(rows, settings["centres"])
+
+        def fit(size: float, predicted: float) -> float:
+            return size**3 / 3 + size * (size / 2 + predicted) * (2 * inputs + 150)
+
+        held_out = centres / _INNER_FOLDS
+        splits = min(np.ceil(_ENOUGH_HELD_OUT / held_out), _INNER_FOLDS)
+        pilot = 8 * splits * fit(min(centres - held_out, MOST_ROWS), held_out)
+        return float(pilot + fit(centres, rows / 2))
+
+    def check(self, sample: Sample, settings: Settings) -> None:
+        centres = min(len(sample), settings["centres"])
+        require_memory(4 * centres**2, f"A kernel of {centres:,} rows", "Lower centres.")
+
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        inputs = Inputs.learn(sample, _pieces(len(sample.x.columns)), run)
+        return [dict(_fit(sample, inputs, setting, run)) for setting in settings]
+
+    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+        return Outputs(np.array([_predicted(cast(KernelModel, s), x, run) for s in states]))
+
+    def importance(self, state: State, measure: str, columns: int) -> Array:
+        """Each column's share of the squared distance between rows."""
+        return state["column_weights"]
+
+
+def _pieces(columns: int) -> int:
+    return min(_MOST_PIECES, _MOST_PIECES_IN_ALL // columns)
+
+
+def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> KernelModel:
+    rows, weights = _draw_centres(sample, settings["centres"], run.seed)
+    present, mean, spread = None, 0.0, 1.0
+    if sample.classes:
+        present, y = present_classes(sample)
+        priors = np.maximum(np.bincount(y, sample.row_weights) / len(y), 1e-12)
+        targets = (y[rows, None] == np.arange(len(present))) - priors
+    else:
+        mean = float(np.average(sample.y, weights=sample.weights))
+        spread = float(np.sqrt(np.average((sample.y - mean) ** 2, weights=sample.weights)))
+        targets = (sample.y[rows, None] - mean) / (spread or 1)
+    x, splits = inputs.take(rows), _splits(sample.with_x(None).take(rows), run.seed)
+    pilot = Pilot(x, targets.astype(np.float32), weights, splits, run)
+    best = pilot.best(settings["penalty"])
+    scales = pilot.pooled(best.scales)
+    used = np.flatnonzero(scales)
+
+    # With a split's rows first, the factor of all rows holds the factor of those.
+    first = splits[0].fit
+    order = np.r_[first, np.setdiff1d(np.arange(len(rows)), first)]
+    points = x[:, used] * scales[used]
+    factor = Cholesky(points[order], weights[order], best.penalty, run)
+    halfway = factor.forward(pilot.targets[order])
+    coefficients = factor.backward(halfway)
+
+    calibration = None
+    if sample.classes:
+        held_out, scores = pilot.held_out, best.scores
+        # The scales of a lone split never saw its held-out rows, so its full fit can be scored.
+        if len(splits) == 1:
+            halfway[len(first) :] = 0
+            kernel = Laplace(points[first])(points[held_out])
+            scores = kernel @ factor.backward(halfway)[: len(first)]
+        calibration = calibrate(scores, y[rows[held_out]], weights[held_out], priors)
+
+    learned = scales if best.round else pilot.pooled(pilot.reweighted(best))
+    shares = np.bincount(input_sources(inputs.coding), learned**2 * x.var(0), len(sample.x.columns))
+    return KernelModel(
+        coding=inputs.coding,
+        used=used,
+        scales=scales[used],
+        centres=points[order],
+        coefficients=coefficients,
+        penalty=best.penalty,
+        column_weights=shares / (shares.sum() or 1),
+        classes=sample.classes,
+        present=present,
+        calibration=calibration,
+        mean=mean,
+        spread=spread,
+    )
+
+
+def _draw_centres(sample: Sample, most: int, seed: int) -> tuple[Array, Array]:
+    """Rows in a random order, and the weights with which they stand for all the rows.
+
+    This is priority sampling, which favours heavy rows, and here rare classes too.
+    """
+    rng, weights = np.random.default_rng(seed), sample.row_weights
+    favour = np.bincount(sample.y)[sample.y] ** -0.5 if sample.classes else np.ones(len(sample))
+    priorities = weights * favour / (1 - rng.random(len(sample)))
+    ranked = np.argsort(-priorities)
+    threshold = priorities[ranked[most]] if len(sample) > most else 0.0
+    rows = rng.permutation(np.sort(ranked[: min(most, np.count_nonzero(weights))]))
+    weights = np.maximum(weights[rows], threshold / favour[rows])
+    return rows, weights / weights.mean()
+
+
+def _splits(sample: Sample, seed: int) -> list[Split]:
+    """Splits that keep groups whole and hold out later rows, unless there is one group or time."""
+    pairs = (
+        inner_splits(sample, _INNER_FOLDS, seed)
+        or inner_splits(replace(sample, time=None), _INNER_FOLDS, seed)
+        or inner_splits(replace(sample, time=None, groups=None), _INNER_FOLDS, seed)
+    )
+    if not pairs:
+        raise FitError("kernel_ridge needs at least two rows. Give it more.")
+    splits: list[Split] = []
+    # In time, the last split has the most rows to fit.
+    for fit, held_out in reversed(pairs):
+        if sum(len(split.held_out) for split in splits) < _ENOUGH_HELD_OUT:
+            splits.append(Split(fit, held_out[:MOST_ROWS]))
+    return splits
+
+
+def _predicted(model: KernelModel, x: Table, run: Run) -> Array:
+    # Sums in double precision keep a row's prediction free of the rows that come with it.
+    laplace = Laplace(model["centres"].astype(np.float64))
+    coefficients = model["coefficients"].astype(np.float64)
+
+    def score(block: Table) -> Array:
+        points = inputs_of(model["coding"], block)[:, model["used"]] * model["scales"]
+        return laplace(points.astype(np.float64)) @ coefficients
+
+    scores = np.concatenate(run.map(score, in_blocks(x, len(coefficients) + len(x.columns))))
+    if model["calibration"] is None:
+        return scores * model["spread"] + model["mean"]
+    return class_shares(logits(model["calibration"], scores), dict(model))
+
+
+kernel_ridge = registered(KernelRidge())
