@@ -33,5 +33,9 @@ def no_information(metrics: Sequence[Metric], truth: Truth, predictions: Predict
     order = np.random.default_rng(0).permutation(n)
     shifts = np.arange(min(n, max(_MOST_PAIRS // n, 1)))[:, None]
     repeated = truth.rows(np.tile(np.arange(n), len(shifts)))
-    paired = predictions.rows(order[(np.arange(n) + shifts) % n].ravel())
+    partners = order[(np.arange(n) + shifts) % n].ravel()
+    paired = predictions.rows(partners)
+    if truth.weights is not None:
+        shares = truth.weights / truth.weights.max()
+        repeated = repeated._replace(weights=np.tile(shares, len(shifts)) * shares[partners])
     return np.array([metric.values(repeated, paired)[0] for metric in metrics])

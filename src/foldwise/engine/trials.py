@@ -17,8 +17,9 @@ from foldwise.engine.recipe import Recipe
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Split
 from foldwise.metrics.draws import Draws, draw, units_of
+from foldwise.metrics.metric import OUT_OF_RANGE
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import ratio
+from foldwise.metrics.sums import deviation, ratio
 
 MOST_CELLS = 5_000_000
 _DRAWS_FOR_ERROR = 200
@@ -44,16 +45,23 @@ class Outcome:
     values: Array  # one for each metric
     failure: str | None
     seconds: float
+    pooled: tuple[int, ...] = ()  # `Trials.pooled`, when the values were worked out
 
 
 class Trials:
-    """Candidates, all evaluated on the same splits."""
+    """Candidates, all evaluated on the same splits.
+
+    Attributes:
+        pooled: The places of the label metrics that some candidate left undefined in a split.
+            For every candidate, these are taken once, on the predictions of all the splits.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.resamples, self.metrics = engine, engine.resamples, engine.job.metrics
         self.sample, self.truth = engine.job.sample, Truth.of(engine.job.sample)
         self.candidates: list[Candidate] = []
         self.dropped: set[int] = set()
+        self.pooled: set[int] = set()
         self._ids: dict[tuple[str, str], int] = {}
         self._outcomes: dict[tuple[str, int], Outcome] = {}
         self._errors: dict[tuple[int, int], float] = {}  # those that came from a file
@@ -79,6 +87,7 @@ class Trials:
         self.candidates.append(candidate := Candidate(len(self.candidates), model, params, recipe))
         self.engine.cells[recipe.key] = cells
         self._outcomes[recipe.key, len(cells)] = outcome
+        self.pooled.update(outcome.pooled)
         self._errors |= {(candidate.id, metric): error for metric, error in enumerate(errors)}
         return candidate
 
@@ -92,7 +101,39 @@ class Trials:
         """Compute what is missing for these candidates: on every split, unless some are given."""
         apparent = [self.resamples.apparent] if self.resamples.apparent else []
         wanted = [*(self.resamples if splits is None else splits), *apparent]
+        candidates = list(candidates)
         self.engine.fill([candidate.recipe for candidate in candidates], wanted)
+        self.pool(
+            j
+            for j, metric in enumerate(self.metrics)
+            if metric.needs == "label" and not self.is_pooled(j)
+            if any(self._needs_pooling(candidate, j) for candidate in candidates)
+        )
+
+    def pool(self, metrics: Iterable[int]) -> None:
+        """From now on, take these metrics on the pooled predictions."""
+        if more := set(metrics) - self.pooled:
+            self.pooled |= more
+            self._outcomes.clear()
+
+    def is_pooled(self, metric: int = 0) -> bool:
+        return self.resamples.method == "pooled" or metric in self.pooled
+
+    def has_spread(self, metric: int = 0) -> bool:
+        """Whether a metric's value is the mean of several splits' scores."""
+        return self.resamples.has_spread and metric not in self.pooled
+
+    def pooled_value(self, candidate: Candidate, metric: int) -> float:
+        """A metric of the held-out predictions of all the splits that a candidate has run."""
+        done = self._done(candidate)
+        truth = self.truth.rows(np.concatenate([split.held_out for split in done]))
+        return float(self.metrics[metric].values(truth, self.predictions([candidate], done))[0])
+
+    def held_out_value(self, candidate: Candidate, metric: int) -> float:
+        """Its value before a scheme such as the .632 bootstrap blends in the training score."""
+        if self.is_pooled(metric):
+            return self.pooled_value(candidate, metric)
+        return float(np.nanmean(self.outcome(candidate).scores[:, metric]))
 
     def cells(self, candidate: Candidate) -> dict[int, Cell]:
         return self.engine.cells.get(candidate.recipe.key, {})
@@ -138,16 +179,12 @@ class Trials:
         if minus is None and (candidate.id, metric) in self._errors:
             return self._errors[candidate.id, metric]
         pair = [candidate] if minus is None else [candidate, minus]
-        if self.resamples.has_spread:
+        if self.has_spread(metric):
             values = np.array([self.outcome(c).scores[:, metric] for c in pair])
         else:
             values = self.redrawn(pair, metric, self._draws_for_error)
-        gaps = values[0] - (values[1] if minus else 0)
-        gaps = gaps[~np.isnan(gaps)]
-        spread = float(gaps.std(ddof=1)) if len(gaps) > 1 else math.nan
-        return (
-            spread / math.sqrt(self.resamples.independent) if self.resamples.has_spread else spread
-        )
+        spread = float(deviation(values[0] - (values[1] if minus else 0)))
+        return spread / math.sqrt(self.resamples.independent) if self.has_spread(metric) else spread
 
     @cached_property
     def units(self) -> Array:
@@ -158,12 +195,16 @@ class Trials:
     def _draws_for_error(self) -> Draws:
         return draw(self.units, _DRAWS_FOR_ERROR, self.engine.seed)
 
-    def redrawn(self, candidates: Sequence[Candidate], metric: int, draws: Draws) -> Array:
+    def redrawn(
+        self, candidates: Sequence[Candidate], metric: int, draws: Draws, pooled: bool = False
+    ) -> Array:
         """The study's statistic for each candidate in each draw of the held-out predictions.
 
-        On a split that a dropped candidate never ran, it gets the mean of those that did finish.
+        On a split that a dropped candidate never ran, it gets the mean of its model's finishers.
+        `pooled` pools the splits even if the study does not.
         """
-        pooled, measure = self.resamples.method == "pooled", self.metrics[metric]
+        pooled, measure = pooled or self.is_pooled(metric), self.metrics[metric]
+        models = np.array([candidate.model for candidate in candidates])
         finished = np.array([candidate.id not in self.dropped for candidate in candidates])
         total, count = np.zeros((2, len(candidates), len(draws)))
         for splits in [self.resamples.splits] if pooled else [(split,) for split in self.resamples]:
@@ -175,17 +216,26 @@ class Trials:
             ):
                 predictions = self.predictions([candidates[i] for i in part], splits)
                 values[part] = measure.values(truth, predictions, own)
-            if len(ran) < len(candidates):
-                values[np.setdiff1d(np.arange(len(candidates)), ran)] = values[finished].mean(0)
+            for i in np.setdiff1d(np.arange(len(candidates)), ran):
+                values[i] = values[finished & (models == models[i])].mean(0)
             total, count = total + np.nan_to_num(values), count + ~np.isnan(values)
         return ratio(total, count)
 
+    def _done(self, candidate: Candidate) -> list[Split]:
+        cells = self.cells(candidate)
+        return [s for s in self.resamples if s.id in cells and not cells[s.id].failure]
+
+    def _needs_pooling(self, candidate: Candidate, metric: int) -> bool:
+        """Whether its score is undefined in a split, and yet defined over all of them."""
+        cells = self.cells(candidate).values()
+        if any(cell.failure for cell in cells):
+            return False
+        gaps = any(math.isnan(cell.scores[0, metric]) for cell in cells)
+        return gaps and not math.isnan(self.pooled_value(candidate, metric))
+
     def _summarise(self, candidate: Candidate) -> Outcome:
-        cells, first = self.cells(candidate), self.metrics[0]
+        cells, done = self.cells(candidate), self._done(candidate)
         scores = np.full((len(self.resamples), len(self.metrics)), np.nan)
-        done = [
-            split for split in self.resamples if split.id in cells and not cells[split.id].failure
-        ]
         if done:
             scores[[split.id for split in done]] = [cells[split.id].scores[0] for split in done]
         failure = next(
@@ -194,26 +244,37 @@ class Trials:
         values = np.full(len(self.metrics), np.nan)
         if done and not failure:
             values = self._combined(candidate, done, scores[[split.id for split in done]])
-            if not np.isfinite(values[0]):
-                where = next((f" in split {s.id}" for s in done if np.isnan(scores[s.id, 0])), "")
-                failure = f"{first.name} is undefined{where}: {first.undefined}."
-        return Outcome(scores, values, failure, sum(cell.seconds for cell in cells.values()))
+            failure = self._why_unscored(values[0], scores[:, 0], done)
+        seconds = sum(cell.seconds for cell in cells.values())
+        return Outcome(scores, values, failure, seconds, tuple(sorted(self.pooled)))
+
+    def _why_unscored(self, value: float, scores: Array, done: Sequence[Split]) -> str | None:
+        first = self.metrics[0]
+        if math.isfinite(value):
+            return None
+        if math.isinf(value):
+            return f"{first.name} is {OUT_OF_RANGE if first.builtin else 'infinite.'}"
+        if first.needs != "label":
+            where = next((f" in split {s.id}" for s in done if np.isnan(scores[s.id])), "")
+            return f"{first.name} is undefined{where}: {first.undefined}."
+        # In a race, the splits to come may yet define it.
+        complete = len(done) == len(self.resamples)
+        return f"{first.name} is undefined: {first.undefined}." if complete else None
 
     def _combined(self, candidate: Candidate, done: Sequence[Split], scores: Array) -> Any:
         """The scheme's own statistic."""
         method, cells = self.resamples.method, self.cells(candidate)
-        if method == "pooled":
-            truth = self.truth.rows(np.concatenate([split.held_out for split in done]))
-            predictions = self.predictions([candidate], done)
-            return np.array([metric.values(truth, predictions)[0] for metric in self.metrics])
         held_out = scores.mean(0)
-        if method == "mean":
+        for j in filter(self.is_pooled, range(len(self.metrics))):
+            held_out[j] = self.pooled_value(candidate, j)
+        if method in ("mean", "pooled"):
             return held_out
         whole = cells[len(self.resamples)]
         if method == "optimism":
-            return whole.scores[0] + np.mean(
-                [cells[s.id].scores[2] - cells[s.id].scores[1] for s in done], 0
-            )
+            gaps = np.array([cells[s.id].scores[2] - cells[s.id].scores[1] for s in done])
+            # A fit that leaves a label metric undefined says nothing of its optimism.
+            counted = ~np.isnan(gaps) | np.array([m.needs != "label" for m in self.metrics])
+            return whole.scores[0] + ratio(gaps.sum(0, where=counted), counted.sum(0))
         if method == "632":
             return blend_632(whole.scores[0], held_out)
         chance = no_information(self.metrics, self.truth, whole.predictions)

@@ -29,7 +29,7 @@ class Estimate:
         if math.isnan(self.value):
             return self.method
         value, low, high = (
-            format(v, ",.0f" if abs(self.value) >= 1000 else "#.4g")
+            format(v, ",.0f" if 1000 <= abs(self.value) < 1e15 else "#.4g")
             for v in (self.value, self.low, self.high)
         )
         return f"{value} ({self.level:.0%} interval {low} to {high})"

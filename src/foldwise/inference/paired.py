@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.errors import unknown
 from foldwise.inference.intervals import critical, two_sided
+from foldwise.metrics.sums import deviation
 
 TESTS = {
     "corrected": "a paired t-test corrected for shared training rows and for tuning",
@@ -67,7 +68,8 @@ def paired_difference(
         # Repeats bring no new rows, so they do not shrink the variance.
         "corrected": _SLACK * (1 / independent + held_out_ratio),
     }[test]
-    return Difference(float(gaps.mean()), math.sqrt(factor * gaps.var(ddof=1)), splits - 1)
+    error = math.sqrt(factor) * float(deviation(gaps))
+    return Difference(float(gaps.mean()), error, splits - 1)
 
 
 def adjusted(p: Array, method: str) -> Array:

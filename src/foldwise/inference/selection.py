@@ -11,6 +11,10 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.inference.intervals import critical, wilson
+from foldwise.metrics.sums import deviation
+
+# Scores of like models on the same rows vary about equally. This many times as much is another kind.
+_ERRATIC = 2
 
 
 class Calibration(NamedTuple):
@@ -35,6 +39,24 @@ def winners(merits: Array) -> Array:
     return np.nan_to_num(merits, nan=-np.inf).argmax(0)
 
 
+def erratic(drawn: Array, of_the_winner: Array) -> Array:
+    """Which candidates' scores swing far more between draws than the winner's does.
+
+    Such a candidate blows up on a few rows. It wins the draws that miss them, and is then scored
+    on those very rows. That loss is its own: the winner did not beat it by luck.
+    """
+    return deviation(drawn) > _ERRATIC * deviation(of_the_winner)
+
+
+def share_of_luck(lead: float, luck: float) -> float:
+    """How much of the winner's luck to charge to a candidate that it leads by so much.
+
+    Enough that the candidate is never expected to do better than the winner. Far behind, it owes
+    its score to no selection.
+    """
+    return 1.0 if lead <= 0 else max(1 - lead / luck, 0.0) if luck > 0 else 0.0
+
+
 def luck(of_each_winner: Array, of_the_winner: Array) -> float:
     """How far the winner's left-out score is from that of the draws' own winners.
 
@@ -48,10 +70,9 @@ def interval(
     value: float, drawn: Array, spread: float, bounds: tuple[float, float], units: int, level: float
 ) -> tuple[float, float]:
     """An interval around a corrected score, from the spread of the draws' own winning scores."""
-    defined = drawn[~np.isnan(drawn)]
-    if len(defined) < 2 or units < 3:
+    error = float(deviation(drawn)) * spread
+    if math.isnan(error) or units < 3:
         return bounds
-    error = float(defined.std(ddof=1)) * spread
     return bounded(value, error, critical(level, units - 1), bounds, units)
 
 

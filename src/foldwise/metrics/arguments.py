@@ -64,6 +64,14 @@ def as_numbers(values: Any, name: str, rows: int) -> Array:
     return columns.numbers(complete(values, name, rows))
 
 
+def _as_scores(values: Any, rows: int) -> Array:
+    """An infinite score, such as the log-odds of a certainty, has a rank like any other."""
+    series = complete(values, "prediction", rows)
+    return (
+        series.cast(pl.Float64).to_numpy() if series.dtype.is_float() else columns.numbers(series)
+    )
+
+
 def checked_weights(weights: Any, rows: int) -> Array:
     values = as_numbers(weights, "weight", rows)
     if values.min() < 0 or not values.any():
@@ -132,7 +140,7 @@ def _coded_scores(
             "or dict keyed by label; with two classes, one array for the positive class will do."
         )
     else:
-        named, score = place is not None, as_numbers(prediction, "prediction", len(actual))
+        named, score = place is not None, _as_scores(prediction, len(actual))
     if needs == "probability":
         _check_probabilities(score)
     truth = Truth(places(actual, labels), labels, 1 if place is None else place, weights)
@@ -153,7 +161,7 @@ def _by_label(prediction: Any, actual: pl.Series) -> tuple[tuple[Any, ...], Arra
         )
     original = dict(zip(names, occurring, strict=True))
     labels = tuple(original.get(key, key) for key in keys)
-    values = [as_numbers(frame[prefix + key], "prediction", len(actual)) for key in keys]
+    values = [_as_scores(frame[prefix + key], len(actual)) for key in keys]
     return labels, np.column_stack(values)
 
 

@@ -44,8 +44,10 @@ class Draws:
         flat = np.atleast_2d(values if self.each is None else values * self.each)
         by_unit = np.array([np.bincount(self.unit, row, len(self.counts)) for row in flat])
         if len(self.counts) > _FEW_UNITS:
-            size = np.abs(by_unit).max() or 1.0
-            sums = ((by_unit / size).astype(np.float32) @ self.counts) * np.float64(size)
+            # Each candidate has its own scale, or a wild one would round the rest to 0.
+            size = np.abs(by_unit).max(1, keepdims=True)
+            size[size == 0] = 1
+            sums = ((by_unit / size).astype(np.float32) @ self.counts) * size
         else:
             sums = by_unit @ self.counts
         return sums.reshape(*values.shape[:-1], len(self))

@@ -9,16 +9,17 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.target import CLASSIFICATION, REGRESSION
-from foldwise.errors import FoldwiseWarning
+from foldwise.errors import FoldwiseError, FoldwiseWarning
 from foldwise.metrics.arguments import Needs, coded, require_positive
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import Weights
+from foldwise.metrics.sums import Weights, magnitude
 
 # (truth, predictions, draws) to a value for each candidate, and for each draw if there are any.
 Function = Callable[[Truth, Predictions, Draws | None], Array]
 
 METRICS: dict[str, "Metric"] = {}
+OUT_OF_RANGE = "too large or too small to hold in a number. Rescale the values, or use mae."
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +60,13 @@ class Metric:
         with np.errstate(all="ignore"):
             return np.asarray(self.function(truth, predictions, draws), dtype=float)
 
+    def value(self, truth: Truth, predictions: Predictions) -> float:
+        """One candidate's score, refused if no float can hold it."""
+        value = float(self.values(truth, predictions)[0])
+        if self.builtin and np.isinf(value):
+            raise FoldwiseError(f"{self.name} is {OUT_OF_RANGE}")
+        return value
+
     def __call__(
         self, truth: Any, prediction: Any, *, positive: Any = None, weights: Any = None
     ) -> float:
@@ -66,7 +74,10 @@ class Metric:
         known, predictions, named = coded(truth, prediction, self.needs, positive, weights)
         if self.uses_positive or self.needs in ("score", "probability"):
             require_positive(self.name, known.labels, named)
-        value = float(self.values(known, predictions)[0])
+        if known.weights is not None:
+            counted = np.flatnonzero(known.weights)
+            known, predictions = known.rows(counted), predictions.rows(counted)
+        value = self.value(known, predictions)
         if np.isnan(value):
             warnings.warn(f"{self.name} is undefined: {self.undefined}.", FoldwiseWarning, 2)
         return value
@@ -85,6 +96,7 @@ def register(name: str, doc: str | None, function: Function, **facts: Any) -> Me
 
 def row_weights(truth: Truth, draws: Draws | None) -> Weights:
     """The rows' own weights, times their counts in each draw."""
-    if draws is None or truth.weights is None:
-        return truth.weights if draws is None else draws
-    return replace(draws, each=truth.weights / truth.weights.max())
+    if truth.weights is None:
+        return draws
+    each = truth.weights / magnitude(truth.weights)
+    return each if draws is None else replace(draws, each=each)

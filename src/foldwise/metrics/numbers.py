@@ -9,7 +9,7 @@ from foldwise.arrays import Array
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import Weights, mean, ratio
+from foldwise.metrics.sums import Weights, magnitude, mean, ratio
 
 _CONSTANT = "the truth does not vary"
 
@@ -25,8 +25,11 @@ def _metric(**facts: Any) -> Callable[[Callable[[Array, Array, Weights], Any]], 
     return declare
 
 
-def _squared_error(truth: Array, predicted: Array, weights: Weights) -> Any:
-    return mean((truth - predicted) ** 2, weights)
+def _mean_square(values: Array, weights: Weights) -> tuple[Any, Any]:
+    """The mean square in a unit in which it is sure to fit a float, and that unit."""
+    unit = magnitude(values)
+    square = mean((values / unit) ** 2, weights)
+    return square, unit if isinstance(weights, Draws) else unit[..., 0]
 
 
 def _covariance(a: Array, b: Array, weights: Weights) -> Any:
@@ -38,19 +41,26 @@ def _covariance(a: Array, b: Array, weights: Weights) -> Any:
 
 
 def _relative_error(truth: Array, predicted: Array, weights: Weights) -> Any:
-    return ratio(_squared_error(truth, predicted, weights), _covariance(truth, truth, weights))
+    unit = magnitude(truth)
+    scaled = truth / unit
+    error = mean((scaled - predicted / unit) ** 2, weights)
+    return ratio(error, _covariance(scaled, scaled, weights))
 
 
 @_metric()
 def mse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Mean squared error."""
-    return _squared_error(truth, predicted, weights)
+    square, unit = _mean_square(truth - predicted, weights)
+    value = square * unit * unit
+    # An error that rounds to 0 would pass for a perfect score, so it is out of range too.
+    return np.where((square > 0) & (value < np.finfo(float).tiny), np.inf, value)
 
 
 @_metric()
 def rmse(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Root mean squared error, in the units of the target."""
-    return np.sqrt(_squared_error(truth, predicted, weights))
+    square, unit = _mean_square(truth - predicted, weights)
+    return np.sqrt(square) * unit
 
 
 @_metric()
@@ -80,5 +90,6 @@ def r2(truth: Array, predicted: Array, weights: Weights) -> Any:
 @_metric(better="higher", bounds=(0, 1), undefined="the truth or the prediction does not vary")
 def r2_corr(truth: Array, predicted: Array, weights: Weights) -> Any:
     """Squared correlation: caret's `Rsquared` and yardstick's `rsq`. It is blind to bias."""
+    truth, predicted = truth / magnitude(truth), predicted / magnitude(predicted)
     spread = _covariance(truth, truth, weights) * _covariance(predicted, predicted, weights)
     return ratio(_covariance(truth, predicted, weights) ** 2, spread)

@@ -45,6 +45,26 @@ def running(sums: Array) -> Array:
     return sums
 
 
+def magnitude(values: Array) -> Array:
+    """A power of two near the largest value on the last axis, which is kept with length 1.
+
+    Dividing by it is exact, and leaves values whose squares neither overflow nor vanish.
+    """
+    largest = np.fmax.reduce(np.abs(values), axis=-1, keepdims=True, initial=0)
+    return np.ldexp(0.5, np.frexp(largest)[1])
+
+
+def deviation(values: Array) -> Any:
+    """The standard deviation of the finite values on the last axis; NaN if there are under two."""
+    known = np.isfinite(values)
+    count = known.sum(-1)
+    values = np.where(known, values, 0.0)
+    size = magnitude(values)
+    values = values / size
+    centred = known * (values - (values.sum(-1) / np.maximum(count, 1))[..., None])
+    return size[..., 0] * np.sqrt(ratio((centred**2).sum(-1), np.maximum(count - 1, 0)))
+
+
 def ratio(above: Any, below: Any) -> Any:
     """Division in which anything over zero is undefined, never infinite."""
     return above / np.where(below == 0, np.nan, below)

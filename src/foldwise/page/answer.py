@@ -54,7 +54,8 @@ def answer(
     test: Evaluation | None,
     ranking: Importance | None,
 ) -> Answer:
-    winner, metric, count = study.best(), estimate.metric, len(study.trials.candidates)
+    winner = study.find(estimate.candidate)
+    metric, count = estimate.metric, len(study.trials.candidates)
     value, baseline = number(estimate.value, 3), number(study.baseline[metric], 3)
     figures = [
         Figure(f"Expected {metric}", value, _range(estimate)),
@@ -65,6 +66,13 @@ def answer(
         f"The best model is {winner.model}." if count > 1 else f"The model is {winner.model}."
     )
     picked = f"It came first of {count:,} candidates{chosen}. " if count > 1 else ""
+    if winner.id != (top := study.best()).id:
+        headline = f"The chosen model is {winner.model}."
+        by = f" by the rule {estimate.rule}" if estimate.rule else ""
+        picked = (
+            f"It was picked{by} from {count:,} candidates{chosen}. The best score was that of "
+            f"{described(top.model, top.params)}. "
+        )
     allowed = ", allowing for the luck of having been picked" * (count > 1)
     sentences = [
         f"{picked}On new rows its {metric} should be about {value}{allowed}; the true figure is "
@@ -85,7 +93,7 @@ def answer(
             figures.append(Figure(f"On {rows}", number(tested.value, 3), _range(tested)))
             if test.name != described(winner.model, winner.params):
                 sentences.append(f"The model that was tested is another: {test.name}.")
-            if tested.high < estimate.low or tested.low > estimate.high:
+            elif tested.high < estimate.low or tested.low > estimate.high:
                 cautions.append(
                     "The test score and the estimate disagree by more than chance would explain."
                 )
@@ -110,8 +118,9 @@ def methods(
     version: str,
 ) -> str:
     trials, schema = study.trials, study.data.schema
+    chosen = study.find(estimate.candidate)
     models, count = [*dict.fromkeys(c.model for c in trials.candidates)], len(trials.candidates)
-    steps = [*dict.fromkeys(step.component.name for step in study.find(None).recipe.steps)]
+    steps = [*dict.fromkeys(step.component.name for step in chosen.recipe.steps)]
     kept = [f'rows with the same "{schema.groups}" were kept together'] * bool(schema.groups)
     kept += [f'models were always fitted on earlier values of "{schema.time}"'] * bool(schema.time)
     kept += [f'rows were weighted by "{schema.weights}"'] * bool(schema.weights)
@@ -128,11 +137,13 @@ def methods(
         f"All preparation{f' (including {_joined(steps)})' if steps else ''} was learned from the "
         "training rows of each split alone.",
     ]
+    if estimate.rule not in (None, "best"):
+        sentences.append(f"The final candidate was picked by the rule {estimate.rule}.")
     if "nested" in estimate.method:
         sentences.append(f"The performance of the whole procedure was estimated {estimate.method}.")
     elif count > 1:
         sentences.append(
-            "The best candidate's score was corrected for selection by bootstrapping the held-out "
+            "The final candidate's score was corrected for selection by bootstrapping the held-out "
             "predictions, after Tsamardinos, Greasidou and Borboudakis (2018)"
             + (
                 "; the correction is approximate, as the search adapted to the scores."

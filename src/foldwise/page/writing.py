@@ -20,6 +20,7 @@ from foldwise.page.sections import Plot, Section
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.study import Study
+from foldwise.study.tables import described
 from foldwise.writing import FilePath, check_destination, replacing
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ def report(path: FilePath, *results: Any, title: str | None = None) -> None:
     if study is not None:
         if _first(given, Comparison) is None:
             given.append(study.compare())
-        estimate = _first(given, StudyEstimate) or study.estimate()
+        estimate = _first(given, StudyEstimate) or _estimate(study, _first(given, Evaluation))
         rest: tuple[Any, Any, Any] = (
             _first(given, Comparison),
             _first(given, Evaluation),
@@ -80,6 +81,15 @@ def report(path: FilePath, *results: Any, title: str | None = None) -> None:
 
 def _first(results: list[Any], kind: type[T]) -> T | None:
     return next((result for result in results if isinstance(result, kind)), None)
+
+
+def _estimate(study: Study, test: Evaluation | None) -> StudyEstimate:
+    """That of the candidate that was tested, if it is one of the study's, or else the winner's."""
+    finished = sorted(study.trials.finished(), key=study.trials.merit, reverse=True)
+    for candidate in (study.best(), *finished):
+        if test and test.name == described(candidate.model, candidate.params):
+            return study.estimate(candidate=candidate)
+    return study.estimate()
 
 
 def _place(result: Result) -> int:

@@ -12,6 +12,7 @@ from foldwise.data.strata import generator
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.folds.splits import Split
+from foldwise.metrics.sums import magnitude
 from foldwise.search.rules import NEGLIGIBLE, simplest_first
 from foldwise.search.space import Space
 from foldwise.search.strategies import Random, Search
@@ -44,10 +45,16 @@ class Race(Search):
         for done, stage in enumerate(stages, 1):
             trials.evaluate(field, stage)
             field = [candidate for candidate in field if trials.status(candidate) == "ok"]
+            if 0 in trials.pooled:
+                # Splits in which the metric can be undefined are too thin to judge anyone by.
+                trials.dropped.clear()
+                trials.evaluate([c for c in trials.candidates if trials.status(c) == "ok"])
+                return
             for candidate in field:
                 merits[candidate.id].append(_merit(trials, candidate, stage))
             for model in models if self.min_splits <= done < len(stages) else ():
-                rivals = simplest_first(trials, [c for c in field if c.model == model])
+                scored = (c for c in field if c.model == model and np.isfinite(merits[c.id]).all())
+                rivals = simplest_first(trials, scored)
                 so_far = _as_blended(trials, rivals, np.array([merits[c.id] for c in rivals]))
                 beaten = self._beaten(so_far, len(stages), trials)
                 unfinished = (c for c in rivals if len(trials.cells(c)) < len(trials.resamples))
@@ -66,6 +73,7 @@ class Race(Search):
 
         if len(merits) < 2 or np.isnan(merits).any():
             return []
+        merits = merits / magnitude(merits.ravel())
         done, leader = merits.shape[1], int(merits.mean(1).argmax())
         gaps = merits - merits[leader]
         own = gaps.var(1, ddof=1)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,4 +125,31 @@ class Space:
 def _axis(owner: int, spec: Spec, name: str, shared: bool, default: bool) -> Axis:
     value = spec.values[name]
     values = value if isinstance(value, list | Span) else [value]
-    return Axis(owner, spec.component.parameter(name), values, shared, default)
+    parameter, estimator = (
+        spec.component.parameter(name),
+        getattr(spec.component, "estimator", None),
+    )
+    if (
+        isinstance(values, Span)
+        and estimator is not None
+        and _takes_fractions(estimator, name, values)
+    ):
+        values = Span(float(values.low), float(values.high), values.log)
+    return Axis(owner, parameter, values, shared, default)
+
+
+def _takes_fractions(estimator: Any, name: str, span: Span) -> bool:
+    """Whether a wrapped estimator's parameter can lie between the whole numbers of a span."""
+    path, _, own = name.rpartition("__")
+    owner = estimator.get_params()[path] if path else estimator
+    # scikit-learn has no public way to ask. Where this one is missing, the default is the guide.
+    if own not in getattr(owner, "_parameter_constraints", {}):
+        default = estimator.get_params()[name]
+        return isinstance(default, float) or (span.low, span.high) == (0, 1)
+    probe = copy(owner)
+    setattr(probe, own, span.high - 0.5)
+    try:
+        probe._validate_params()
+    except ValueError:
+        return False
+    return True

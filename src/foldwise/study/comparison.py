@@ -16,6 +16,7 @@ from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.inference.intervals import checked_level, critical
 from foldwise.inference.paired import TESTS, Difference, adjusted, paired_difference, quartiles
+from foldwise.metrics.sums import deviation
 from foldwise.search.rules import best
 from foldwise.study.correction import Correction
 
@@ -42,6 +43,9 @@ class Entrant:
     def value(self, metric: str) -> float:
         return float(self.trials.outcome(self.candidate).values[self.place(metric)])
 
+    def has_spread(self, metric: str) -> bool:
+        return self.trials.has_spread(self.place(metric))
+
     def scores(self, metric: str) -> Array:
         return self.trials.outcome(self.candidate).scores[:, self.place(metric)]
 
@@ -63,7 +67,7 @@ def entrants(corrections: Sequence[Correction]) -> list[Entrant]:
 def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
     """`a` less `b`, with its standard error."""
     resamples, value = a.trials.resamples, a.value(metric) - b.value(metric)
-    if resamples.has_spread:
+    if a.has_spread(metric) and b.has_spread(metric):
         gaps = a.scores(metric) - b.scores(metric)
         return replace(
             paired_difference(gaps, test, resamples.independent, resamples.held_out_ratio),
@@ -73,11 +77,18 @@ def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
         raise FoldwiseError(
             f'The {test} test needs a score for each of several splits. Use test="corrected".'
         )
+    # Two studies may differ in whether they pooled the metric. Then it is pooled for both.
+    pooled = [e.trials.is_pooled(e.place(metric)) for e in (a, b)]
+    if pooled[0] != pooled[1]:
+        ours, theirs = (e.trials.pooled_value(e.candidate, e.place(metric)) for e in (a, b))
+        value = ours - theirs
     first, second = (
-        e.trials.redrawn([e.candidate], e.place(metric), a.correction.draws)[0] for e in (a, b)
+        e.trials.redrawn([e.candidate], e.place(metric), a.correction.draws, any(pooled))[0]
+        for e in (a, b)
     )
-    overlap = _OVERLAP if len(resamples.scored_rows) == resamples.rows else 1.0
-    return Difference(value, float(np.nanstd(first - second)) * overlap, a.correction.units - 1)
+    overlaps = len(resamples) > 1 or len(resamples.scored_rows) == resamples.rows
+    error = float(deviation(first - second)) * (_OVERLAP if overlaps else 1.0)
+    return Difference(value, error, a.correction.units - 1)
 
 
 class Comparison(Result):
@@ -188,7 +199,7 @@ class Comparison(Result):
                 ax,
                 0,
             )
-        if not everyone[0].trials.resamples.has_spread:
+        if not all(entrant.has_spread(name) for entrant in everyone):
             raise FoldwiseError(
                 f'The "{kind}" plot needs a score for each of several splits. Use "dot".'
             )
@@ -248,9 +259,7 @@ class Comparison(Result):
                 "model": e.name,
                 "metric": metric,
                 **quartiles(
-                    e.scores(metric)
-                    if e.trials.resamples.has_spread
-                    else np.array([e.value(metric)])
+                    e.scores(metric) if e.has_spread(metric) else np.array([e.value(metric)])
                 ),
             }
             for metric in metrics

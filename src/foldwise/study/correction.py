@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -21,12 +22,14 @@ _CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 3000, 40
 
 @dataclass(frozen=True)
 class StudyEstimate(Estimate):
-    """How well a study's winner should do on new rows.
+    """How well a study's winner, or another pick, should do on new rows.
 
     Attributes:
-        raw: The winner's own resampled score, which is too good if it was picked from several.
+        raw: The candidate's own resampled score, which is too good if it was picked from several.
         approximate: Whether the search adapted to the scores, which the correction cannot replay.
         verdict: With `require=`: `"met"`, `"missed"` or `"undecided"`.
+        candidate: The id of the candidate that it is for.
+        rule: The rule that picked that candidate, or None if it was named.
     """
 
     metric: str = ""
@@ -34,6 +37,8 @@ class StudyEstimate(Estimate):
     approximate: bool = False
     required: float | None = None
     verdict: str | None = None
+    candidate: int | None = None
+    rule: str | None = "best"
 
     def against(self, required: float, sign: int) -> "StudyEstimate":
         """With a verdict on a required level. `sign` is 1 if higher is better, and otherwise -1."""
@@ -87,35 +92,64 @@ class Correction:
             self.lucks[model, metric] = self._calibration(winner).luck * selection.luck(each, own)
         return self.lucks[model, metric]
 
-    def estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
+    def estimate(
+        self, metric: int, level: float, adaptive: bool, chosen: Candidate | None = None
+    ) -> StudyEstimate:
+        """For the winner, unless another candidate is chosen."""
+        winner = best(self.trials)
+        if chosen is not None and chosen.id != winner.id:
+            return replace(self._estimate(chosen, metric, level, adaptive), candidate=chosen.id)
         if (metric, level) not in self.estimates:
-            self.estimates[metric, level] = self._estimate(metric, level, adaptive)
-        return self.estimates[metric, level]
+            self.estimates[metric, level] = self._estimate(winner, metric, level, adaptive)
+        return replace(self.estimates[metric, level], candidate=winner.id)
 
-    def _estimate(self, metric: int, level: float, adaptive: bool) -> StudyEstimate:
-        measure, winner = self.trials.metrics[metric], best(self.trials)
-        raw = float(self.trials.outcome(winner).values[metric])
-        if np.isnan(raw):
-            reason = undefined(measure.undefined).method
-            return StudyEstimate(raw, raw, raw, reason, level, measure.name)
-        value = float(np.clip(raw - self.luck(None, metric), *measure.bounds))
-        drawn = self._of_each_winner(None, metric, left_out=False)
-        spread = self._calibration(winner).spread
+    def _estimate(
+        self, chosen: Candidate, metric: int, level: float, adaptive: bool
+    ) -> StudyEstimate:
+        trials = self.trials
+        measure, winner = trials.metrics[metric], best(trials)
+        raw = float(trials.outcome(chosen).values[metric])
+        if not np.isfinite(raw):
+            reason = undefined(measure.undefined if np.isnan(raw) else "out of range").method
+            return StudyEstimate(np.nan, np.nan, np.nan, reason, level, measure.name)
+        luck = self.luck(None, metric)
+        if chosen.id == winner.id:
+            drawn = self._of_each_winner(None, metric, left_out=False)
+            picked = f"the best of {len(self.candidates)}"
+        else:
+            lead = trials.merit(winner) - trials.merit(chosen)
+            luck *= selection.share_of_luck(lead, trials.metrics[0].sign * self.luck(None))
+            [drawn] = self._drawn([chosen], metric, left_out=False)
+            picked = f"it from {len(self.candidates)}"
+        value = float(np.clip(raw - luck, *measure.bounds))
+        spread = self._calibration(chosen).spread
         low, high = selection.interval(value, drawn, spread, measure.bounds, self.units, level)
         method = "from resampling, with nothing picked"
         if len(self.candidates) > 1:
-            method = f"corrected for picking the best of {len(self.candidates)}"
+            method = f"corrected for picking {picked}"
             method += " (approximate, because the search adapted to the scores)" * adaptive
         return StudyEstimate(value, low, high, method, level, measure.name, raw, adaptive)
 
     def _of_each_winner(self, model: str | None, metric: int, left_out: bool) -> Array:
         """For each draw, the score of the candidate that wins in it."""
         self._drawn(self.candidates, 0, left_out=False)
-        rivals = [candidate for candidate in self.candidates if model in (None, candidate.model)]
+        rivals = self._rivals(model, metric)
         merits = self.trials.metrics[0].sign * self._drawn(rivals, 0, left_out=False)
         distinct, which = np.unique(selection.winners(merits), return_inverse=True)
         values = self._drawn([rivals[i] for i in distinct], metric, left_out)
         return values[which, np.arange(len(which))]
+
+    def _rivals(self, model: str | None, metric: int) -> list[Candidate]:
+        """The candidates that the winner may have beaten by luck, and the winner itself."""
+        winner = best(self.trials, model)
+        rivals = [candidate for candidate in self.candidates if model in (None, candidate.model)]
+        for place in {0, metric}:
+            # Between two bounds, no one row can move a score far.
+            if np.isinf(self.trials.metrics[place].bounds).any():
+                drawn = self._drawn(rivals, place, left_out=False)
+                [own] = self._drawn([winner], place, left_out=False)
+                rivals = list(compress(rivals, ~selection.erratic(drawn, own)))
+        return rivals
 
     def _drawn(self, candidates: Sequence[Candidate], metric: int, left_out: bool) -> Array:
         """Each candidate's score in each draw, or on the rows that each draw left out."""
@@ -132,8 +166,9 @@ class Correction:
         """What a scheme such as the .632 bootstrap adds to the mean held-out score."""
         if self.trials.resamples.apparent is None:
             return np.zeros((len(candidates), 1))
-        outcomes = [self.trials.outcome(candidate) for candidate in candidates]
-        return np.array([[o.values[metric] - np.nanmean(o.scores[:, metric])] for o in outcomes])
+        blended = np.array([self.trials.outcome(c).values[metric] for c in candidates])
+        held_out = np.array([self.trials.held_out_value(c, metric) for c in candidates])
+        return (blended - held_out)[:, None]
 
     def _calibration(self, winner: Candidate) -> selection.Calibration:
         variability = "high" if winner.recipe.steps else winner.recipe.model.component.variability

@@ -23,7 +23,7 @@ def plot_study(
         raise unknown("plot", kind, KINDS)
     metric, winner = trials.metrics[place], best(trials, model)
     if kind == "race":
-        if not trials.resamples.has_spread:
+        if not trials.has_spread(place):
             raise FoldwiseError(
                 'The "race" plot needs a score for each of several splits. Use "ranked".'
             )

@@ -7,6 +7,7 @@ from foldwise.display.document import Block, Bullets, Grid, Heading, number
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.search.rules import best
 from foldwise.study import tables
+from foldwise.study.correction import StudyEstimate
 from foldwise.study.procedure import Tuned
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_CAUSES = 30, 5
 
 
-def printout(study: "Study", estimate: Any) -> list[Block]:
+def printout(study: "Study", estimate: StudyEstimate) -> list[Block]:
     tuned, trials, winner = study.tuned, study.trials, study.best()
     count, metric = len(trials.candidates), trials.metrics[0]
     name = tables.described(winner.model, winner.params)
@@ -32,7 +33,13 @@ def printout(study: "Study", estimate: Any) -> list[Block]:
     if study.findings:
         blocks += [Heading("Findings"), Bullets(study.findings)]
     blocks += [Heading("Results"), *leaderboard(study), outcome]
-    blocks += [f"Expect on new rows: {estimate}", *_disagreements(trials, winner)]
+    chosen = study.find(estimate.candidate)
+    if chosen.id != winner.id:
+        picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
+        own = f"{metric.name} {number(trials.outcome(chosen).values[0])}"
+        blocks.append(f"{picker} {tables.described(chosen.model, chosen.params)}, with {own}.")
+    whose = "" if chosen.id == winner.id else ", from that pick"
+    blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(trials, winner)]
     if remarks := notes(study):
         blocks += [Heading("Notes"), Bullets(remarks)]
     return blocks
@@ -119,6 +126,11 @@ def _method_notes(tuned: Tuned) -> list[str]:
     ]
     if trials.resamples.method == "pooled":
         notes.append("Each metric is computed once, on the pooled predictions of all the splits.")
+    for metric in (trials.metrics[j] for j in sorted(trials.pooled)):
+        notes.append(
+            f"{metric.name} is undefined in some splits, so for every candidate it is computed "
+            "once, on the pooled predictions of all the splits."
+        )
     if trials.dropped:
         dropped, count = len(trials.dropped), len(trials.candidates)
         notes.append(f"Racing dropped {dropped:,} of {count:,} candidates early.")

@@ -1,6 +1,7 @@
 """Draw a study's splits, and refuse those on which its metric or models cannot work."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ def draw(
     )
     resamples = scheme.draw(sample, seed)
     _refuse_pooled_ranks(resamples, metrics)
-    if problem := _problem(resamples, sample, metric):
+    # A label metric that some folds leave undefined is pooled, so only the whole must have it.
+    judged = replace(resamples, method="pooled") if metric.needs == "label" else resamples
+    if problem := _problem(judged, sample, metric):
         raise FoldwiseError(problem)
     counts = np.bincount(sample.y, minlength=sample.classes) if sample.classes else np.empty(0)
     if resamples.has_spread and not timed:

@@ -119,6 +119,7 @@ class Study(Result):
         nested: Any = False,
         rule: str = "best",
         percent: float = 1.5,
+        candidate: Any = None,
         level: float = LEVEL,
     ) -> StudyEstimate:
         """How well the winner should do on new rows, corrected for its having been picked.
@@ -128,16 +129,21 @@ class Study(Result):
             require: A level that the metric must reach. The result's `verdict` says if it does.
             nested: True, or outer folds, to run the whole procedure again in each outer split.
                 By default the stored predictions are used, and nothing is fitted.
-            rule: With `nested`, the rule that picks in each outer split.
+            rule: The rule that picks the winner, as for `best`. With `nested`, it picks in each
+                outer split.
             percent: For the rule `"tolerance"`.
+            candidate: One to estimate in place of the rule's pick.
             level: The level of the interval.
         """
         place, level = self._place(metric), checked_level(level)
-        if nested is False and rule != "best":
+        if candidate is not None and (nested is not False or rule != "best"):
+            raise FoldwiseError("A named candidate takes no rule and no nesting. Give one of them.")
+        chosen = self.find(self.best(rule, percent=percent) if candidate is None else candidate)
+        if chosen.id in self.trials.dropped:
             raise FoldwiseError(
-                f'Only nested resampling covers the rule "{rule}". Add nested=True.'
+                f"Candidate {chosen.id} was dropped from the race early. Tune it alone."
             )
-        estimate = self.correction.estimate(place, level, self.tuned.adaptive)
+        estimate = self.correction.estimate(place, level, self.tuned.adaptive, chosen)
         if nested is not False:
             if self._procedure is None:
                 raise FoldwiseError("Nested resampling needs the study's own call. Tune it again.")
@@ -146,9 +152,9 @@ class Study(Result):
                 self._procedure, self.data.sample, outer, lambda t: pick(t, rule, percent)
             )
             whole = Correction(trials).estimate(place, level, adaptive=False)
-            estimate = replace(
-                whole, raw=estimate.raw, method=f"by nested resampling ({trials.resamples.name})"
-            )
+            method = f"by nested resampling ({trials.resamples.name})"
+            estimate = replace(whole, raw=estimate.raw, method=method, candidate=chosen.id)
+        estimate = replace(estimate, rule=rule if candidate is None else None)
         if require is None:
             return estimate
         return estimate.against(require, self.trials.metrics[place].sign)
@@ -300,7 +306,9 @@ class Study(Result):
 
     @cached_property
     def baseline_correction(self) -> Correction:
-        return Correction(rerun(self.trials, Recipe(baseline.choose()), 1, out_of_bag=False))
+        plain = rerun(self.trials, Recipe(baseline.choose()), 1, out_of_bag=False)
+        plain.pool(self.trials.pooled)
+        return Correction(plain)
 
     @property
     def _baseline(self) -> Entrant:

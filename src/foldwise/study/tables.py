@@ -11,6 +11,7 @@ from foldwise.data.target import label_names
 from foldwise.display.document import number
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.metrics.predictions import Predictions, all_classes
+from foldwise.metrics.sums import deviation
 
 
 def shown(value: Any) -> str:
@@ -44,8 +45,8 @@ def summary(trials: Trials) -> dict[str, list[Any]]:
     usable = np.array([not outcome.failure for outcome in outcomes])
     for j, metric in enumerate(trials.metrics):
         values = np.array([outcome.values[j] for outcome in outcomes])
-        spread = np.where(usable & ~np.isnan(values), _spread(scores[:, :, j]), np.nan)
-        if trials.resamples.has_spread:
+        spread = np.where(usable & ~np.isnan(values), deviation(scores[:, :, j]), np.nan)
+        if trials.has_spread(j):
             done = np.maximum((~np.isnan(scores[:, :, j])).sum(1), 1)
             errors = (spread / np.sqrt(np.minimum(done, trials.resamples.independent))).tolist()
         else:
@@ -64,13 +65,6 @@ def summary(trials: Trials) -> dict[str, list[Any]]:
     if not usable.all():
         columns["cause"] = [outcome.failure for outcome in outcomes]
     return columns
-
-
-def _spread(scores: Any) -> Any:
-    """Each row's standard deviation over the splits that it has."""
-    done = (~np.isnan(scores)).sum(1)
-    centred = scores - (np.nansum(scores, 1) / np.maximum(done, 1))[:, None]
-    return np.where(done > 1, np.sqrt(np.nansum(centred**2, 1) / np.maximum(done - 1, 1)), np.nan)
 
 
 def scores(trials: Trials) -> pl.DataFrame:
