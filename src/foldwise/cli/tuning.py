@@ -61,11 +61,10 @@ class Deciding:
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
     def estimate(self, study: "fw.Study") -> Any:
-        rule = self.rule if self.nested else "best"
         return study.estimate(
             require=self.require,
             nested=self.nested,
-            rule=rule,
+            rule=self.rule,
             percent=self.percent,
             level=self.level,
         )

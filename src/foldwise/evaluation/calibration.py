@@ -7,8 +7,10 @@ import numpy as np
 from foldwise.arrays import Array, State
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.evaluation.scored import Scored
+from foldwise.inference.effective import effective_trials
 from foldwise.inference.intervals import critical, wilson
 from foldwise.metrics.predictions import Truth
+from foldwise.metrics.sums import quantiles
 from foldwise.models.lines.platt import fit_sigmoid, sigmoid
 
 METHODS = ("sigmoid", "isotonic")
@@ -19,27 +21,28 @@ def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
     probability, truth = scored.predictions.probability, scored.truth
     if probability is None or probability.min() < 0 or probability.max() > 1:
         raise FoldwiseError("Calibration needs probabilities from 0 to 1, not other scores.")
-    edges = np.quantile(
-        probability, np.linspace(0, 1, whole_number("bins", bins, 2, 1000) + 1)[1:-1]
-    )
+    steps = np.linspace(0, 1, whole_number("bins", bins, 2, 1000) + 1)[1:-1]
+    edges = quantiles(probability[0], steps, truth.weights)
     place = np.unique(np.searchsorted(edges, probability[0]), return_inverse=True)[1]
     weights = np.ones(len(scored)) if truth.weights is None else truth.weights
-    total, predicted, observed, squares = (
-        np.bincount(place, weights * values)
-        for values in (1, probability[0], truth.y == truth.positive, weights)
-    )
-    used = total > 0
-    shares, sizes = np.minimum(observed[used] / total[used], 1), total[used] ** 2 / squares[used]
-    low, high = zip(
-        *(wilson(s, n, critical(scored.level)) for s, n in zip(shares, sizes, strict=True)),
-        strict=True,
-    )
+    found = weights * (truth.y == truth.positive)
+    rows, total = np.bincount(place), np.bincount(place, weights)
+    observed = np.minimum(np.bincount(place, found) / total, 1)
+    sizes = rows.tolist()
+    if not scored.plain:
+        units = np.arange(len(scored)) if scored.units is None else scored.units
+        for k, members in enumerate(np.split(np.argsort(place), np.cumsum(rows)[:-1])):
+            unit = np.unique(units[members], return_inverse=True)[1]
+            parts, wholes = np.bincount(unit, found[members]), np.bincount(unit, weights[members])
+            sizes[k] = effective_trials(parts, wholes, len(members))
+    z = critical(scored.level)
+    ends = [wilson(share, size, z) for share, size in zip(observed, sizes, strict=True)]
     return {
-        "rows": np.bincount(place)[used],
-        "predicted": predicted[used] / total[used],
-        "observed": shares,
-        "low": low,
-        "high": high,
+        "rows": rows,
+        "predicted": np.bincount(place, weights * probability[0]) / total,
+        "observed": observed,
+        "low": [low for low, _ in ends],
+        "high": [high for _, high in ends],
     }
 
 

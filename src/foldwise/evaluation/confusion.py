@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -22,12 +23,12 @@ from foldwise.evaluation.rates import (
     averaged,
 )
 from foldwise.evaluation.scored import DRAWS, Scored, estimate_columns
+from foldwise.inference.effective import effective_trials
 from foldwise.inference.intervals import (
     LEVEL,
     Estimate,
     checked_level,
     exact_proportion,
-    percentile,
     undefined,
 )
 from foldwise.metrics.arguments import require_positive
@@ -35,6 +36,7 @@ from foldwise.metrics.classes import Counts, count
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import magnitude
 
 _SHOWN = (
     "sensitivity",
@@ -67,7 +69,8 @@ class Confusion(Result):
             self.counts = self.counts.astype(np.int64)
         self._prevalence = None if prevalence is None else self._class_shares(prevalence)
         margins = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
-        hits, actual, called = (margin[None].astype(float) for margin in margins)
+        unit = 1.0 if self._exact else magnitude(self.counts.ravel())
+        hits, actual, called = (margin[None] / unit for margin in margins)
         self._counts = Counts(hits, actual, called, truth.positive)
         self._class_estimates: dict[str, list[Estimate]] = {}
 
@@ -98,20 +101,21 @@ class Confusion(Result):
     @property
     def p_no_information(self) -> float:
         """The one-sided binomial test that accuracy beats always answering the commonest class."""
-        rows, right = self.counts.sum(), self.counts.trace()
-        if not self._exact:
-            return math.nan
-        return (
-            float(special.bdtrc(right - 1, rows, self.counts.sum(1).max() / rows)) if right else 1.0
-        )
+        accuracy, commonest = (self._value(name) for name in ("accuracy", "no_information_rate"))
+        rows = self.counts.sum() if self._exact else self._effective_trials("accuracy")[0]
+        if not accuracy:
+            return 1.0
+        return float(special.betainc(accuracy * rows, (1 - accuracy) * rows + 1, commonest))
 
     @property
     def p_mcnemar(self) -> float:
         """McNemar's test that errors go both ways equally; Bowker's for more than two classes."""
         upper = np.triu_indices(len(self.labels), 1)
         one_way, other_way = self.counts[upper], self.counts.T[upper]
-        if not self._exact or not (one_way + other_way).all():
+        if not (one_way + other_way).all():
             return math.nan
+        if not self._exact:
+            return self._p_symmetry()
         gaps = np.abs(one_way - other_way)
         gaps = np.maximum(gaps - 1, 0) if len(self.labels) == 2 else gaps
         return float(special.chdtrc(len(gaps), (gaps**2.0 / (one_way + other_way)).sum()))
@@ -139,7 +143,10 @@ class Confusion(Result):
         return Grid({"truth": list(names), **columns})
 
     def blocks(self) -> list[Block]:
-        title = f"Confusion matrix of {number(self.counts.sum().item())} rows."
+        total = number(self.counts.sum().item())
+        title = f"Confusion matrix of {total} rows."
+        if not self._exact and self._scored.truth.weights is not None:
+            title = f"Confusion matrix of {len(self._scored):,} rows, whose weights total {total}."
         blocks: list[Block] = [
             title
             + (f' The positive class is "{self.positive}".' if self.positive is not None else ""),
@@ -151,12 +158,69 @@ class Confusion(Result):
             values = {name: self._rate(name)(self._counts)[0].tolist() for name in _SHOWN}
             by_class = {name: [*v, self.average(name).value] for name, v in values.items()}
             blocks.append(Grid({"class": [*label_names(self.labels), "(average)"], **by_class}))
-        if self._exact:
-            blocks.append(
-                f"Accuracy above the no-information rate: p = {number(self.p_no_information)}. "
-                f"McNemar's test: p = {number(self.p_mcnemar)}."
-            )
+        blocks.append(
+            f"Accuracy above the no-information rate: p = {number(self.p_no_information)}. "
+            f"McNemar's test: p = {number(self.p_mcnemar)}."
+        )
         return blocks
+
+    def _value(self, name: str) -> float:
+        return float(OVERALL[name](self._counts)[0])
+
+    def _p_symmetry(self) -> float:
+        """The same test, with the variance summed over units that each have a net error."""
+        from scipy.sparse import csr_array
+
+        scored, classes = self._scored, len(self.labels)
+        wrong = np.flatnonzero(scored.truth.y != scored.predictions.response[0])
+        actual = scored.truth.y[wrong].astype(np.intp)
+        called = scored.predictions.response[0][wrong].astype(np.intp)
+        cells = np.minimum(actual, called) * classes + np.maximum(actual, called)
+        pair = np.unique(cells, return_inverse=True)[1]
+        unit = wrong if scored.units is None else scored.units[wrong]
+        net = csr_array((np.sign(actual - called) * self._weights[wrong], (unit, pair)))
+        gaps, covariance = net.sum(0), (net.T @ net).toarray()
+        if not covariance.any():
+            return 1.0
+        if classes == 2:
+            # The correction for continuity is one typical unit's net error.
+            gaps = np.maximum(np.abs(gaps) - covariance[0] / abs(net).sum(), 0)
+        solved, _, rank, _ = np.linalg.lstsq(covariance, gaps)
+        return float(special.chdtrc(rank, gaps @ solved))
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights = self._scored.truth.weights
+        return np.ones(len(self._scored)) if weights is None else weights / weights.max()
+
+    @cached_property
+    def _by_unit(self) -> Counts:
+        """The counts within each unit that the bootstrap draws."""
+        truth, response = self._scored.truth, self._scored.predictions.response[0]
+        unit, shape = self._scored.draws.unit, (len(self._scored.draws.counts), truth.classes)
+
+        def summed(places: Array, weights: Array) -> Array:
+            return np.bincount(unit * shape[1] + places, weights, math.prod(shape)).reshape(shape)
+
+        hits = summed(truth.y, self._weights * (truth.y == response))
+        actual, called = summed(truth.y, self._weights), summed(response, self._weights)
+        return Counts(hits, actual, called, truth.positive)
+
+    def _effective_trials(self, name: str) -> list[float]:
+        """For a proportion: overall, or for each class."""
+        sides = np.broadcast_arrays(*PROPORTIONS[name](self._by_unit))
+        parts, wholes = (side.reshape(len(side), -1).T for side in sides)
+        # Differences of sums leave rounding where there should be nothing.
+        wholes = np.where(wholes > 1e-12 * self._by_unit.rows, wholes, 0)
+        columns = zip(parts, wholes, strict=True)
+        return [effective_trials(part, whole, len(self._scored)) for part, whole in columns]
+
+    def _proportion(self, share: float, trials: float) -> Estimate:
+        method = "binomial, on the effective number of rows"
+        method += " in whole groups" * (self._scored.units is not None)
+        share = np.clip(share, 0, 1)
+        found = exact_proportion(share * trials, trials, self._scored.level, method)
+        return replace(found, value=float(share))
 
     def _rate(self, name: str) -> Any:
         if name not in BY_CLASS:
@@ -181,12 +245,11 @@ class Confusion(Result):
             if self._exact and name in PROPORTIONS:
                 parts = np.broadcast(*PROPORTIONS[name](self._counts))
                 found = [exact_proportion(part, whole, level) for part, whole in parts]
+            elif name in PROPORTIONS and name != "no_information_rate":
+                found = list(map(self._proportion, values, self._effective_trials(name)))
             else:
                 drawn = statistic(self._drawn).reshape(len(values), -1)
-                found = [
-                    percentile(value, own, self._scored.bootstrap, level)
-                    for value, own in zip(values, drawn, strict=True)
-                ]
+                found = list(map(self._scored.interval, values, drawn))
         return [lacking if math.isnan(estimate.value) else estimate for estimate in found]
 
     @cached_property

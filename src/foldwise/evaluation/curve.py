@@ -57,8 +57,14 @@ class Curve(NamedTuple):
 
     @property
     def thresholds(self) -> Array:
-        """Halfway between neighbouring scores, which is how pROC names the same points."""
-        return np.r_[np.inf, self.cutoff[1:-1] / 2 + self.cutoff[2:] / 2, -np.inf]
+        """Halfway between neighbouring scores, which is how pROC names the same points.
+
+        Where nothing lies halfway, as beside an infinite score, it is the higher of the two.
+        """
+        higher, lower = self.cutoff[1:-1], self.cutoff[2:]
+        with np.errstate(invalid="ignore"):
+            halfway = higher / 2 + lower / 2
+        return np.r_[np.inf, np.where(halfway > lower, halfway, higher), -np.inf]
 
     def cost(self, of_a_miss: float) -> Array:
         """The mean cost of a row, if a false alarm costs 1."""

@@ -71,6 +71,9 @@ def best_cutoff(
     else:
         power = 2 if method == "corner" else 1
         loss = missed**power + alarm_weight * curve.fpr**power
+    if curve.cutoff[1] == np.inf:
+        # No threshold is above an infinite score.
+        loss[0] = np.inf
     ties = curve.thresholds[loss <= loss.min() + 1e-13][::-1].tolist()
     assert scored.predictions.score is not None
     labelled = labelled_at(ties[0], scored.predictions, scored.predictions.score, scored.truth)

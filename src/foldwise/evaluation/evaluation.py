@@ -20,6 +20,7 @@ from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.custom import as_metric
 from foldwise.metrics.metric import METRICS, Metric
 from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.sums import magnitude
 
 _FOR_NUMBERS = ("rmse", "mae", "rse", "r2", "r2_corr")
 _FOR_CLASSES = (
@@ -151,15 +152,19 @@ class Evaluation(Result):
         self._require("number", "The influence of rows")
         truth, predicted = self.scored.truth, self.scored.predictions.response[0]
         weights = np.ones(len(predicted)) if truth.weights is None else truth.weights
-        squares = weights * (truth.y - predicted) ** 2
+        errors, weights = truth.y - predicted, weights / weights.max()
+        unit = magnitude(errors)
+        squares = weights * (errors / unit) ** 2
+        rows = truth.positions if self.rows is None else self.rows
         top = np.argsort(-squares, kind="stable")[:count]
         with np.errstate(invalid="ignore"):
             return {
-                "row": top if self.rows is None else self.rows[top],
+                "row": top if rows is None else rows[top],
                 "truth": truth.y[top],
                 "predicted": predicted[top],
                 "share": squares[top] / squares.sum(),
-                "rmse_without": np.sqrt(
+                "rmse_without": unit
+                * np.sqrt(
                     np.maximum(squares.sum() - squares[top], 0) / (weights.sum() - weights[top])
                 ),
             }
@@ -191,14 +196,15 @@ def plot_numbers(evaluations: dict[str, Evaluation], kind: str | None, ax: Any) 
     from foldwise.display.plots import numbers
 
     first = next(iter(evaluations.values()))
+    truth = first.scored.truth
     predicted = {name: one.scored.predictions.response[0] for name, one in evaluations.items()}
     kind = kind or ("fit" if first.predictor else "observed")
     if kind not in ("observed", "residuals", "fit"):
         raise unknown("plot", kind, ["observed", "residuals", "fit"])
     if kind != "fit":
-        return numbers.against_predicted(first.scored.truth.y, predicted, kind == "residuals", ax)
+        return numbers.against_predicted(truth.y, predicted, kind == "residuals", ax, truth.weights)
     if first.predictor is None:
         raise FoldwiseError(
             'The "fit" plot needs a model with one numeric predictor. Use "observed".'
         )
-    return numbers.fitted_lines(*first.predictor, first.scored.truth.y, predicted, ax)
+    return numbers.fitted_lines(*first.predictor, truth.y, predicted, ax, truth.weights)

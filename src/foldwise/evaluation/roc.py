@@ -16,7 +16,7 @@ from foldwise.evaluation.curve import ALIASES, Curve, area_between
 from foldwise.evaluation.cutoffs import Cutoff, best_cutoff
 from foldwise.evaluation.scored import Scored
 from foldwise.inference import delong
-from foldwise.inference.intervals import Estimate, critical, percentile, two_sided, undefined
+from foldwise.inference.intervals import Estimate, critical, two_sided, undefined
 from foldwise.metrics import average_precision, brier
 from foldwise.metrics.metric import row_weights
 from foldwise.metrics.sums import ratio, running, tally
@@ -89,7 +89,7 @@ class Roc(Result):
     def auc(self) -> Estimate:
         """The area under the curve, with DeLong's interval."""
         area, level = self._area_and_variance[0], self._scored.level
-        half = critical(level) * math.sqrt(self.variance)
+        half = critical(level, self._scored.freedom) * math.sqrt(self.variance)
         method = "DeLong" if self._scored.units is None else "DeLong, by group"
         return Estimate(area, max(area - half, 0.0), min(area + half, 1.0), method, level)
 
@@ -125,9 +125,7 @@ class Roc(Result):
         value = float(area(self.curve.tpr, self.curve.fpr))
         if corrected and value < 0.5 - 1e-12:
             return undefined("the correction does not apply under the diagonal")
-        return percentile(
-            value, area(*self._drawn_rates()), self._scored.bootstrap, self._scored.level
-        )
+        return self._scored.interval(value, area(*self._drawn_rates()))
 
     def best_cutoff(
         self,
@@ -163,12 +161,14 @@ class Roc(Result):
         gap = self.auc.value - other.auc.value
         freedom = math.inf
         if paired:
-            variance = delong.variance(
-                self._influences[1] - other._influences[1], self._is_positive, self._scored.units
-            )
+            # Rows that belong together do so for both curves, whichever was told.
+            rows = other._scored if self._scored.units is None else self._scored
+            influence, freedom = self._influences[1] - other._influences[1], rows.freedom
+            variance = delong.variance(influence, self._is_positive, rows.units)
         elif variance := self.variance + other.variance:
             freedom = variance**2 / sum(
-                roc.variance**2 / (len(roc._score) - 1) for roc in (self, other)
+                roc.variance**2 / max((roc._scored.groups or len(roc._score)) - 1, 1)
+                for roc in (self, other)
             )
         error, level = math.sqrt(variance), self._scored.level
         statistic = gap / error if error else math.copysign(math.inf, gap) if gap else 0.0
@@ -234,7 +234,7 @@ class Roc(Result):
     def _drawn_rates(self) -> list[Array]:
         """Each draw's true and false positive rates, at no more than a thousand cutoffs."""
         cutoffs = -self.curve.cutoff[:: -(-len(self.curve.cutoff) // _MOST_DRAWN_CUTOFFS)]
-        places = np.searchsorted(cutoffs, -self._score)
+        places = 1 + np.searchsorted(cutoffs[1:], -self._score)
         weights = row_weights(self._scored.truth, self._scored.draws)
         assert weights is not None
         sums = (

@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.frames import is_pandas
+from foldwise.errors import FoldwiseError
 from foldwise.inference.intervals import LEVEL, Estimate, checked_level, percentile, undefined
 from foldwise.metrics.arguments import Needs, coded, complete
 from foldwise.metrics.draws import Draws, draw
@@ -16,6 +17,7 @@ from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 
 DRAWS = 2000
+_MOST_WEIGHT = 1e50
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,20 @@ class Scored:
         known, predictions, named = coded(truth, prediction, needs, positive, weights)
         units = None
         if groups is not None:
-            units = (
-                complete(groups, "group", len(known.y)).rank("dense").to_numpy().astype(np.intp) - 1
-            )
+            units = complete(groups, "group", len(known.y)).rank("dense").to_numpy()
+        if known.weights is not None:
+            if not 1 / _MOST_WEIGHT < known.weights.max() < _MOST_WEIGHT:
+                raise FoldwiseError(
+                    f"The largest weight, {known.weights.max():g}, is too far from 1 to count "
+                    "with. Divide the weights by it: their unit does not matter."
+                )
+            # A row of no weight must leave no trace, such as a cutoff or a group of its own.
+            counted = np.flatnonzero(known.weights)
+            known = known._replace(positions=np.arange(len(known.y))).rows(counted)
+            predictions = predictions.rows(counted)
+            units = None if units is None else units[counted]
+        if units is not None:
+            units = np.unique(units, return_inverse=True)[1]
         return cls(known, predictions, named, units, is_pandas(truth), checked_level(level))
 
     def __len__(self) -> int:
@@ -56,16 +69,32 @@ class Scored:
         """Whether the rows are independent and count the same, as exact intervals need."""
         return self.units is None and self.truth.weights is None
 
+    @cached_property
+    def groups(self) -> int | None:
+        """How many units there are, if rows are not independent."""
+        return None if self.units is None else len(np.unique(self.units))
+
     @property
-    def bootstrap(self) -> str:
-        return "bootstrap" if self.units is None else "bootstrap of whole groups"
+    def freedom(self) -> float:
+        """The degrees of freedom of a variance that is summed over the units."""
+        return math.inf if self.groups is None else self.groups - 1
+
+    def counts_as(self, other: "Scored") -> bool:
+        """Whether the rows have the same weights and units, as a paired test needs."""
+        pairs = (self.truth.weights, other.truth.weights), (self.units, other.units)
+        return all(a is b if a is None or b is None else np.array_equal(a, b) for a, b in pairs)
+
+    def interval(self, value: float, drawn: Array) -> Estimate:
+        """A statistic with the interval that its values in `draws` give."""
+        method = "bootstrap" if self.units is None else "bootstrap of whole groups"
+        return percentile(value, drawn, method, self.level, self.groups)
 
     @cached_property
     def draws(self) -> Draws:
         return draw(np.arange(len(self)) if self.units is None else self.units, DRAWS)
 
     def value(self, metric: Metric) -> float:
-        return float(metric.values(self.truth, self.predictions)[0])
+        return metric.value(self.truth, self.predictions)
 
     def drawn(self, metric: Metric) -> Array:
         return metric.values(self.truth, self.predictions, self.draws)[0]
@@ -74,7 +103,7 @@ class Scored:
         """A metric with its bootstrap interval."""
         if math.isnan(value := self.value(metric)):
             return undefined(metric.undefined)
-        return percentile(value, self.drawn(metric), self.bootstrap, self.level)
+        return self.interval(value, self.drawn(metric))
 
     def one_against_rest(self, place: int) -> "Scored":
         """One class of several, as the positive one of two."""

@@ -12,7 +12,7 @@ from foldwise.display.document import Block, Bullets, Grid, Result
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.evaluation import Evaluation, plot_numbers
 from foldwise.evaluation.roc import plot_curves
-from foldwise.inference.intervals import Estimate, percentile, undefined
+from foldwise.inference.intervals import Estimate, critical, two_sided, undefined
 from foldwise.inference.paired import adjusted
 from foldwise.metrics.custom import as_metric
 from foldwise.metrics.metric import METRICS, Metric
@@ -31,6 +31,11 @@ class Evaluations(Result):
         ):
             raise FoldwiseError(
                 "The models differ in their classes or positive class. Evaluate them apart."
+            )
+        if not all(one.scored.counts_as(self._first.scored) for one in self.evaluations.values()):
+            raise FoldwiseError(
+                "The models differ in their weights, groups or time, so their scores cannot be "
+                "paired. Give the rows as one fw.Dataset, or evaluate them apart."
             )
 
     def __getitem__(self, name: str) -> Evaluation:
@@ -121,4 +126,8 @@ def _paired(a: Evaluation, b: Evaluation, metric: Metric) -> tuple[Estimate, flo
     gaps = a.scored.drawn(metric) - b.scored.drawn(metric)
     beyond = min((gaps <= 0).sum(), (gaps >= 0).sum())
     p = min(2 * (beyond + 1) / ((~np.isnan(gaps)).sum() + 1), 1.0)
-    return percentile(gap, gaps, a.scored.bootstrap, a.scored.level), float(p)
+    if (groups := a.scored.groups) is not None:
+        # As for the interval: draws of few groups vary too little.
+        deviate = critical(1 - p) * math.sqrt((groups - 1) / groups)
+        p = two_sided(deviate, a.scored.freedom)
+    return a.scored.interval(gap, gaps), float(p)

@@ -13,6 +13,7 @@ from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Job
 from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Trials
+from foldwise.features.alone import independent_rows
 from foldwise.features.selection import Setup
 from foldwise.features.subset_fits import OnSubsets
 from foldwise.models.lines.algebra import Design, gram
@@ -31,6 +32,8 @@ class Criterion:
     name: str
     sign = 1  # times a merit, the value that is shown
     failure: str | None = None
+    # Whether a label metric was undefined in a fold, so that merits are now of pooled predictions.
+    pooled = False
 
     def merits(self, subsets: Sequence[Subset]) -> Array:
         raise NotImplementedError
@@ -50,8 +53,10 @@ class Resampled(Criterion):
         merits = []
         for start in range(0, len(subsets), _MOST_AT_ONCE):
             trials, lot = Trials(self._engine), subsets[start : start + _MOST_AT_ONCE]
+            trials.pool([0] if self.pooled else [])
             entered = [trials.add("", {}, Recipe(self._family.choose(columns=s))) for s in lot]
             trials.evaluate(entered)
+            self.pooled = bool(trials.pooled)
             merits += [trials.merit(candidate) for candidate in entered]
             self.failure = self.failure or trials.outcome(entered[0]).failure
             self._engine.forget()
@@ -68,7 +73,7 @@ class Explained(Criterion):
         self._design = design = Design.of(encoded.x, sample.row_weights)
         owners = np.array([column.source for column in encoded.x.columns])
         self._terms = [np.flatnonzero(owners == name).tolist() for name in sample.x.names]
-        self._products, self.rows = gram(design.z[1:], design.weights), len(sample)
+        self._products = gram(design.z[1:], design.weights)
         self._with_targets = self._cross_products(sample)
 
     def _cross_products(self, sample: Sample) -> Array:
@@ -124,9 +129,16 @@ class Explained(Criterion):
 
 
 class Bic(Explained):
-    """For least squares: n log(RSS / TSS) + (terms + 1) log n."""
+    """For least squares: n log(RSS / TSS) + (terms + 1) log n.
+
+    With weights or groups, n is the number of independent rows that a typical term rests on.
+    """
 
     name, sign = "bic", -1
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self.rows = float(np.median(independent_rows(self._design.z[1:].T, sample)))
 
     def _cross_products(self, sample: Sample) -> Array:
         design = self._design

@@ -25,6 +25,8 @@ from foldwise.study.study import Study
 
 _INNER_FOLDS, _SHUFFLES = 3, 2
 _EVERY_SIZE_UP_TO = 20
+# Small enough not to outweigh the losses that other splits measured.
+_TIE_BREAK = 1e-9
 # At one size: the columns, the most important first, and their importance.
 Ranking = tuple[Array, Array]
 
@@ -81,14 +83,23 @@ class _Eliminating(OnSubsets):
 
     def _losses(self, sample: Sample, run: Run) -> Array:
         """It is judged on part of the training rows, never on the rows being scored."""
-        groups, losses = list(np.arange(len(sample.x.columns))[:, None]), []
+        groups = list(np.arange(len(sample.x.columns))[:, None])
         shuffling, run = Shuffling(groups, self.metric, _SHUFFLES), replace(run, kept=False)
+        losses, called = [], []
         for fit, held_out in inner_splits(sample, _INNER_FOLDS, run.seed):
-            [pipeline] = Fold(sample.take(fit), ()).fit([self.recipe], run)[1]
-            losses.append(shuffling.losses(pipeline, sample.take(held_out), run)[0])
-        if not (defined := [own for own in losses if not np.isnan(own).any()]):
-            raise FitError('There are too few rows to rank by shuffling. Use rank="filter".')
-        return np.mean(defined, 0)
+            train, scored = sample.take(fit), sample.take(held_out)
+            [pipeline] = Fold(train, ()).fit([self.recipe], run)[1]
+            if self.metric.needs == "label":
+                called.append(shuffling.labels(pipeline, train, scored, run))
+            else:
+                losses.append(shuffling(pipeline, train, scored, run))
+        if called:
+            losses = [shuffling.pooled_losses(called, errors=False)[0]]
+        if not (defined := [own for own in losses if not np.isnan(own).all()]):
+            # These rows cannot show what the model loses, so each column is judged alone.
+            return _TIE_BREAK * strengths(sample).max(1)
+        # A column without which the metric is undefined matters as much as any can.
+        return np.nan_to_num(np.mean(defined, 0), nan=1.0)
 
 
 def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, run: Run) -> Array:
@@ -96,7 +107,9 @@ def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, ru
         return fit.predict(fits.prepared(x), run)
 
     plan, x = Sensitivity(), sample.x
-    curves = plan.curves(predict, x, columns.tolist(), sample.classes, sample.positive, run)
+    curves = plan.curves(
+        predict, x, sample.weights, columns.tolist(), sample.classes, sample.positive, run
+    )
     shares = np.bincount(sample.y, sample.weights, sample.classes) if sample.classes else None
     pairs = zip(columns, curves, strict=True)
     return np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
@@ -110,6 +123,13 @@ def _ranking_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -
 @dataclass(frozen=True, repr=False, eq=False)
 class Elimination(Selection):
     """A `Selection` whose candidates were sizes."""
+
+    rule: str = "best"
+    percent: float = 1.5
+
+    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+        """How well the final model should do on new rows. The options are `Study.estimate`'s."""
+        return super().estimate(metric, **{"rule": self.rule, "percent": self.percent} | options)
 
     def pick(self, rule: str, *, percent: float = 1.5) -> "Elimination":
         """The same elimination at the size that a study's rule picks, such as `"one_se"`."""
@@ -131,11 +151,19 @@ def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> 
     if "cause" in table:
         notes.append(f"Some sizes failed: {next(filter(None, table['cause']))}")
     if rule != "best":
-        notes.append(f"The rule {rule} picked the size. The estimate is for the best-scoring one.")
+        notes.append(f"The rule {rule} picked the size.")
     left_out = ("candidate", "model", "status", "seconds", "cause")
     by_size = {name: values for name, values in table.items() if name not in left_out}
     features, pandas = [names[j] for j in order], setup.data.schema.pandas
-    return Elimination(features, how, by_size, by_split, setup, study, pandas, notes)
+    return Elimination(features, how, by_size, by_split, setup, study, pandas, notes, rule, percent)
+
+
+def _default_rank(measures: Sequence[str], has_steps: bool) -> str:
+    if not measures or measures[0] == "coefficient":
+        return "filter"
+    if measures[0] not in own.COMPARABLE:
+        return "permutation"
+    return "filter" if has_steps else "model"
 
 
 def _default_sizes(columns: int) -> list[int]:
@@ -168,8 +196,8 @@ def rfe(
         sizes: The numbers of columns to try. All the columns are always tried too.
         folds: As for `tune`.
         metric: As for `tune`.
-        rank: A method of `importance`, or `"coefficient"`. By default the model's own measure,
-            or `"filter"` if it has none.
+        rank: A method of `importance`, or `"coefficient"`. By default `"permutation"` for
+            trees and their ensembles, a linear model's own measure, and otherwise `"filter"`.
         rerank: Whether to rank again at each size, rather than once on all the columns.
         rule: A study's rule, to pick the size.
         percent: For the rule `"tolerance"`.
@@ -180,9 +208,7 @@ def rfe(
     """
     setup = Setup.of("rfe", model, steps, data, metric, folds, seed, workers)
     columns, measures = len(setup.data.features), setup.model.recipe.model.component.measures
-    if rank is None:
-        # A raw coefficient depends on its column's units, so it is never the default.
-        rank = "model" if measures and measures[0] != "coefficient" and not steps else "filter"
+    rank = _default_rank(measures, bool(steps)) if rank is None else rank
     if rank not in (*METHODS, "coefficient"):
         raise unknown("ranking", rank, (*METHODS, "coefficient"))
     tried = checked_sizes(_default_sizes(columns) or 1 if sizes is None else sizes, columns)

@@ -37,14 +37,22 @@ class Finder:
             columns = np.sort(np.argsort(-strengths(sample).max(1), kind="stable")[: self.screen])
             sample = sample.with_x(sample.x.select(columns))
         with single_threaded_libraries():
-            board = Board(self._criterion(sample), len(columns), self.sizes, self.budget, self.seed)
-            SEARCHES[self.search](board)
+            criterion = self._criterion(sample)
+            board = self._searched(criterion, len(columns))
+            if criterion.pooled:
+                # The subsets that were tried first were scored another way.
+                board = self._searched(criterion, len(columns))
         if board.winner[0] == -math.inf:
             raise FitError(f"No subset has a score. {board.criterion.failure or 'Add rows.'}")
         reached = {size: entry for size, entry in board.best.items() if entry[1]}
         return board.criterion, {
             n: (m, tuple(columns[list(s)].tolist())) for n, (m, s) in reached.items()
         }
+
+    def _searched(self, criterion: Criterion, columns: int) -> Board:
+        board = Board(criterion, columns, self.sizes, self.budget, self.seed)
+        SEARCHES[self.search](board)
+        return board
 
     def _criterion(self, sample: Sample) -> Criterion:
         if self.criterion != "metric":

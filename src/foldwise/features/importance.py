@@ -1,5 +1,6 @@
 """`fw.importance`."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.columns import interpret
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import find_column
+from foldwise.data.frames import find_column, match_column
 from foldwise.data.identity import row_hashes
 from foldwise.data.roles import as_names
+from foldwise.data.sample import Sample
 from foldwise.data.target import label_names
 from foldwise.engine.budget import run_alone
+from foldwise.engine.fitting import Hook
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.features import own
 from foldwise.features.alone import strengths
@@ -21,6 +25,7 @@ from foldwise.features.ranking import Importance
 from foldwise.features.sensitivity import Sensitivity
 from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
+from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
 from foldwise.study import arguments, resampling
 from foldwise.study.fitted import FittedModel
@@ -153,9 +158,13 @@ def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[
     x, pipeline = model.encode(data), model.pipeline
     names = [find_column(name, model.features) for name in wanted] or model.features
     varied = [x.names.index(name) for name in names] if wanted else range(len(names))
+    weights = _weights(model, data)
+    if weights is not None:
+        counted = np.flatnonzero(weights)
+        x, weights = x.take(counted), weights[counted]
     curves = run_alone(
         lambda run: plan.curves(
-            model.predictions, x, varied, pipeline.classes, pipeline.positive, run
+            model.predictions, x, weights, varied, pipeline.classes, pipeline.positive, run
         ),
         model.seed,
         model.workers,
@@ -166,6 +175,17 @@ def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[
     meaning = f"the {plan.measure} of the predictions of {model.name}, as it runs over its range"
     members, more = [[name] for name in names], {"share": values / (values.sum() or 1)}
     return Importance("sensitivity", meaning, model.schema, members, values, more, curves=curves)
+
+
+def _weights(model: FittedModel, data: Any) -> Array | None:
+    """The rows' weights, if they come with any. They need no target."""
+    if isinstance(data, Dataset):
+        return data.sample.weights
+    if model.schema.weights is None:
+        return None
+    frame = model.schema.frame(data)
+    name = match_column(model.schema.weights, frame.columns)
+    return None if name is None else checked_weights(interpret(frame[name]), frame.height)
 
 
 def _shuffling(
@@ -186,18 +206,32 @@ def _on_splits(
     if not resamples.has_spread:
         # One row cannot be shuffled, and one split has no spread.
         resamples, _ = resampling.draw(None, trials.sample, [shuffling.metric], trials.engine.seed)
-    changes = {"hook": shuffling, "metrics": (shuffling.metric,), "out_of_bag": False}
-    again = rerun(
-        trials, chosen.recipe, study.workers, replace(resamples, method="mean"), **changes
-    )
-    losses = np.array([again.cells(again.candidates[0])[split.id].found for split in resamples])
+    resamples = replace(resamples, method="mean")
+    where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
+
+    def found_by(hook: Hook) -> list[Any]:
+        changes = {"hook": hook, "metrics": (shuffling.metric,), "out_of_bag": False}
+        again = rerun(trials, chosen.recipe, study.workers, resamples, **changes)
+        return [again.cells(again.candidates[0])[split.id].found for split in resamples]
+
+    losses = np.array(found_by(shuffling))
+    if shuffling.metric.needs == "label" and np.isnan(losses).any():
+        means, errors = shuffling.pooled_losses(found_by(shuffling.labels))
+        half = _half_width(trials.sample, errors)
+        note = f"{shuffling.metric.name} is undefined in some splits, so they were pooled."
+        return _shuffled(study.data, shuffling, means, half, where, [note])
     gaps = [
         paired_difference(own, "corrected", resamples.independent, resamples.held_out_ratio)
         for own in losses.T
     ]
     half = critical(LEVEL, gaps[0].freedom) * np.array([gap.error for gap in gaps])
-    where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
     return _shuffled(study.data, shuffling, losses.mean(0), half, where, [])
+
+
+def _half_width(sample: Sample, errors: Array) -> Array:
+    """Few groups give an unsure standard error."""
+    freedom = math.inf if sample.groups is None else len(np.unique(sample.groups)) - 1
+    return critical(LEVEL, freedom) * errors
 
 
 def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together: Any) -> Importance:
@@ -219,17 +253,19 @@ def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together:
         model.workers,
     )
     where = f"{model.name} on {len(sample):,} rows"
-    return _shuffled(rows, shuffling, means, critical(LEVEL) * errors, where, notes)
+    return _shuffled(rows, shuffling, means, _half_width(sample, errors), where, notes)
 
 
 def _shuffled(
     data: Dataset, shuffling: Shuffling, means: Array, half: Array, where: str, notes: list[str]
 ) -> Importance:
     metric, names = shuffling.metric, data.features
-    if np.isnan(means).any():
+    if np.isnan(means).all():
         raise FoldwiseError(
             f"{metric.name} is undefined on these rows: {metric.undefined}. Give another metric=."
         )
+    if np.isnan(means).any():
+        notes.append(f"Where a column's importance is undefined, {metric.undefined} once shuffled.")
     members = [[names[j] for j in group] for group in shuffling.groups]
     if len(members) < len(names):
         notes.append("Names joined by + are so correlated that they were shuffled together.")

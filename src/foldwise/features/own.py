@@ -18,6 +18,9 @@ MEANINGS = {
 }
 # The rest can be read from a fit that was made only to be scored.
 NEED_COMPLETE_FITS = {"t", "surrogates"}
+# The fall in a loss at a tree's splits favours columns with many values, noise or not, and a raw
+# coefficient depends on its column's units. Only these can rank columns as they are.
+COMPARABLE = {"t", "standardised"}
 # A category's indicators each have a coefficient, and the largest speaks for it. Gains add up.
 _COEFFICIENTS = {"t", "standardised", "coefficient"}
 

@@ -1,7 +1,8 @@
 """How much worse a model scores when a column is shuffled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from foldwise.filters import correlations
 from foldwise.metrics.draws import draw, units_of
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import deviation
 from foldwise.models.family import Shuffles
 
 Decide = Callable[[Predictions], Predictions]
@@ -48,6 +50,14 @@ def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
     return [np.flatnonzero(group == name) for name in dict.fromkeys(group.tolist())]
 
 
+class Called(NamedTuple):
+    """The labels that one split's model gives its held-out rows."""
+
+    rows: Sample
+    intact: Array
+    shuffled: Array  # groups by repeats by rows
+
+
 @dataclass(frozen=True)
 class Shuffling:
     """Each group of columns is shuffled as one, `repeats` times."""
@@ -67,27 +77,76 @@ class Shuffling:
 
         For a finished model, which has `decide`, its standard error too.
         """
-        rows, metric = some_rows(rows, MOST_ROWS, run.seed), self.metric
-        truth, rng, finish = Truth.of(rows), generator(run.seed, _SHUFFLES), decide or (lambda p: p)
-        orders = np.array([rng.permutation(len(rows)) for _ in range(self.repeats)])
+        rows, intact, shuffled = self._predicted(pipeline, rows, run)
+        if decide is None:
+            return self._compared(Truth.of(rows), intact, shuffled, None)
+        units = units_of(len(rows), rows.groups, rows.time)
+        return self._compared(Truth.of(rows), decide(intact), map(decide, shuffled), units)
+
+    def labels(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Called:
+        """As the engine's hook, for a label metric that is to be pooled over the splits."""
+        rows, intact, shuffled = self._predicted(pipeline, held_out, run)
+        responses = np.array([predictions.response for predictions in shuffled])
+        return Called(rows.with_x(None), intact.response, responses)
+
+    def pooled_losses(self, splits: Sequence[Called], errors: bool = True) -> tuple[Array, Array]:
+        """Each group's mean loss over the rows of all the splits, and its standard error."""
+        roles = {
+            role: np.concatenate([getattr(split.rows, role) for split in splits])
+            for role in ("y", "rows", "weights", "groups", "time")
+            if getattr(splits[0].rows, role) is not None
+        }
+        rows = replace(splits[0].rows, **roles)
+        # The repeats of a row are drawn together.
+        alike = rows.rows if rows.groups is None and rows.time is None else rows.groups
+        intact = Predictions(np.concatenate([split.intact for split in splits], -1))
+        shuffled = map(Predictions, np.concatenate([split.shuffled for split in splits], -1))
+        units = units_of(len(rows), alike, rows.time) if errors else None
+        return self._compared(Truth.of(rows), intact, shuffled, units)
+
+    def _predicted(
+        self, pipeline: Pipeline, rows: Sample, run: Run
+    ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
+        """The rows used, their predictions, and each group's predictions when it is shuffled."""
+        rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, _SHUFFLES)
+        orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
+        shuffled = _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)
+        return rows, pipeline.predict(rows.x, run), shuffled
+
+    def _compared(
+        self,
+        truth: Truth,
+        intact: Predictions,
+        shuffled: Iterable[Predictions],
+        units: Array | None,
+    ) -> tuple[Array, Array]:
+        """The mean losses; with the `units` to draw, their standard errors too."""
+        metric = self.metric
         times = _DRAWS if metric.builtin else _CUSTOM_DRAWS
-        draws = draw(units_of(len(rows), rows.groups, rows.time), times) if decide else None
-        intact = finish(pipeline.predict(rows.x, run))
+        draws = None if units is None else draw(units, times)
         whole = score([metric], truth, intact)[0, 0]
         whole_drawn = metric.values(truth, intact, draws)[0]
         found = []
-        for predictions in map(
-            finish, _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)
-        ):
-            each, variance = metric.sign * (whole - metric.values(truth, predictions)), np.nan
-            if draws is not None:
-                drawn = whole_drawn - metric.values(truth, predictions, draws).mean(0)
-                defined = drawn[np.isfinite(drawn)]
-                by_rows = defined.var(ddof=1) if len(defined) > 1 else np.nan
-                variance = by_rows + each.var() / max(len(each) - 1, 1)
-            found.append((each.mean(), np.sqrt(variance)))
+        for predictions in shuffled:
+            each, error = metric.sign * (whole - metric.values(truth, predictions)), np.nan
+            # A shuffle may leave a label metric undefined. The others then speak for it.
+            defined = np.flatnonzero(~np.isnan(each))
+            if draws is not None and len(defined):
+                drawn = metric.values(truth, predictions.candidates(defined), draws).mean(0)
+                by_shuffles = np.nan_to_num(deviation(each)) / np.sqrt(len(defined))
+                error = np.hypot(deviation(whole_drawn - drawn), by_shuffles)
+            found.append((each[defined].mean() if len(defined) else np.nan, error))
         means, errors = np.array(found).T
         return means, errors
+
+
+def _donors(rows: Sample, rng: np.random.Generator) -> Array:
+    """The row whose values each row takes. A row gives its own as often as its weight says."""
+    order = rng.permutation(len(rows))
+    if rows.weights is None or np.ptp(rows.weights) == 0:
+        return order
+    places = np.searchsorted(np.cumsum(rows.row_weights), order + rng.random())
+    return np.minimum(places, len(rows) - 1)
 
 
 def _shuffled(pipeline: Pipeline, x: Table, shuffles: Shuffles, run: Run) -> Iterator[Predictions]:

@@ -115,7 +115,8 @@ class Importance(Result):
     def _on_scale(self, values: Array) -> Array:
         if not self.scaled:
             return values
-        return 100 * (values - self.values.min()) / (np.ptp(self.values) or 1)
+        low, high = np.nanmin(self.values), np.nanmax(self.values)
+        return 100 * (values - low) / (high - low or 1)
 
     def _responses(self, feature: str) -> dict[str, list[Any]]:
         if not self.curves:

@@ -12,6 +12,7 @@ from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.metrics.predictions import Predictions, all_classes
+from foldwise.metrics.sums import quantiles
 
 Predict = Callable[[Table, Run], Predictions]
 MOST_BASE_ROWS = 1000
@@ -58,6 +59,7 @@ class Sensitivity:
         self,
         predict: Predict,
         x: Table,
+        weights: Array | None,
         varied: Sequence[int],
         classes: int,
         positive: int,
@@ -73,16 +75,17 @@ class Sensitivity:
                 return np.eye(classes)[predictions.response[0]]
             return all_classes(predictions.probability[0], positive)
 
-        grids = [self._grid(values[:, j], x.categorical[j]) for j in varied]
+        grids = [self._grid(values[:, j], x.categorical[j], weights) for j in varied]
+        base_weights = None
         if self.design == "data":
             chosen = np.random.default_rng(run.seed).permutation(len(values))[:MOST_BASE_ROWS]
-            base = values[chosen]
+            base, base_weights = values[chosen], None if weights is None else weights[chosen]
         else:
-            base = np.array(
-                [[self._typical(*pair) for pair in zip(values.T, x.categorical, strict=True)]]
-            )
+            columns = zip(values.T, x.categorical, strict=True)
+            base = np.array([[self._typical(*column, weights) for column in columns]])
         each = (_over_grid if self.design == "global" else _along)(respond, base, varied, grids)
-        return [Curve(grid, _summary(y, classes)) for grid, y in zip(grids, each, strict=True)]
+        summaries = (_summary(responses, classes, base_weights) for responses in each)
+        return list(map(Curve, grids, summaries))
 
     def size(self, curve: Curve, shares: Array | None, ordered: bool) -> float:
         """Classes count by their shares. A category has no order, so its responses are sorted."""
@@ -91,23 +94,30 @@ class Sensitivity:
         responses = curve.responses if ordered else np.sort(curve.responses, 0)
         return float(np.average(MEASURES[self.measure](responses), weights=shares))
 
-    def _grid(self, column: Array, categorical: bool) -> Array:
-        present = column[~np.isnan(column)]
+    def _grid(self, column: Array, categorical: bool, weights: Array | None) -> Array:
+        present, weights = _present(column, weights)
         if not len(present):
             return column[:1]
         if categorical:
             return np.unique(present)
         if self.spacing == "quantile":
-            return np.unique(np.quantile(present, np.linspace(0, 1, self.levels)))
+            return np.unique(quantiles(present, np.linspace(0, 1, self.levels), weights))
         return np.unique(np.linspace(present.min(), present.max(), self.levels))
 
-    def _typical(self, column: Array, categorical: bool) -> float:
-        present = column[~np.isnan(column)]
+    def _typical(self, column: Array, categorical: bool, weights: Array | None) -> float:
+        present, weights = _present(column, weights)
         if not len(present):
             return math.nan
         if categorical:
-            return float(np.bincount(present.astype(np.intp)).argmax())
-        return float(getattr(np, self.centre)(present))
+            return float(np.bincount(present.astype(np.intp), weights).argmax())
+        if self.centre == "median":
+            return float(quantiles(present, np.array([0.5]), weights)[0])
+        return float(np.average(present, weights=weights))
+
+
+def _present(column: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    known = ~np.isnan(column)
+    return column[known], None if weights is None else weights[known]
 
 
 def _along(
@@ -143,7 +153,6 @@ def _over_grid(
     return [np.moveaxis(cube, i, 0).reshape(n, -1, cube.shape[-1]) for i, n in enumerate(shape)]
 
 
-def _summary(responses: Array, classes: int) -> Array:
-    if classes:
-        return responses.mean(1)
-    return np.hstack([responses.min(1), responses.mean(1), responses.max(1)])
+def _summary(responses: Array, classes: int, weights: Array | None) -> Array:
+    means = np.average(responses, 1, weights)
+    return means if classes else np.hstack([responses.min(1), means, responses.max(1)])

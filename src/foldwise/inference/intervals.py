@@ -56,12 +56,14 @@ def two_sided(statistic: float, freedom: float = math.inf) -> float:
     return float(2 * special.stdtr(freedom, -abs(statistic)))
 
 
-def exact_proportion(count: float, total: float, level: float = LEVEL) -> Estimate:
-    """Clopper and Pearson's interval."""
+def exact_proportion(
+    count: float, total: float, level: float = LEVEL, method: str = "exact binomial"
+) -> Estimate:
+    """Clopper and Pearson's interval. The counts need not be whole."""
     tail = (1 - level) / 2
     low = special.betaincinv(count, total - count + 1, tail) if count else 0.0
     high = special.betaincinv(count + 1, total - count, 1 - tail) if count < total else 1.0
-    return Estimate(float(count / total), float(low), float(high), "exact binomial", level)
+    return Estimate(float(count / total), float(low), float(high), method, level)
 
 
 def wilson(share: float, rows: float, z: float) -> tuple[float, float]:
@@ -71,10 +73,19 @@ def wilson(share: float, rows: float, z: float) -> tuple[float, float]:
     return min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
 
 
-def percentile(value: float, drawn: Array, method: str, level: float = LEVEL) -> Estimate:
-    """The middle of a statistic's bootstrap values, leaving out draws in which it is undefined."""
+def percentile(
+    value: float, drawn: Array, method: str, level: float = LEVEL, groups: int | None = None
+) -> Estimate:
+    """The middle of a statistic's bootstrap values, leaving out draws in which it is undefined.
+
+    Draws of few `groups` vary too little, so the middle is then widened as a t interval is.
+    """
     defined = drawn[np.isfinite(drawn)]
-    if not len(defined):
-        return Estimate(float(value), math.nan, math.nan, "too few rows for an interval", level)
-    low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
+    if not len(defined) or groups == 1:
+        few = "groups" if groups == 1 else "rows"
+        return Estimate(float(value), math.nan, math.nan, f"too few {few} for an interval", level)
+    tail = (1 - level) / 2
+    if groups is not None:
+        tail = special.ndtr(-critical(level, groups - 1) * math.sqrt(groups / (groups - 1)))
+    low, high = np.quantile(defined, [tail, 1 - tail])
     return Estimate(float(value), float(min(low, value)), float(max(high, value)), method, level)

@@ -13,7 +13,7 @@ from foldwise.arrays import Array
 from foldwise.inference.intervals import critical, wilson
 from foldwise.metrics.sums import deviation
 
-# Scores of like models on the same rows vary about equally. This many times as much is another kind.
+# Scores of like models on the same rows vary about equally. Past this ratio, one is erratic.
 _ERRATIC = 2
 
 

@@ -16,10 +16,11 @@ class Truth(NamedTuple):
     labels: tuple[Any, ...] = ()
     positive: int = 1
     weights: Array | None = None
+    positions: Array | None = None  # in the table as the user gave it
 
     @classmethod
     def of(cls, sample: Sample) -> "Truth":
-        return cls(sample.y, sample.labels, sample.positive, sample.weights)
+        return cls(sample.y, sample.labels, sample.positive, sample.weights, sample.rows)
 
     @property
     def classes(self) -> int:
@@ -27,7 +28,8 @@ class Truth(NamedTuple):
 
     def rows(self, positions: Array | slice) -> "Truth":
         weights = None if self.weights is None else self.weights[positions]
-        return Truth(self.y[positions], self.labels, self.positive, weights)
+        own = None if self.positions is None else self.positions[positions]
+        return Truth(self.y[positions], self.labels, self.positive, weights, own)
 
 
 class Predictions(NamedTuple):

@@ -65,6 +65,20 @@ def deviation(values: Array) -> Any:
     return size[..., 0] * np.sqrt(ratio((centred**2).sum(-1), np.maximum(count - 1, 0)))
 
 
+def quantiles(values: Array, shares: Array, weights: Array | None) -> Array:
+    """As `np.quantile` of copies of the rows, with one copy of the lightest."""
+    if weights is None:
+        return np.quantile(values, shares)
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order] / weights.min()).round(6)
+    places = shares * (ends[-1] - 1)
+    below, above = (
+        values[order[np.minimum(np.searchsorted(ends, copy, "right"), len(ends) - 1)]]
+        for copy in (np.floor(places), np.floor(places) + 1)
+    )
+    return below + places % 1 * (above - below)
+
+
 def ratio(above: Any, below: Any) -> Any:
     """Division in which anything over zero is undefined, never infinite."""
     return above / np.where(below == 0, np.nan, below)

@@ -125,17 +125,11 @@ class Space:
 def _axis(owner: int, spec: Spec, name: str, shared: bool, default: bool) -> Axis:
     value = spec.values[name]
     values = value if isinstance(value, list | Span) else [value]
-    parameter, estimator = (
-        spec.component.parameter(name),
-        getattr(spec.component, "estimator", None),
-    )
-    if (
-        isinstance(values, Span)
-        and estimator is not None
-        and _takes_fractions(estimator, name, values)
-    ):
+    estimator = getattr(spec.component, "estimator", None)
+    wrapped = estimator is not None
+    if wrapped and isinstance(values, Span) and _takes_fractions(estimator, name, values):
         values = Span(float(values.low), float(values.high), values.log)
-    return Axis(owner, parameter, values, shared, default)
+    return Axis(owner, spec.component.parameter(name), values, shared, default)
 
 
 def _takes_fractions(estimator: Any, name: str, span: Span) -> bool:
