@@ -18,6 +18,7 @@ from foldwise.metrics.predictions import Predictions, Truth
 
 DRAWS = 2000
 _MOST_WEIGHT = 1e50
+_MANY_GROUPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +76,19 @@ class Scored:
         return None if self.units is None else len(np.unique(self.units))
 
     @property
+    def few_groups(self) -> int | None:
+        """The same, if they are so few that an interval must allow for an unsure variance."""
+        return self.groups if self.groups is not None and self.groups < _MANY_GROUPS else None
+
+    @property
     def freedom(self) -> float:
         """The degrees of freedom of a variance that is summed over the units."""
-        return math.inf if self.groups is None else self.groups - 1
-
-    def counts_as(self, other: "Scored") -> bool:
-        """Whether the rows have the same weights and units, as a paired test needs."""
-        pairs = (self.truth.weights, other.truth.weights), (self.units, other.units)
-        return all(a is b if a is None or b is None else np.array_equal(a, b) for a, b in pairs)
+        return math.inf if self.few_groups is None else self.few_groups - 1
 
     def interval(self, value: float, drawn: Array) -> Estimate:
         """A statistic with the interval that its values in `draws` give."""
         method = "bootstrap" if self.units is None else "bootstrap of whole groups"
-        return percentile(value, drawn, method, self.level, self.groups)
+        return percentile(value, drawn, method, self.level, self.few_groups)
 
     @cached_property
     def draws(self) -> Draws:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -22,7 +23,7 @@ class Evaluations(Result):
     """Index it by a model's name to get its `Evaluation`."""
 
     def __init__(self, evaluations: Mapping[str, Evaluation]) -> None:
-        self.evaluations = dict(evaluations)
+        self.evaluations = _with_shared_units(evaluations)
         self._first = next(iter(self.evaluations.values()))
         if any(
             one.scored.truth.labels != self._first.scored.truth.labels
@@ -32,10 +33,11 @@ class Evaluations(Result):
             raise FoldwiseError(
                 "The models differ in their classes or positive class. Evaluate them apart."
             )
-        if not all(one.scored.counts_as(self._first.scored) for one in self.evaluations.values()):
+        weights = [one.scored.truth.weights for one in self.evaluations.values()]
+        if not all(np.array_equal(np.asarray(own), np.asarray(weights[0])) for own in weights):
             raise FoldwiseError(
-                "The models differ in their weights, groups or time, so their scores cannot be "
-                "paired. Give the rows as one fw.Dataset, or evaluate them apart."
+                "The models weight the rows differently, so their scores cannot be paired. "
+                "Give the rows as one fw.Dataset, or evaluate them apart."
             )
 
     def __getitem__(self, name: str) -> Evaluation:
@@ -116,6 +118,18 @@ class Evaluations(Result):
         return {**columns, "p": adjusted(np.array([p for _, p in tests]), "holm").tolist()}
 
 
+def _with_shared_units(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
+    """Rows that belong together do so for every model, though only one was told of the groups."""
+    known = (one.scored.units for one in evaluations.values() if one.scored.units is not None)
+    units = next(known, None)
+    return {
+        name: one
+        if units is None or len(units) != len(one.scored)
+        else replace(one, scored=replace(one.scored, units=units))
+        for name, one in evaluations.items()
+    }
+
+
 def _paired(a: Evaluation, b: Evaluation, metric: Metric) -> tuple[Estimate, float]:
     if math.isnan(gap := a[metric].value - b[metric].value):
         return undefined(metric.undefined), math.nan
@@ -126,7 +140,7 @@ def _paired(a: Evaluation, b: Evaluation, metric: Metric) -> tuple[Estimate, flo
     gaps = a.scored.drawn(metric) - b.scored.drawn(metric)
     beyond = min((gaps <= 0).sum(), (gaps >= 0).sum())
     p = min(2 * (beyond + 1) / ((~np.isnan(gaps)).sum() + 1), 1.0)
-    if (groups := a.scored.groups) is not None:
+    if (groups := a.scored.few_groups) is not None:
         # As for the interval: draws of few groups vary too little.
         deviate = critical(1 - p) * math.sqrt((groups - 1) / groups)
         p = two_sided(deviate, a.scored.freedom)

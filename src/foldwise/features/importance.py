@@ -105,8 +105,7 @@ def importance(
 
 
 def _is_own(study: Study, data: Any) -> bool:
-    task = str(study.data.task)
-    return isinstance(data, Dataset) and data.with_task(task).fingerprint == study.data.fingerprint
+    return isinstance(data, Dataset) and study.as_own(data) is not None
 
 
 def _fitted(subject: Any, candidate: Any) -> FittedModel:

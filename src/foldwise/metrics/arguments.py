@@ -116,7 +116,9 @@ def _classes(series: list[pl.Series], positive: Any) -> tuple[tuple[Any, ...], i
         )
     merged = list(dict.fromkeys(label for values in found for label in values.to_list()))
     ordered = merged if isinstance(found[0].dtype, pl.Enum) else sorted(merged)
-    labels = class_labels(pl.Series("truth", ordered, strict=False))
+    # Spellings that differ only in case are classes of their own if the truth has them all.
+    declared = len(merged) == len(found[0])
+    labels = class_labels(pl.Series("truth", ordered, strict=False), declared)
     if len(labels) == 1:
         labels = yes_no_pair(labels[0], positive)
     chosen = positive_label(labels, positive)
@@ -150,7 +152,7 @@ def _coded_scores(
 
 def _by_label(prediction: Any, actual: pl.Series) -> tuple[tuple[Any, ...], Array]:
     """Columns named by label, or `p_<label>` as `predict` gives them."""
-    frame, occurring = to_frame(prediction), class_labels(columns.distinct(actual))
+    frame, occurring = to_frame(prediction), class_labels(columns.distinct(actual), declared=True)
     names = label_names(occurring)
     prefix = "" if set(names) <= set(frame.columns) else "p_"
     keys = [name.removeprefix(prefix) for name in frame.columns if name.startswith(prefix)]

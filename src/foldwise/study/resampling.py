@@ -10,12 +10,15 @@ from foldwise.data.sample import Sample
 from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
 from foldwise.folds import Scheme, rolling, vfold
+from foldwise.folds.checks import require_enough_rows
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.family import Family
 from foldwise.search.space import Space
+
+_FEWEST_ROWS = 4
 
 
 def default_folds(sample: Sample) -> int:
@@ -38,6 +41,8 @@ def draw(
     folds: Any, sample: Sample, metrics: Sequence[Metric], seed: int
 ) -> tuple[Resamples, list[str]]:
     """The splits, and notes on them."""
+    if folds is None or len(sample) < _FEWEST_ROWS:
+        require_enough_rows(sample)
     timed, metric = sample.time is not None, metrics[0]
     scheme, notes = (
         default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])

@@ -1,6 +1,7 @@
 """`Study`: what `tune` returns."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -232,15 +233,24 @@ class Study(Result):
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""
         if data is not None:
-            data = training_data(data, "refit").with_task(str(self.data.task))
-            if data.fingerprint != self.data.fingerprint:
+            own = self.as_own(training_data(data, "refit"))
+            if own is None:
                 raise FoldwiseError(
                     f"This is not the Dataset that the study was tuned on, which had "
                     f"{self.data.summary()}. Give the same rows with the same roles."
                 )
-            self.data = data
+            self.data = own
             self.trials.attach(self.data.sample)
         self.data.sample.require_predictors()
+
+    def as_own(self, data: Dataset) -> Dataset | None:
+        """These rows as the study read them, or None if they are not the rows it was tuned on."""
+        data = data.with_task(str(self.data.task))
+        if data.fingerprint != self.data.fingerprint:
+            # The study may have read the same table otherwise, as one from an older version did.
+            with suppress(FoldwiseError):
+                data = data.coded_as(self.data.schema)
+        return data if data.fingerprint == self.data.fingerprint else None
 
     def save(self, path: FilePath) -> None:
         """Write the study to one file, for `fw.load`. It holds the target, but no predictor."""
