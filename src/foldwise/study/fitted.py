@@ -24,6 +24,7 @@ from foldwise.evaluation.decision import decided
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.constant import baseline
+from foldwise.study import new_rows
 from foldwise.study.tables import described, prediction_columns
 from foldwise.study.training import Training
 from foldwise.writing import FilePath, check_destinations, replacing
@@ -157,10 +158,7 @@ class FittedModel(Result):
 
     def encode(self, source: Any) -> Table:
         """New rows, coded as the training rows were."""
-        if not isinstance(source, Dataset):
-            return self.schema.predictors(source)
-        same = source.schema.features == self.schema.features
-        return source.sample.x if same else self.schema.encode(source.frame())
+        return new_rows.coded(source, self.schema, self.pipeline.recipe)
 
     def predictions(self, x: Table, run: Run | None = None) -> Predictions:
         """Predict coded rows, with the model's calibration and cutoff."""

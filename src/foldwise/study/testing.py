@@ -5,14 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.data import roles
 from foldwise.data.columns import distinct
+from foldwise.data.conventions import UNKNOWN
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import match_column, to_series
 from foldwise.data.identity import digest, row_hashes
+from foldwise.data.missing import without
 from foldwise.data.sample import Sample
-from foldwise.data.target import TASKS, implied_task
+from foldwise.data.target import TASKS, implied_task, refuse_missing_codes
+from foldwise.data.text import tidy
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.scored import Scored
@@ -20,6 +24,7 @@ from foldwise.evaluation.several import Evaluations
 from foldwise.inference.intervals import LEVEL
 from foldwise.metrics.draws import units_of
 from foldwise.metrics.predictions import Truth
+from foldwise.study import new_rows
 from foldwise.study.fitted import FittedModel
 from foldwise.study.uses import record_use
 
@@ -35,20 +40,22 @@ def scored_rows(sample: Sample, predictions: Any, named: bool, pandas: bool) -> 
 
 def labelled_rows(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
     """The rows in the model's own coding, and notes on any left out."""
-    schema = model.schema
+    schema, target = model.schema, model.schema.target
     if isinstance(data, Dataset):
         y = data.sample.y
-        if data.schema.target.labels != schema.target.labels:
-            y = schema.target.encode(data.frame()[data.target])
-            y = y.astype(np.intp) if schema.target.labels else y
-        target = schema.target
-        return replace(
+        if data.schema.target.labels != target.labels:
+            y = target.encode(schema.typed(data.as_given())[data.target])
+        sample = replace(
             data.sample,
             x=model.encode(data),
             y=y,
             labels=target.labels,
             positive=target.positive_place,
-        ), []
+        )
+        labelled = np.flatnonzero(~np.isnan(y))
+        if len(labelled) < len(y):
+            sample = sample.take(labelled)
+        return replace(sample, y=sample.y.astype(np.intp)) if target.labels else sample, []
     frame = schema.frame(data)
     names = {
         "target": schema.target.name,
@@ -61,8 +68,18 @@ def labelled_rows(model: FittedModel, data: Any) -> tuple[Sample, list[str]]:
         raise FoldwiseError(
             f"The rows to score lack the column {listing(absent)}. Add it, or pass a fw.Dataset."
         )
-    series = {role: to_series(frame[name], name) for role, name in found.items() if name}
-    return roles.build_sample(schema.encode(frame), schema.target, series)
+    markers = {role: schema.conventions.get(str(names[role]), UNKNOWN).missing for role in found}
+    series = {
+        role: without(to_series(frame[name], name), markers[role])
+        for role, name in found.items()
+        if name
+    }
+    if "groups" in series and series["groups"].dtype == pl.String:
+        series["groups"] = tidy(series["groups"], [""])
+    if markers["target"] is None and not target.labels:
+        refuse_missing_codes(series["target"], target.task)
+    x = new_rows.of_frame(frame, schema, model.pipeline.recipe)
+    return roles.build_sample(x, target, series)
 
 
 def _evaluation(model: FittedModel, data: Any) -> tuple[Evaluation, str]:
