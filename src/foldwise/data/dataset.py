@@ -81,6 +81,8 @@ class Dataset:
         else:
             frame = to_frame(source, text_columns(given, wanted, dropped, declared))
             rows = frame.height
+        if not rows:
+            raise FoldwiseError("The table has no rows. Add some.")
         series = {
             role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()
         }
@@ -100,6 +102,11 @@ class Dataset:
             declared = [find_column(name, frame.columns) for name in declared]
             categories = {*declared, *declared_categories(source)}
             predictors = roles.code_predictors(frame, names, categories, keep_all=bool(wanted))
+            if (namesake := series["target"].name) in names:
+                # A target such as log(table["price"]) has the name of the column it was made from.
+                series["target"] = series["target"].alias(f"{namesake} (target)")
+                if not wanted:
+                    predictors = predictors.without(namesake, "the target seems to be made from it")
             named = [
                 series[role].name for role in ("target", "time") if roles.is_name(given.get(role))
             ]
@@ -115,6 +122,11 @@ class Dataset:
         described = describe_target(series["target"], task, positive, classes_declared)
         refuse_missing_codes(series["target"], described.task)
         self.sample, notes = roles.build_sample(predictors.table, described, series)
+        if np.ptp(self.sample.y) == 0:
+            raise FoldwiseError(
+                f'The target "{described.name}" has one value in the rows whose weight is not 0. '
+                "Give other rows a weight."
+            )
         role_names = {role: column.name for role, column in series.items() if role != "target"}
         self.schema = Schema(
             predictors.table.columns,

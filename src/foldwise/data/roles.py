@@ -26,6 +26,10 @@ class Predictors:
     table: Table
     excluded: dict[str, str]  # the columns left out, with the reason for each
 
+    def without(self, name: str, reason: str) -> "Predictors":
+        others = [j for j, column in enumerate(self.table.columns) if column.name != name]
+        return Predictors(self.table.select(others), self.excluded | {name: reason})
+
     def notes(self) -> list[str]:
         notes = [f'Left out "{name}": {reason}.' for name, reason in self.excluded.items()]
         columns_with: dict[tuple[float, ...], list[str]] = {}
