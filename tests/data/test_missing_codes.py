@@ -85,3 +85,37 @@ def test_a_code_in_the_target_is_refused(others, task):
 def test_a_class_may_be_called_99():
     data = fw.Dataset({"x": NEAR_TEN}, starting_with([99] * 20, RATINGS), task="classification")
     assert data.classes == [1, 2, 3, 4, 5, 99]
+
+
+def test_missing_replaces_the_guess_in_the_columns_that_it_covers():
+    coded = starting_with([-999, -999, -999, 0], NEAR_TEN)
+
+    def counts(missing):
+        frame = fw.Dataset({"a": coded, "b": coded}, Y, missing=missing).frame()
+        return frame["a"].null_count(), frame["b"].null_count()
+
+    assert counts(None) == (3, 3)
+    assert counts([]) == (0, 0)
+    assert counts([0, -999]) == (4, 4)
+    assert counts({"a": [0]}) == (1, 3)
+    assert fw.Dataset(coded[:, None], Y, missing=[0]).frame()["x0"].null_count() == 1
+
+
+@pytest.mark.parametrize("form", ["name", "column", "array"])
+@pytest.mark.parametrize(("markers", "rows"), [([-999], 190), ([], 200)])
+def test_missing_settles_a_code_in_the_target(form, markers, rows):
+    frame = pl.DataFrame({"x": NEAR_TEN, "target": starting_with([-999] * 10, Y)})
+    source, target = {
+        "name": (frame, "target"),
+        "column": (frame, frame["target"]),
+        "array": (frame.drop("target"), frame["target"].to_numpy()),
+    }[form]
+    for missing in (markers, {"target": markers}):
+        data = fw.Dataset(source, target, missing=missing)
+        assert (len(data), data.features, data.target) == (rows, ["x"], "target")
+        assert np.isfinite(fw.fit("linear", data).evaluate(frame)["rmse"].value)
+
+
+def test_with_no_markers_only_an_empty_cell_is_blank(tmp_path):
+    (path := tmp_path / "t.csv").write_text("region,y\n" + "NA,1.5\nEU,2.5\n,3.5\n" * 5)
+    assert fw.Dataset(path, "y", missing=[]).frame()["region"][:3].to_list() == ["NA", "EU", None]

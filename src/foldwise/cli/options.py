@@ -122,7 +122,7 @@ class Roles:
     weights: str | None = None
 
     def as_text(self) -> Any:
-        from foldwise.data.dataset import text_columns
+        from foldwise.data.request import text_columns
 
         wanted, *others = ([*names(given), *(given or [])] for given in self._lists.values())
         return text_columns(self._roles, wanted, *others)

@@ -12,8 +12,11 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
-from foldwise.data.frames import declared_categories, find_column, is_pandas, match_column, to_frame
+from foldwise.data.conventions import UNKNOWN
+from foldwise.data.frames import find_column, is_pandas
 from foldwise.data.identity import digest, row_hashes
+from foldwise.data.missing import Missing
+from foldwise.data.request import Request, take_apart
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.strata import generator, holdout
@@ -23,10 +26,8 @@ from foldwise.data.target import (
     REGRESSION,
     Target,
     describe_target,
-    is_categorical,
     refuse_missing_codes,
 )
-from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing
 from foldwise.terminal import printable
 
@@ -48,6 +49,8 @@ class Dataset:
         groups: Rows that belong together. No split parts a group.
         time: When each row happened. Models then learn from the past and meet the future.
         weights: How much each row counts, in fitting and in scoring.
+        missing: The values that mean blank, as a list or as a list for each column. They replace
+            the usual markers, such as `NA` and a far-out -999. With `[]`, only an empty cell is.
     """
 
     sample: Sample
@@ -68,74 +71,39 @@ class Dataset:
         groups: Any = None,
         time: Any = None,
         weights: Any = None,
+        missing: Missing | None = None,
     ) -> None:
-        given = {"target": target, "groups": groups, "time": time, "weights": weights}
-        given = {
-            role: value for role, value in given.items() if value is not None or role == "target"
-        }
-        wanted, dropped, declared = map(roles.as_names, (features, drop, categorical))
-        plain = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
-        if plain and not (wanted or dropped or declared or any(map(roles.is_name, given.values()))):
-            roles.require_room(*source.shape)
-            frame, rows = None, len(source)
-        else:
-            frame = to_frame(source, text_columns(given, wanted, dropped, declared))
-            rows = frame.height
-        if not rows:
-            raise FoldwiseError("The table has no rows. Add some.")
-        series = {
-            role: roles.role_column(v, role, source, frame, rows) for role, v in given.items()
-        }
-        self._set_aside = self._cells = pl.DataFrame()
-        categories: set[str] = set()
-        if frame is None:
-            predictors = roles.array_predictors(source)
-            self._cells = pl.DataFrame(
-                {
-                    c.name: source[:, j].copy()
-                    for j, c in enumerate(predictors.table.columns)
-                    if c.codes
-                }
-            )
-        else:
-            names = _predictor_names(frame, given, series, wanted, dropped)
-            declared = [find_column(name, frame.columns) for name in declared]
-            categories = {*declared, *declared_categories(source)}
-            predictors = roles.code_predictors(frame, names, categories, keep_all=bool(wanted))
-            if (namesake := series["target"].name) in names:
-                # A target such as log(table["price"]) has the name of the column it was made from.
-                series["target"] = series["target"].alias(f"{namesake} (target)")
-                if not wanted:
-                    predictors = predictors.without(namesake, "the target seems to be made from it")
-            named = [
-                series[role].name for role in ("target", "time") if roles.is_name(given.get(role))
-            ]
-            self._set_aside = _copied(frame, predictors.excluded)
-            self._cells = _copied(frame, [*_changed_by_coding(frame, predictors), *named])
-        self._index = source.index if is_pandas(source) else None
-        if not predictors.table.columns:
-            way_out = "Add a column" + ", or keep one with features=" * bool(predictors.excluded)
-            raise FoldwiseError(
-                " ".join(["The table has no predictors.", *predictors.notes(), f"{way_out}."])
-            )
-        classes_declared = series["target"].name in categories or is_categorical(target)
-        described = describe_target(series["target"], task, positive, classes_declared)
-        refuse_missing_codes(series["target"], described.task)
+        others = {"groups": groups, "time": time, "weights": weights}
+        request = Request(
+            roles={"target": target} | {k: v for k, v in others.items() if v is not None},
+            features=roles.as_names(features),
+            drop=roles.as_names(drop),
+            categorical=roles.as_names(categorical),
+            task=task,
+            missing=missing,
+        )
+        parts = take_apart(source, request)
+        series, predictors = parts.roles, parts.predictors
+        described = describe_target(series["target"], task, positive, parts.classes_declared)
+        if parts.conventions.get(described.name, UNKNOWN).missing is None:
+            refuse_missing_codes(series["target"], described.task)
         self.sample, notes = roles.build_sample(predictors.table, described, series)
         if np.ptp(self.sample.y) == 0:
             raise FoldwiseError(
                 f'The target "{described.name}" has one value in the rows whose weight is not 0. '
                 "Give other rows a weight."
             )
-        role_names = {role: column.name for role, column in series.items() if role != "target"}
         self.schema = Schema(
             predictors.table.columns,
             described,
             pandas=is_pandas(source),
             array_width=source.shape[1] if isinstance(source, np.ndarray) else None,
-            **role_names,
+            conventions=parts.conventions,
+            **{role: column.name for role, column in series.items() if role != "target"},
         )
         self.notes, self.is_test = predictors.notes() + notes, False
+        self._set_aside, self._cells = parts.set_aside, parts.cells
+        self._index = source.index if is_pandas(source) else None
         self._origin: str | None = None
 
     @classmethod
@@ -261,19 +229,19 @@ class Dataset:
     def coded_as(self, schema: Schema) -> "Dataset":
         """These rows as another schema reads them, such as that of a saved study."""
         cells = self.as_given()
-        typed = cells
+        typed = schema.typed(cells)
         y = schema.target.encode(typed[self.target])
         if np.isnan(y).any():
             raise FoldwiseError(f'The target "{self.target}" has blanks where it had none.')
         sample = replace(
             self.sample,
-            x=schema.encode(cells),
+            x=schema.coded(typed),
             y=y.astype(np.intp) if schema.target.labels else y,
             labels=schema.target.labels,
             positive=schema.target.positive_place,
         )
         if schema.time is not None and schema.time in self._cells.columns:
-            sample = replace(sample, time=columns.numbers(columns.interpret(typed[schema.time])))
+            sample = replace(sample, time=columns.numbers(typed[schema.time]))
         return self._changed(sample=sample, schema=schema)
 
     @cached_property
@@ -324,57 +292,6 @@ def _without_absent_levels(x: Table) -> Table:
         matrix[:, j] = recoded[column.places(matrix[:, j])]
         narrowed[j] = replace(column, levels=tuple(compress(column.levels, occurs)))
     return Table(matrix, narrowed)
-
-
-def _changed_by_coding(cells: pl.DataFrame, predictors: roles.Predictors) -> list[str]:
-    """The columns that the matrix cannot give back. Plain numbers need no second copy."""
-    given = cells.to_dict()
-    changed = [
-        column.name
-        for column in predictors.table.columns
-        if column.kind != "number" or column.codes or not columns.is_plain(given[column.name])
-    ]
-    return [*changed, *predictors.excluded]
-
-
-def _copied(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """A column may share memory with the user's array, which may be edited later."""
-    everything = np.arange(frame.height)
-    return pl.DataFrame([frame[name].gather(everything) for name in dict.fromkeys(names)])
-
-
-def text_columns(
-    given: dict[str, Any], wanted: list[str], dropped: list[str], declared: list[str]
-) -> Any:
-    """Which of a file's columns need no parsing: the unused ones, categories and groups."""
-    named = {role: str(value) for role, value in given.items() if roles.is_name(value)}
-    text = {comparable(name) for name in [*dropped, *declared, named.pop("groups", "")]}
-    used = {comparable(name) for name in [*wanted, *named.values()]}
-    return lambda name: comparable(name) in text or (bool(wanted) and comparable(name) not in used)
-
-
-def _predictor_names(
-    frame: pl.DataFrame,
-    given: dict[str, Any],
-    series: dict[str, pl.Series],
-    wanted: list[str],
-    dropped: list[str],
-) -> list[str]:
-    # A role passed as values, such as `frame["y"]`, may still be a column of the table.
-    taken = {
-        name
-        for role, column in series.items()
-        if (name := match_column(column.name, frame.columns)) is not None
-        and (roles.is_name(given[role]) or frame[name].equals(column, check_dtypes=False))
-    }
-    names = [find_column(name, frame.columns) for name in wanted]
-    if series["target"].name in taken.intersection(names):
-        raise FoldwiseError(
-            f'The target "{series["target"].name}" cannot predict itself. Take it out of features=.'
-        )
-    left_out = {find_column(name, frame.columns) for name in dropped}
-    left_out |= taken - ({series["time"].name} if wanted and "time" in series else set())
-    return [name for name in dict.fromkeys(names or frame.columns) if name not in left_out]
 
 
 def summarise(schema: Schema, sample: Sample) -> str:

@@ -52,6 +52,12 @@ def is_name(value: object) -> bool:
     return isinstance(value, str | int)
 
 
+def name_of(values: object, role: str) -> str:
+    """What to call a role that was given as values."""
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else role
+
+
 def role_column(
     value: Any, role: str, source: Any, frame: pl.DataFrame | None, rows: int
 ) -> pl.Series:
@@ -61,8 +67,7 @@ def role_column(
             raise FoldwiseError(f"An array has no column names. Give {role}= as an array.")
         return to_series(frame[name := find_column(value, frame.columns)], name)
     check_alignment(source, value, f"the table and of the {role}")
-    own_name = getattr(value, "name", None)
-    series = to_series(value, own_name if isinstance(own_name, str) and own_name else role)
+    series = to_series(value, name_of(value, role))
     if len(series) != rows:
         raise FoldwiseError(
             f"The table has {rows:,} rows and the {role} has {len(series):,}. "
@@ -77,8 +82,18 @@ def code_predictors(
     categorical: set[str],
     keep_all: bool = False,
     missing_given: Callable[[str], bool] = lambda name: False,
+    remembered: Callable[[Column], Column] = lambda column: column,
 ) -> Predictors:
-    """Type and code the named columns. Unless `keep_all`, leave out those that cannot predict."""
+    """Type and code the named columns.
+
+    Args:
+        frame: The table.
+        names: The columns to code.
+        categorical: Those that are declared to be categories.
+        keep_all: Whether to keep identifiers and blank columns too.
+        missing_given: Whether the user said what is blank in a column, so that nothing is guessed.
+        remembered: Adds to a column how it was read.
+    """
     require_room(frame.height, len(names))
     kept: list[Column] = []
     values: list[pl.Series] = []
@@ -94,7 +109,7 @@ def code_predictors(
         if not keep_all and (reason := _why_left_out(series, declared, len(names) == 1)):
             excluded[name] = reason
         else:
-            kept.append(Column(name) if plain else columns.describe(series, declared))
+            kept.append(remembered(Column(name) if plain else columns.describe(series, declared)))
             values.append(series)
     matrix = columns.encode_all(values, kept, frame.height)
     return _screened(matrix, kept, excluded, missing_given)
@@ -106,14 +121,12 @@ def _why_left_out(series: pl.Series, declared: bool, only_predictor: bool) -> st
     return None if declared else why_identifier(series, only_predictor)
 
 
-def array_predictors(
-    matrix: Array, missing_given: Callable[[str], bool] = lambda name: False
-) -> Predictors:
-    """A numeric array needs no typing, so it skips the frame."""
+def array_predictors(matrix: Array) -> Predictors:
+    """The columns of a numeric array, as `x0`, `x1` and so on."""
     names = [f"x{j}" for j in range(matrix.shape[1])]
     columns.refuse_infinity(matrix, names)
     copy = np.array(matrix, np.float64, order="C")
-    return _screened(copy, [Column(name) for name in names], {}, missing_given)
+    return _screened(copy, [Column(name) for name in names], {}, lambda name: False)
 
 
 def _screened(

@@ -61,11 +61,6 @@ def label_names(labels: Sequence[Any]) -> tuple[str, ...]:
     return tuple(columns.level_names(pl.Series(list(labels), strict=False)))
 
 
-def is_categorical(values: object) -> bool:
-    """Whether a pandas column declares its values to be categories."""
-    return str(getattr(values, "dtype", "")) == "category"
-
-
 def describe_target(
     series: pl.Series, task: str | None, positive: Any, declared: bool = False
 ) -> Target:
