@@ -14,24 +14,19 @@ from sklearn.utils.validation import _num_samples
 
 from foldwise.arrays import Array
 from foldwise.components import Choice
-from foldwise.data.dataset import Dataset
-from foldwise.data.frames import is_pandas
 from foldwise.data.sample import Sample
-from foldwise.data.schema import Schema
-from foldwise.data.table import Absent, Column
-from foldwise.data.target import CLASSIFICATION, MOST_CLASSES, REGRESSION, Target
+from foldwise.data.target import MOST_CLASSES
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell, Job
 from foldwise.engine.recipe import Recipe
-from foldwise.engine.trials import Trials
-from foldwise.folds.splits import Resamples
+from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
-from foldwise.metrics.predictions import Truth
+from foldwise.models.wrapped.pipelines import reach_their_steps
+from foldwise.sklearn import backend
 from foldwise.sklearn.estimator import AsGiven
-from foldwise.sklearn.scoring import as_metric, methods_of, on_predictions, twin_of
+from foldwise.sklearn.record import SPLITS, Record, recorded
+from foldwise.sklearn.scoring import as_metric, methods_of, on_predictions, takes_weights
 from foldwise.steps.wrapper import Rows, configured
-from foldwise.study.procedure import Tuned
-from foldwise.study.study import Study
 
 _RANKED = ("decision_function", "predict_proba")
 _METHODS = {("predict",), ("predict_proba",), ("decision_function",), _RANKED}
@@ -70,6 +65,9 @@ class Request:
             np.asarray(rows).dtype.kind not in "iu" for pair in pairs for rows in pair
         ):
             return None
+        # A position counted from the end would be taken for another row.
+        if any(np.min(rows, initial=0) < 0 for pair in pairs for rows in pair):
+            return None
         if sample.classes and not all(
             np.bincount(sample.y[fit], None, sample.classes).all() for fit, _ in pairs
         ):
@@ -82,17 +80,32 @@ class Request:
         splits = from_pairs(pairs)
         if search.return_train_score:
             splits = [replace(split, also_scored=(split.fit_rows(0),)) for split in splits]
-        metrics = [as_metric(n, s, search.error_score, sample.classes) for n, s in scorers.items()]
-        job = Job(sample, tuple(metrics), unmanaged=True)
-        resamples = Resamples("the search's splits", len(sample), tuple(splits))
-        engine = Engine(job, resamples, 0, effective_n_jobs(search.n_jobs))
+        weights = self.routed.scorer.score.get("sample_weight")
+        metrics = tuple(
+            as_metric(name, scorer, search.error_score, sample.classes, self.y, weights)
+            for name, scorer in scorers.items()
+        )
         recipes = [Recipe(Choice(family, dict(params))) for params in self.candidates]
+        found = self._cells(Job(sample, metrics, unmanaged=True), recipes, splits)
+        cells = [[found[recipe.key][split.id] for split in splits] for recipe in recipes]
+        return Results(cells, list(scorers), recorded(sample, splits, cells, scorers))
+
+    def _cells(
+        self, job: Job, recipes: list[Recipe], splits: list[Split]
+    ) -> dict[str, dict[int, Cell]]:
+        n_jobs = self.search.n_jobs
+        if backend.is_chosen():
+            return backend.run_on_backend(job, recipes, splits, n_jobs, self.search.pre_dispatch)
+        resamples = Resamples(SPLITS, len(job.sample), tuple(splits))
+        engine = Engine(job, resamples, 0, effective_n_jobs(n_jobs))
         engine.fill(recipes, splits)
-        return Results(_without_predictors(engine, self.x), recipes, scorers, is_pandas(self.x))
+        return engine.cells
 
     def _coded(self) -> Sample | None:
         estimator, y, scoring = self.search.estimator, self.y, self.routed.scorer.score
         if y is None or not self.candidates or scoring.keys() - {"sample_weight"}:
+            return None
+        if not reach_their_steps(self.routed.estimator.fit, estimator):
             return None
         values, labels = np.asarray(y), ()
         if (
@@ -133,25 +146,14 @@ class Request:
                 return False
         # With routing, several scorers may each have asked for the weights or not.
         unsure = len(self.scorers) > 1 and get_config()["enable_metadata_routing"]
-        return sample.weights is None or (scorer._accept_sample_weight() and not unsure)
-
-
-def _without_predictors(engine: Engine, x: Any) -> Engine:
-    """A fitted search is often pickled, and must not carry the table with it."""
-    width = x.shape[1] if len(getattr(x, "shape", ())) == 2 else 1
-    sample = engine.job.sample
-    absent = Absent(len(sample), (Column("x"),) * width)
-    bare = Engine(replace(engine.job, sample=sample.with_x(absent)), engine.resamples, 0, 1)
-    bare.cells = engine.cells
-    return bare
+        return sample.weights is None or (takes_weights(scorer) and not unsure)
 
 
 @dataclass(frozen=True)
 class Results:
-    engine: Engine
-    recipes: list[Recipe]
-    scorers: dict[str, Any]
-    pandas: bool
+    cells: list[list[Cell]]  # candidates by splits
+    scorers: list[str]
+    record: Record
 
     def fits(self, error_score: Any, several: bool) -> list[dict[str, Any]]:
         """For each candidate and split, what scikit-learn's own loop gives."""
@@ -160,9 +162,6 @@ class Results:
             values = [error_score] * len(self.scorers) if cell.failure else cell.scores[rows]
             return dict(zip(self.scorers, values, strict=True)) if several else values[0]
 
-        cells = (
-            self.engine.cells[r.key][s.id] for r in self.recipes for s in self.engine.resamples
-        )
         return [
             {
                 "fit_error": cell.failure,
@@ -171,30 +170,6 @@ class Results:
                 "fit_time": cell.fit_seconds,
                 "score_time": cell.seconds - cell.fit_seconds,
             }
-            for cell in cells
+            for row in self.cells
+            for cell in row
         ]
-
-    def study(self, first: str, search: str) -> Study:
-        """Scored again, under our own metrics' names and directions where there is a twin."""
-        old, sample = self.engine, self.engine.job.sample
-        scorers = {first: self.scorers[first], **self.scorers}
-        metrics = tuple(
-            twin_of(scorer, sample.classes) or as_metric(name, scorer, np.nan, sample.classes)
-            for name, scorer in scorers.items()
-        )
-        trials = Trials(Engine(Job(sample, metrics), old.resamples, 0, 1))
-        truths = [Truth.of(sample).rows(split.held_out) for split in old.resamples]
-        for recipe in self.recipes:
-            cells = dict(old.cells[recipe.key])
-            for split, cell in cells.items():
-                if not cell.failure:
-                    values = [m.values(truths[split], cell.predictions)[0] for m in metrics]
-                    cells[split] = cell._replace(scores=np.array([values]))
-            trials.engine.cells[recipe.key] = cells
-            trials.add(recipe.model.component.name, recipe.model.settings, recipe)
-        positive = sample.labels[1] if sample.classes == 2 else None
-        target = Target(
-            "y", CLASSIFICATION if sample.classes else REGRESSION, sample.labels, positive
-        )
-        schema = Schema(sample.x.columns, target, pandas=self.pandas)
-        return Study(Dataset.restored(schema, sample), Tuned(trials, search))

@@ -1,5 +1,6 @@
 """scikit-learn's scorers as metrics on stored predictions."""
 
+import inspect
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 
 from foldwise.arrays import Array
 from foldwise.metrics.custom import one_at_a_time, replayed
@@ -52,6 +54,10 @@ def methods_of(scorer: Any) -> tuple[str, ...]:
     return (wanted,) if isinstance(wanted, str) else tuple(wanted)
 
 
+def takes_weights(scorer: Any) -> bool:
+    return "sample_weight" in inspect.signature(scorer._score_func).parameters
+
+
 def twin_of(scorer: Any, classes: int) -> Metric | None:
     """Our own metric that is the same but for its sign."""
     twin = METRICS.get(_TWINS.get(scorer._score_func, ""))
@@ -69,6 +75,9 @@ class Scoring:
     scorer: Any
     error_score: Any
     twin: Metric | None
+    # As the user gave them. A Series has an index, and its `std` is not NumPy's.
+    y: Any = None
+    weights: Any = None
 
     def __call__(self, truth: Truth, predictions: Predictions, draws: Draws | None) -> Array:
         if self.twin is not None:
@@ -78,7 +87,14 @@ class Scoring:
         return one_at_a_time(self._one if draws is None else self._plain)(truth, predictions, draws)
 
     def _plain(self, truth: Truth, predictions: Predictions) -> float:
-        return replayed(self.scorer, truth, predictions, decisions=True)
+        def scorer(estimator: Any, x: None, y: Any, **options: Any) -> Any:
+            if self.y is not None and truth.positions is not None:
+                y = _safe_indexing(self.y, truth.positions)
+                if self.weights is not None:
+                    options["sample_weight"] = _safe_indexing(self.weights, truth.positions)
+            return self.scorer(estimator, x, y, **options)
+
+        return replayed(scorer, truth, predictions, decisions=True)
 
     def _one(self, truth: Truth, predictions: Predictions) -> float:
         try:
@@ -95,5 +111,8 @@ class Scoring:
             return float(self.error_score)
 
 
-def as_metric(name: str, scorer: Any, error_score: Any, classes: int) -> Metric:
-    return Metric(name, Scoring(scorer, error_score, twin_of(scorer, classes)), "any", "higher")
+def as_metric(
+    name: str, scorer: Any, error_score: Any, classes: int, y: Any, weights: Any = None
+) -> Metric:
+    scoring = Scoring(scorer, error_score, twin_of(scorer, classes), y, weights)
+    return Metric(name, scoring, "any", "higher")

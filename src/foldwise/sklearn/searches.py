@@ -13,7 +13,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
 from foldwise.errors import FoldwiseError
-from foldwise.sklearn.running import Request, Results
+from foldwise.sklearn.record import Record, as_study
+from foldwise.sklearn.running import Request
+from foldwise.sklearn.scoring import on_predictions
 from foldwise.steps.wrapper import configured
 from foldwise.study.study import Study
 
@@ -30,8 +32,9 @@ class _OnTheEngine:
 
         The arguments are scikit-learn's. Unlike it, this raises if no candidate has a score.
         """
-        self._results = None
-        if getattr(self, "_skl_callbacks", None) or self.verbose > 1:
+        self._record = None
+        searches_itself = type(self)._run_search is not _OnTheEngine._run_search
+        if searches_itself or getattr(self, "_skl_callbacks", None) or self.verbose > 1:
             return self._fit_plainly(X, y, params)
         scorers, refit_metric = self._get_scorers()
         X, y = indexable(X, y)
@@ -59,7 +62,7 @@ class _OnTheEngine:
         _warn_or_raise_about_fit_failures(fits, self.error_score)
         self.cv_results_ = self._format_results(candidates, len(pairs), fits)
         self.n_splits_, self.scorer_ = len(pairs), named if self.multimetric_ else scorers
-        self._results = results
+        self._record = results.record
         self._choose(refit_metric)
         if self.refit:
             self._refit(X, y, routed.estimator.fit)
@@ -74,14 +77,20 @@ class _OnTheEngine:
     def study_(self: Any) -> Study:
         """The search as a `Study`: the corrected estimate, the tables and the plots."""
         check_is_fitted(self)
-        results: Results | None = self._results
-        if results is None:
+        record: Record | None = self._record
+        if record is None:
             raise AttributeError(
                 "This search ran on scikit-learn's own loop, which keeps no predictions, so it has "
                 "no study_. That needs one target column, and a scorer by name or from make_scorer."
             )
-        first = self.refit if self.refit in results.scorers else next(iter(results.scorers))
-        return results.study(first, self._search_name)
+        named = self.scorer_ if self.multimetric_ else {"score": self.scorer_}
+        first = self.refit if self.refit in named else next(iter(named))
+        candidates = self.cv_results_["params"]
+        scorers = {
+            name: on_predictions(named[name], self.estimator, candidates)
+            for name in (first, *named)
+        }
+        return as_study(record, self.estimator, candidates, scorers, self._search_name)
 
     def _fit_plainly(
         self: Any, x: Any, y: Any, params: dict[str, Any], candidates: Any = None, pairs: Any = None
@@ -98,7 +107,9 @@ class _OnTheEngine:
 
     def _run_search(self: Any, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
         if (candidates := vars(self).pop("_drawn", None)) is None:
-            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)  # type: ignore[misc]
+            # Older releases of scikit-learn have no callbacks.
+            options = {} if callback_ctx is None else {"callback_ctx": callback_ctx}
+            super()._run_search(evaluate_candidates, **options)  # type: ignore[misc]
         else:
             evaluate_candidates(candidates)
 

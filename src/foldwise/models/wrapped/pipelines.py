@@ -1,5 +1,6 @@
 """A pipeline's first steps become steps of ours, so each is fitted once for each split."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +19,24 @@ def stage_names(estimator: Any, config: dict[str, Any]) -> list[str]:
     from sklearn.pipeline import Pipeline
 
     plain = type(estimator) is Pipeline and not config["enable_metadata_routing"]
-    if not plain or estimator.memory or estimator.verbose or estimator.transform_input:
+    if not plain or estimator.memory or estimator.verbose:
         return []
-    return [name for name, _ in estimator.steps]
+    # The default is not empty from scikit-learn 1.10 on. Without routing, it refuses any other.
+    if estimator.transform_input and estimator.transform_input != Pipeline([]).transform_input:
+        return []
+    names = [name for name, _ in estimator.steps]
+    return names if len(set(names)) == len(names) else []
+
+
+def reach_their_steps(fit_params: Iterable[str], estimator: Any) -> bool:
+    """Whether a pipeline would simply hand each parameter, unchanged, to the step that it names."""
+    from sklearn import get_config
+
+    if not (stages := stage_names(estimator, get_config())):
+        return True
+    transformed = estimator.transform_input or ()
+    addresses = (key.partition("__") for key in fit_params)
+    return all(stage in stages and name and name not in transformed for stage, _, name in addresses)
 
 
 def within(stage: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -45,7 +61,7 @@ class Head(Step):
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         owner = self.owner
         step = settings.get(self.name, owner.estimator.named_steps[self.name])
-        if step is None or isinstance(step, str):
+        if step is None or step == "passthrough":
             return {"estimator": None}, sample
         given, y = within(self.name, owner.fit_params(sample)), owner.target(sample)
         with owner.calling():

@@ -63,10 +63,10 @@ def _covers_machine(p: Settings) -> bool:
 
 
 def _covers_lightgbm(p: Settings) -> bool:
-    """It takes further parameters by any name, and some of them set the rounds."""
-    signs = ("early_stop", "iteration", "n_iter", "round", "num_tree", "max_iter", "boosting")
-    others = p.keys() - {"boosting_type"}
-    return p["boosting_type"] == "gbdt" and not any(s in name for name in others for s in signs)
+    """It takes further parameters by any name. Some set the rounds, or the kind of boosting."""
+    signs = ("early_stop", "iteration", "n_iter", "round", "num_tree", "max_iter")
+    kinds = {p[name] for name in ("boosting_type", "boosting", "boost") if name in p}
+    return kinds == {"gbdt"} and not any(sign in name for name in p for sign in signs)
 
 
 def _covers_xgboost(p: Settings) -> bool:
