@@ -12,11 +12,13 @@ import skops.io
 from joblib.parallel import ThreadingBackend
 from sklearn import datasets, model_selection
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import foldwise as fw
 from foldwise.sklearn import GridSearchCV
@@ -214,3 +216,17 @@ def test_a_fitted_search_survives_skops_with_its_study(scoring):
     opened = skops.io.loads(saved, trusted=types)
     assert opened.score(x, y) == search.score(x, y)
     assert str(opened.study_) == str(search.study_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (RandomForestRegressor(random_state=0), {"n_estimators": [2, 5]}),
+        (DecisionTreeRegressor(random_state=0), {"ccp_alpha": [0, 50, 500]}),
+    ],
+)
+def test_trees_that_split_on_categories(estimator, grid):
+    if "categorical_features" not in estimator.get_params():
+        pytest.skip("scikit-learn's trees take categories from 1.10 on.")
+    x = np.column_stack([X[:, 0].round() * 7 % 11, X[:, 1:]])
+    agreeing(estimator, grid | {"categorical_features": [[0]]}, x, Y)
