@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -115,6 +116,19 @@ class Trials:
         if more := set(metrics) - self.pooled:
             self.pooled |= more
             self._outcomes.clear()
+
+    def with_pooled(self, metrics: Sequence[int]) -> "Trials":
+        """The same results, with these metrics pooled too. This one is left as it is."""
+        twin = copy(self)
+        twin.pooled, twin._outcomes, twin._errors = self.pooled | set(metrics), {}, {}
+        for candidate in self.candidates:
+            outcome = self.outcome(candidate)
+            values = outcome.values.copy()
+            for metric in () if outcome.failure else metrics:
+                values[metric] = self.pooled_value(candidate, metric)
+            key = candidate.recipe.key, len(self.cells(candidate))
+            twin._outcomes[key] = replace(outcome, values=values)
+        return twin
 
     def is_pooled(self, metric: int = 0) -> bool:
         return self.resamples.method == "pooled" or metric in self.pooled

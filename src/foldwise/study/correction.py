@@ -18,6 +18,8 @@ _MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
 _ROW_DRAWS = 2e8
 # A custom metric is called once for each candidate, split and draw, so it gets fewer draws.
 _CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 3000, 40
+# These are no mean over rows, so on a handful of rows they are biased: RMSE by 8% on three.
+_NEED_ROWS, _FEWEST_ROWS_IN_A_SPLIT = ("rmse", "rse", "r2", "r2_corr"), 6
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,15 @@ class Correction:
         """For the winner, unless another candidate is chosen."""
         winner = best(self.trials)
         if chosen is not None and chosen.id != winner.id:
-            return replace(self._estimate(chosen, metric, level, adaptive), candidate=chosen.id)
+            own = self._estimate(chosen, "it from", metric, level, adaptive)
+            return replace(own, candidate=chosen.id)
         if (metric, level) not in self.estimates:
-            self.estimates[metric, level] = self._estimate(winner, metric, level, adaptive)
+            own = self._estimate(winner, "the best of", metric, level, adaptive)
+            self.estimates[metric, level] = own
         return replace(self.estimates[metric, level], candidate=winner.id)
 
     def _estimate(
-        self, chosen: Candidate, metric: int, level: float, adaptive: bool
+        self, chosen: Candidate, picked: str, metric: int, level: float, adaptive: bool
     ) -> StudyEstimate:
         trials = self.trials
         measure, winner = trials.metrics[metric], best(trials)
@@ -112,23 +116,40 @@ class Correction:
         if not np.isfinite(raw):
             reason = undefined(measure.undefined if np.isnan(raw) else "out of range").method
             return StudyEstimate(np.nan, np.nan, np.nan, reason, level, measure.name)
+        if metric in self._biased_by_small_splits:
+            pooled = self._pooled._estimate(chosen, picked, metric, level, adaptive)
+            return replace(pooled, raw=raw, method=f"{pooled.method}, with the small folds pooled")
         luck = self.luck(None, metric)
         if chosen.id == winner.id:
             drawn = self._of_each_winner(None, metric, left_out=False)
-            picked = f"the best of {len(self.candidates)}"
         else:
             lead = trials.merit(winner) - trials.merit(chosen)
             luck *= selection.share_of_luck(lead, trials.metrics[0].sign * self.luck(None))
             [drawn] = self._drawn([chosen], metric, left_out=False)
-            picked = f"it from {len(self.candidates)}"
         value = float(np.clip(raw - luck, *measure.bounds))
         spread = self._calibration(chosen).spread
         low, high = selection.interval(value, drawn, spread, measure.bounds, self.units, level)
         method = "from resampling, with nothing picked"
         if len(self.candidates) > 1:
-            method = f"corrected for picking {picked}"
+            method = f"corrected for picking {picked} {len(self.candidates)}"
             method += " (approximate, because the search adapted to the scores)" * adaptive
         return StudyEstimate(value, low, high, method, level, measure.name, raw, adaptive)
+
+    @cached_property
+    def _biased_by_small_splits(self) -> list[int]:
+        trials, resamples = self.trials, self.trials.resamples
+        small = len(resamples.scored_rows) < _FEWEST_ROWS_IN_A_SPLIT * len(resamples)
+        if not small or resamples.method != "mean":
+            return []
+        return [
+            j
+            for j, metric in enumerate(trials.metrics)
+            if metric.builtin and metric.name in _NEED_ROWS and trials.has_spread(j)
+        ]
+
+    @cached_property
+    def _pooled(self) -> "Correction":
+        return Correction(self.trials.with_pooled(self._biased_by_small_splits))
 
     def _of_each_winner(self, model: str | None, metric: int, left_out: bool) -> Array:
         """For each draw, the score of the candidate that wins in it."""
