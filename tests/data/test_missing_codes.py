@@ -31,6 +31,8 @@ def blanks(values, **options):
         ([-9, -9, -8], RATINGS),
         ([-1] * 5, RATINGS + 2000),
         ([-999] * 5, INCOMES),
+        ([-99] * 5, np.linspace(-20, 100, 200)),
+        ([999] * 5, np.linspace(80, 480, 200)),
         ([9.96921e36] * 5, NEAR_TEN),
     ],
 )
@@ -44,6 +46,8 @@ def test_a_repeated_far_code_is_a_blank(codes, others):
     [
         ([0] * 150, INCOMES + 1e6),  # no claim
         ([99_999] * 9, INCOMES),  # top-coded
+        ([99_999] * 9, np.geomspace(100, 42_000, 200)),
+        ([99] * 50, np.tile([10, 20, 25, 50], 50)),
         ([99] * 9, RNG.integers(18, 90, 200)),
         ([-1] * 50, RATINGS - 1),
         ([-999] * 3, INCOMES - 900),

@@ -7,8 +7,13 @@ import numpy as np
 
 from foldwise.arrays import Array
 
-# A code lies further from the other values than this many times their range.
+# How far a code lies from the other values, in multiples of their range.
 _FAR = 1.5
+# Less will do where many values end abruptly. Those under a top code thin out towards it.
+_FAR_FROM_AN_EDGE = 0.75
+_MANY_VALUES = 20
+# And less for -99 or below, since nothing is capped there.
+_FAR_BELOW = 0.5
 # The most codes at each end of a column, as in 996 to 999 for four reasons not to answer.
 _MOST_CODES = 4
 
@@ -52,15 +57,26 @@ def find_codes(column: Array) -> tuple[float, ...]:
         # With one other value there is no scale to judge by: 0 and 999 may be two prices.
         if len(rest) < 2:
             continue
-        reach = _FAR * (rest[-1] - rest[0])
-        # Among amounts that are never negative, -999 is out of place however large they are.
-        wrong_sign = values[below - 1] <= -99 and rest[0] >= 0
-        far_below = rest[0] - values[below - 1] > reach or wrong_sign
-        low = not below or (convincing[:below].any() and far_below)
-        high = not above or (convincing[end:].any() and values[end] - rest[-1] > reach)
+        low = not below or (convincing[:below].any() and _far_below(values[below - 1], rest))
+        high = not above or (convincing[end:].any() and _far_above(values[end], rest))
         if low and high:
             return tuple(np.concatenate([values[:below], values[end:]]).tolist())
     return ()
+
+
+def _far_below(code: float, rest: Array) -> bool:
+    gap, spread = rest[0] - code, rest[-1] - rest[0]
+    if code > -99:
+        return bool(gap > _FAR * spread)
+    # Among amounts that are never negative, -999 is out of place however large they are.
+    return bool(rest[0] >= 0 or gap > _FAR_BELOW * spread)
+
+
+def _far_above(code: float, rest: Array) -> bool:
+    gap, spread = code - rest[-1], rest[-1] - rest[0]
+    tail = rest[-1] - np.quantile(rest, 0.95)
+    abrupt = len(rest) >= _MANY_VALUES and gap > 6 * tail
+    return bool(gap > (_FAR_FROM_AN_EDGE if abrupt else _FAR) * spread)
 
 
 def in_words(codes: Iterable[float]) -> str:
