@@ -145,7 +145,7 @@ def test_dasks_memory_manager_drops_no_workers_table(client):
         return client.run(lambda: [id(job) for job in cluster._held.values()])
 
     def fetched():
-        return client.run(lambda dask_worker: dask_worker.transfer_incoming_count_total)
+        return client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
 
     held, transfers = fill(1), fetched()
     assert all(held.values())
