@@ -125,9 +125,13 @@ def _with_centuries(
     return dates.dt.offset_by(shift.cast(pl.String) + "y"), first_year
 
 
+def this_year() -> int:
+    return datetime.date.today().year
+
+
 def _likeliest_century(years: list[int]) -> int:
     """The century in which these two-digit years span the least, and end nearest today."""
-    today = datetime.date.today().year
+    today = this_year()
     spans = []
     for last, first in zip(years, [*years[1:], years[0]], strict=True):
         end = last + 100 * round((today - last) / 100)
