@@ -130,7 +130,8 @@ def save_candidate(trials: Trials, candidate: Candidate) -> Saved:
     cells = trials.cells(candidate)
     scored = [trials.resamples.splits[i] for i in sorted(cells) if i < len(trials.resamples)]
     scored = [split for split in scored if not cells[split.id].failure]
-    measured = trials.status(candidate) == "ok" and not trials.resamples.has_spread
+    from_rows = not trials.resamples.has_spread or bool(trials.pooled)
+    measured = trials.status(candidate) == "ok" and from_rows
     metrics = range(len(trials.metrics) * measured)
     return {
         "model": candidate.model,
