@@ -110,6 +110,7 @@ def test_long_group_ids_stay_apart(saved):
         (["01", "1", "02"], None, ["01", "02", "1"]),
         (["1.1", "1.10", "1.2"], None, ["1.1", "1.10", "1.2"]),
         (["1.10", "1.20", "1.3"], "classification", ["1.10", "1.20", "1.3"]),
+        (["2020-01", "2020-02", "2020-03"], None, ["2020-01", "2020-02", "2020-03"]),
         (["0", "1", "1"], None, [0, 1]),
         (["0.0", "1.0", "1.0"], None, [0, 1]),
     ],
@@ -119,7 +120,7 @@ def test_classes_keep_their_spelling(saved, labels, task, classes):
 
 
 def test_amounts_in_the_target_may_be_spelled_in_any_way(table):
-    data = fw.Dataset(table(["1.5", "1.50", "2", "7.25"]), "a")
+    data = fw.Dataset(table(["1.5", "1.50", "2", "7.25"]), "a", task="regression")
     assert data.sample.y[:4].tolist() == [1.5, 1.5, 2, 7.25]
     padded = fw.Dataset(table(["01", "02", "10"]), "a", task="regression")
     assert padded.sample.y[:3].tolist() == [1, 2, 10]

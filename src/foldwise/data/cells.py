@@ -132,7 +132,7 @@ class _Source:
         if readings and readings.numbers:
             column = self._numbers(cells, readings, known, is_target)
         elif readings and readings.dates:
-            column = self._dates(cells, readings, known)
+            column = self._dates(cells, readings, known, is_target)
         elif cells.dtype == pl.String:
             return TypedColumn(self._words(cells, known, is_target), cells, self.usual(known))
         else:
@@ -180,11 +180,11 @@ class _Source:
         # The other column may hold lists such as "1,2", or versions such as 1.2.
         return None if decimal == rules.separator or readings.looks_grouped(decimal) else decimal
 
-    def _dates(self, cells: pl.Series, readings: Readings, known: Conventions) -> TypedColumn:
+    def _dates(self, cells: pl.Series, readings: Readings, known: Conventions, is_target: bool) -> TypedColumn:
         day_first = _first(readings.shown.day_first, self.usual(known).day_first)
         read = readings.as_dates(day_first)
         values = without(read.values, known.missing)
-        if dates.has_day_and_month(readings.text):
+        if not is_target and dates.has_day_and_month(readings.text):
             # The order is settled now, and some of the rows alone might not settle it again.
             named_month = "%d-%b-%y %H:%M:%S%.f"
             times = values.cast(pl.Datetime("us"))

@@ -128,23 +128,30 @@ def _is_long_code(values: pl.Series) -> bool:
 
 
 def _labels(column: TypedColumn, task: str | None, in_file: bool) -> pl.Series:
-    """The target as numbers, unless it holds classes whose spellings those would change."""
+    """The target as typed, unless it holds classes whose spellings that would change."""
     values, cells, conventions = column
-    if values.dtype == pl.String and task == "regression" and text.is_digit_code(values):
-        return text.tidy(values).cast(pl.Float64, strict=False)
-    if cells.dtype != pl.String or not values.dtype.is_numeric() or task == "regression":
+    if task == "regression":
+        padded = values.dtype == pl.String and text.is_digit_code(values)
+        return pl.Series(values.name, columns.numbers(values), nan_to_null=True) if padded else values
+    if cells.dtype != pl.String or values.dtype in (pl.String, pl.Boolean):
         return values
     kinds = values.drop_nulls().n_unique()
-    few_whole = kinds <= _FEW_CLASSES and values.dtype.is_integer()
-    if task is None and kinds > 2 and not few_whole:
+    certain = task is not None or kinds <= 2
+    if not certain and kinds > min(_FEW_CLASSES, values.count() / 2):
         return values
-    if not in_file:
-        return cells
-    written = text.tidy(cells)
+    written = _without_blanks(text.tidy(cells) if in_file else cells, values)
+    if dates.is_dated(values):
+        return written if certain or written.str.contains(dates.SHORT_SHAPE).all() else values
     pairs = pl.DataFrame({"written": written, "value": values}).drop_nulls().unique()
-    merged = pairs.height > kinds
-    rewritten = any(
-        value % 1 and spelling.replace(conventions.decimal or ".", ".") != str(value)
-        for spelling, value in pairs.rows()
-    )
-    return written if merged or rewritten else values
+    if pairs.height > kinds:
+        return written
+    mark = conventions.decimal or "."
+    rewritten = any(v % 1 and cell.replace(mark, ".") != str(v) for cell, v in pairs.rows())
+    if in_file:
+        return written if certain and rewritten else values
+    # A frame could have held numbers, so its few values that are text are meant as labels.
+    return written if certain or rewritten or (values % 1 == 0).all() else values
+
+
+def _without_blanks(cells: pl.Series, values: pl.Series) -> pl.Series:
+    return text.blanked(cells, values.is_null())

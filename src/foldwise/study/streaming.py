@@ -1,7 +1,6 @@
 """Predict a file a piece at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -27,14 +26,14 @@ def write_predictions(
 ) -> list[str]:
     """Returns notes on values unlike those of training. `"*"` keeps every column."""
     schema = model.schema
-    options = replace(options, as_text=schema.as_text(with_roles=False), blank_rows=True)
+    options = schema.options(options, with_roles=False)
     strange = np.zeros(len(model.features), np.int64)
 
     def frames() -> Iterator[pl.DataFrame]:
         done = 0
         for rows in pieces(source, options):
             with renumbered(done):
-                x = schema.encode(rows.frame)
+                x = model.encode(rows.frame)
             strange[:] += model.training.strange_rows(x)
             done += rows.frame.height
             target = schema.target
