@@ -8,7 +8,7 @@ from foldwise.arrays import Array
 from foldwise.models.shares import softmax
 
 # A score estimates a class's share, and is trusted as one down to about this.
-_BEND = 0.1
+_BEND = 0.05
 # Above 0, so that the rows keep their order.
 _LEAST_SLOPE = 0.01
 

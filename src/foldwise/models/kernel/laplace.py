@@ -58,27 +58,23 @@ class Cholesky:
             upper[block, block] = strtri(corner)[0]
             np.matmul(upper[block, block].T, rows[:, width:], out=upper[block, block.stop :])
 
-    def forward(self, targets: Array) -> Array:
-        """Solve U'z = targets."""
-        z = targets.copy()
+    def solve(self, targets: Array, first: int | None = None) -> Array:
+        """The coefficients of all the points, or those of a fit to the `first` of them alone."""
+        upper, solved = self.upper, targets.copy()
         for block in self.blocks:
-            z[block] = self.upper[block, block].T @ z[block]
-            z[block.stop :] -= self.upper[block, block.stop :].T @ z[block]
-        return z
-
-    def backward(self, z: Array) -> Array:
-        """Solve U a = z."""
-        a = z.copy()
+            solved[block] = upper[block, block].T @ solved[block]
+            solved[block.stop :] -= upper[block, block.stop :].T @ solved[block]
+        if first is not None:
+            solved[first:] = 0
         for block in reversed(self.blocks):
-            a[block] -= self.upper[block, block.stop :] @ a[block.stop :]
-            a[block] = self.upper[block, block] @ a[block]
-        return a
+            solved[block] -= upper[block, block.stop :] @ solved[block.stop :]
+            solved[block] = upper[block, block] @ solved[block]
+        return solved[:first]
 
 
 def solve(points: Array, targets: Array, weights: Array, penalty: float, run: Run) -> Array:
     """The coefficients of weighted kernel ridge: one for each point and target."""
-    factor = Cholesky(points, weights, penalty, run)
-    return factor.backward(factor.forward(targets))
+    return Cholesky(points, weights, penalty, run).solve(targets)
 
 
 def squared_slopes(centres: Array, coefficients: Array, points: Array, weights: Array) -> Array:

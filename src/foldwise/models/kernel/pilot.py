@@ -12,6 +12,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.models.kernel.laplace import Laplace, solve, squared_slopes
+from foldwise.models.validation import Split
 
 MOST_ROWS = 1000
 _ROWS_FOR_SLOPES = 400
@@ -26,11 +27,6 @@ _MOST_CELLS = 2_000_000
 _FIRST_PENALTY = 0.1
 _PENALTY_STEP = 4.0
 _MOST_PENALTY_STEPS = 3
-
-
-class Split(NamedTuple):
-    fit: Array
-    held_out: Array
 
 
 class Trial(NamedTuple):

@@ -1,8 +1,7 @@
 """The family `kernel_ridge`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -10,21 +9,17 @@ from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.errors import FitError
-from foldwise.folds.inner import inner_splits
 from foldwise.limits import require_memory
 from foldwise.models.family import Family, Outputs, registered
 from foldwise.models.inputs import Coding, Inputs, in_blocks, input_sources, inputs_of
 from foldwise.models.kernel.calibration import Calibration, calibrate, logits
 from foldwise.models.kernel.laplace import Cholesky, Laplace
-from foldwise.models.kernel.pilot import MOST_ROWS, Pilot, Split
+from foldwise.models.kernel.pilot import MOST_ROWS, Pilot
 from foldwise.models.shares import class_shares, present_classes
+from foldwise.models.validation import FOLDS, Split, split_count, validation_splits
 
-_MOST_PIECES = 6
-_MOST_PIECES_IN_ALL = 160
-_INNER_FOLDS = 4
-# Inner splits are used until they have held out this many rows.
-_ENOUGH_HELD_OUT = 500
+_MOST_PIECES = 12
+_MOST_PIECES_IN_ALL = 250
 
 
 class KernelModel(TypedDict):
@@ -71,9 +66,9 @@ class KernelRidge(Family):
         def fit(size: float, predicted: float) -> float:
             return size**3 / 3 + size * (size / 2 + predicted) * (2 * inputs + 150)
 
-        held_out = centres / _INNER_FOLDS
-        splits = min(np.ceil(_ENOUGH_HELD_OUT / held_out), _INNER_FOLDS)
-        pilot = 8 * splits * fit(min(centres - held_out, MOST_ROWS), held_out)
+        held_out = centres / FOLDS
+        trial = fit(min(centres - held_out, MOST_ROWS), min(held_out, MOST_ROWS))
+        pilot = 12 * split_count(centres) * trial
         return float(pilot + fit(centres, rows / 2))
 
     def check(self, sample: Sample, settings: Settings) -> None:
@@ -86,6 +81,9 @@ class KernelRidge(Family):
 
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
         return Outputs(np.array([_predicted(cast(KernelModel, s), x, run) for s in states]))
+
+    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+        return {"penalty": state["penalty"], "centres": len(state["centres"])}
 
     def importance(self, state: State, measure: str, columns: int) -> Array:
         """Each column's share of the squared distance between rows."""
@@ -107,7 +105,11 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
         mean = float(np.average(sample.y, weights=sample.weights))
         spread = float(np.sqrt(np.average((sample.y - mean) ** 2, weights=sample.weights)))
         targets = (sample.y[rows, None] - mean) / (spread or 1)
-    x, splits = inputs.take(rows), _splits(sample.with_x(None).take(rows), run.seed)
+    x = inputs.take(rows)
+    splits = [
+        Split(split.fit, split.held_out[:MOST_ROWS])
+        for split in validation_splits(sample.with_x(None).take(rows), run.seed)
+    ]
     pilot = Pilot(x, targets.astype(np.float32), weights, splits, run)
     best = pilot.best(settings["penalty"])
     scales = pilot.pooled(best.scales)
@@ -118,17 +120,14 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
     order = np.r_[first, np.setdiff1d(np.arange(len(rows)), first)]
     points = x[:, used] * scales[used]
     factor = Cholesky(points[order], weights[order], best.penalty, run)
-    halfway = factor.forward(pilot.targets[order])
-    coefficients = factor.backward(halfway)
 
     calibration = None
     if sample.classes:
         held_out, scores = pilot.held_out, best.scores
         # The scales of a lone split never saw its held-out rows, so its full fit can be scored.
         if len(splits) == 1:
-            halfway[len(first) :] = 0
             kernel = Laplace(points[first])(points[held_out])
-            scores = kernel @ factor.backward(halfway)[: len(first)]
+            scores = kernel @ factor.solve(pilot.targets[order], len(first))
         calibration = calibrate(scores, y[rows[held_out]], weights[held_out], priors)
 
     learned = scales if best.round else pilot.pooled(pilot.reweighted(best))
@@ -138,7 +137,7 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
         used=used,
         scales=scales[used],
         centres=points[order],
-        coefficients=coefficients,
+        coefficients=factor.solve(pilot.targets[order]),
         penalty=best.penalty,
         column_weights=shares / (shares.sum() or 1),
         classes=sample.classes,
@@ -162,23 +161,6 @@ def _draw_centres(sample: Sample, most: int, seed: int) -> tuple[Array, Array]:
     rows = rng.permutation(np.sort(ranked[: min(most, np.count_nonzero(weights))]))
     weights = np.maximum(weights[rows], threshold / favour[rows])
     return rows, weights / weights.mean()
-
-
-def _splits(sample: Sample, seed: int) -> list[Split]:
-    """Splits that keep groups whole and hold out later rows, unless there is one group or time."""
-    pairs = (
-        inner_splits(sample, _INNER_FOLDS, seed)
-        or inner_splits(replace(sample, time=None), _INNER_FOLDS, seed)
-        or inner_splits(replace(sample, time=None, groups=None), _INNER_FOLDS, seed)
-    )
-    if not pairs:
-        raise FitError("kernel_ridge needs at least two rows. Give it more.")
-    splits: list[Split] = []
-    # In time, the last split has the most rows to fit.
-    for fit, held_out in reversed(pairs):
-        if sum(len(split.held_out) for split in splits) < _ENOUGH_HELD_OUT:
-            splits.append(Split(fit, held_out[:MOST_ROWS]))
-    return splits
 
 
 def _predicted(model: KernelModel, x: Table, run: Run) -> Array:

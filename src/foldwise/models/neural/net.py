@@ -16,6 +16,7 @@ from foldwise.limits import require_memory
 from foldwise.models.family import Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
 from foldwise.models.neural.perceptron import Perceptron, batch_size, pieces_for, predicted
+from foldwise.models.validation import split_count, validation_splits
 
 
 class NeuralNet(Incremental):
@@ -24,23 +25,26 @@ class NeuralNet(Incremental):
     Args:
         hidden: The units of one hidden layer, or a tuple with the units of each of several.
         penalty: Weight decay.
-        epochs: The passes over the rows.
+        epochs: The passes over the rows. By default it is chosen inside the training rows.
     """
 
     name = "neural_net"
     parameters = (
         Parameter("hidden", (64, 64), "any", log=True, simpler="lower"),
         Parameter("penalty", 1.0, "real", low=0, log=True, simpler="higher"),
-        Parameter("epochs", 32, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
+        Parameter("epochs", None, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
     )
     length = "epochs"
     shared = frozenset({"epochs"})
     libraries = ("foldwise.models.neural.training", "scipy.linalg")
 
+    def shared_in(self, settings: Settings) -> frozenset[str]:
+        return frozenset() if settings["epochs"] is None else self.shared
+
     def default_space(self, sample: Sample) -> dict[str, Any]:
-        """Lengths from one epoch up, each about 1.5 times the last. More rows need fewer."""
-        longest = min(max(4000 / math.sqrt(len(sample)), 6), 200)
-        return {"epochs": sorted({round(longest / 1.5**i) or 1 for i in range(14)})}
+        """Noisy tables want a few epochs and clean ones many, so every doubling is tried."""
+        doublings = round(math.log2(_longest(len(sample))))
+        return {"epochs": [2**i for i in range(doublings + 1)]}
 
     def work(self, rows: int, columns: int) -> float:
         return self.cost(self.choose().settings, rows, columns)
@@ -52,7 +56,9 @@ class NeuralNet(Incremental):
         hidden = _layers(settings) if _is_valid(settings) else ()
         weights = _weights(inputs, hidden)
         for_a_row = weights * (6 + 60 / batch_size(rows)) + 200 * sum(hidden)
-        return rows * (settings["epochs"] * for_a_row + 1000 * inputs)
+        # The search for a length is taken to end a third of the way to the longest.
+        epochs = settings["epochs"] or (1 + split_count(rows)) * _longest(rows) / 3
+        return rows * (epochs * for_a_row + 1000 * inputs)
 
     def check(self, sample: Sample, settings: Settings) -> None:
         if not _is_valid(settings):
@@ -74,8 +80,45 @@ class NeuralNet(Incremental):
 
         return Training(sample, _layers(settings), settings["penalty"], watched, run)
 
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+        complete = [
+            {**setting, "epochs": setting["epochs"] or self._best_length(sample, setting, run)}
+            for setting in settings
+        ]
+        return super().fit(sample, complete, run)
+
+    def _best_length(self, sample: Sample, settings: Settings, run: Run) -> int:
+        """Train on part of the rows until the loss on the rest has stopped falling."""
+        splits = validation_splits(sample, run.seed)
+        held_out = sample.take(np.concatenate([split.held_out for split in splits]))
+        learners = [
+            self.start(sample.take(split.fit), settings, [sample.x.take(split.held_out)], run)
+            for split in splits
+        ]
+        length, best, least = 1, 1, math.inf
+        while length <= min(2 * best + 6, _longest(len(sample))):
+            for learner in learners:
+                learner.extend(length, run)
+            loss = _loss(held_out, [learner.outputs()[0] for learner in learners])
+            if loss < least:
+                best, least = length, loss
+            length = math.ceil(1.4 * length)
+        return best
+
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
         return Outputs(np.array([predicted(cast(Perceptron, state), x, run) for state in states]))
+
+
+def _longest(rows: int) -> float:
+    """The most epochs that are tried unasked. More rows need fewer."""
+    return min(max(6000 / math.sqrt(rows), 8), 256)
+
+
+def _loss(sample: Sample, outputs: Sequence[Outputs]) -> float:
+    values = np.hstack([part.values for part in outputs if part.values is not None])[0]
+    if sample.classes:
+        return -sample.row_weights @ np.log(values[np.arange(len(sample)), sample.y] + 1e-15)
+    return sample.row_weights @ (values[:, 0] - sample.y) ** 2
 
 
 def _layers(settings: Settings) -> tuple[Any, ...]:

@@ -16,14 +16,14 @@ from foldwise.models.neural.kernels import Network, Optimiser, descend
 from foldwise.models.neural.perceptron import Perceptron, batch_size, pieces_for, predicted
 from foldwise.models.shares import present_classes
 
-_RATE = 0.01
+_RATE = 0.005
 _WARM_UP_STEPS = 30
-_SLOWING_STEPS = 1000
+_SLOWING_STEPS = 3000
 _AVERAGING = 6.0
-_DECAY = 24.0
+_DECAY = 40.0
 _MOST_KEPT_INPUTS = 8_000_000
 # Multiplications between two looks at whether to stop.
-_WORK_AT_ONCE = 500_000_000
+_WORK_AT_ONCE = 100_000_000
 
 
 class Training:
@@ -39,7 +39,8 @@ class Training:
     ) -> None:
         self.watched, self.run = watched, run
         self.rng = np.random.default_rng(run.seed)
-        self.epochs = self.steps = 0
+        self.steps = 0
+        self.rest_of_epoch: Array = np.empty(0, np.intp)
         self.batch = batch_size(len(sample))
         self.inputs = Inputs.learn(sample, pieces_for(len(sample), len(sample.x.columns)), run)
         small = len(sample) * self.inputs.width <= _MOST_KEPT_INPUTS
@@ -68,12 +69,12 @@ class Training:
 
     def extend(self, length: int, run: Run) -> None:
         at_once = self.batch * max(1, _WORK_AT_ONCE // (self.batch * len(self.net.parameters)))
-        while self.epochs < length:
-            rows = self._epoch_rows()
-            for start in range(0, len(rows), at_once):
-                run.check_stop()
-                self._learn(rows[start : start + at_once])
-            self.epochs += 1
+        self.run = run
+        while self.steps < length * (len(self.y) // self.batch):
+            run.check_stop()
+            rows = self.rest_of_epoch if len(self.rest_of_epoch) else self._epoch_rows()
+            self._learn(rows[:at_once])
+            self.rest_of_epoch = rows[at_once:]
 
     def outputs(self) -> list[Outputs]:
         model = self._model()
