@@ -142,6 +142,10 @@ class Component:
     interruptible = True
     # Whether it is unknown code, to be kept out of the main process when there are workers.
     may_crash = False
+    # Whether it has a middling answer of its own for a blank where training had none.
+    answers_blanks = False
+    # Whether it is there to fill blanks, and so must be given them.
+    imputes = False
     tasks: tuple[str, ...] = ("classification", "regression")
 
     def __call__(self, *in_order: Any, **values: Any) -> "Spec":
@@ -181,6 +185,14 @@ class Component:
     def preparation(self, settings: Settings) -> tuple["Choice", ...]:
         """The steps that must come before it."""
         return ()
+
+    def balances(self, settings: Settings) -> bool:
+        """Whether it makes the classes count otherwise than their rows do."""
+        return False
+
+    def log_offset(self, settings: Settings) -> float | None:
+        """If it takes the target's logarithm, and its mean is wanted back: what it adds first."""
+        return None
 
     def ignored(self, settings: Settings) -> Iterable[str]:
         """Parameters that have no effect, given the others."""

@@ -11,22 +11,28 @@ from foldwise.limits import require_memory
 _EXACT = 1e-7
 
 
-def standardised(x: Array) -> Array:
-    """Columns with mean 0 and length 1. A blank is the mean, and a constant column is all 0."""
-    means = np.ones(len(x)) @ x / len(x)
+def standardised(x: Array, weights: Array | None = None) -> Array:
+    """Columns with mean 0 and length 1. A blank is the mean, and a constant column is all 0.
+
+    Each row is multiplied by the root of its weight, so that cross-products are weighted.
+    """
+    each = np.ones(len(x)) if weights is None else weights / weights.mean()
+    means = each @ x / len(x)
     if np.isnan(means).any():
         present = ~np.isnan(x)
-        means = np.nansum(x, 0) / np.maximum(present.sum(0), 1)
+        means = each @ np.where(present, x, 0) / np.where(present.any(0), each @ present, 1)
         x = np.where(present, x, means)
     centred = x - means
+    if weights is not None:
+        centred *= np.sqrt(each)[:, None]
     lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
     return centred / np.where(lengths > 1e-12 * np.abs(means) * len(x) ** 0.5, lengths, np.inf)
 
 
-def correlations(x: Array) -> Array:
+def correlations(x: Array, weights: Array | None = None) -> Array:
     what = f"The correlations of {x.shape[1]:,} columns"
     require_memory(16 * x.shape[1] ** 2, what, "Use fewer columns.")
-    z = standardised(x)
+    z = standardised(x, weights)
     return z.T @ z
 
 
@@ -87,10 +93,8 @@ class Variation(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, x: Array) -> "Variation":
-        counts = [
-            np.sort(np.unique(column[~np.isnan(column)], return_counts=True)[1]) for column in x.T
-        ]
+    def of(cls, x: Array, weights: Array | None = None) -> "Variation":
+        counts = [np.sort(_value_counts(column, weights)) for column in x.T]
         ratios = [own[-1] / own[-2] if len(own) > 1 else 0.0 for own in counts]
         return cls(np.array(ratios), np.array([len(own) for own in counts]), len(x))
 
@@ -101,25 +105,51 @@ class Variation(NamedTuple):
         return lopsided | (self.distinct < 2)
 
 
-def association(x: Array, categorical: Array, y: Array, classes: int) -> Array:
+def _value_counts(column: Array, weights: Array | None) -> Array:
+    present = ~np.isnan(column)
+    if weights is None:
+        return np.unique(column[present], return_counts=True)[1]
+    return np.bincount(np.unique(column[present], return_inverse=True)[1], weights[present])
+
+
+def association(
+    x: Array,
+    categorical: Array,
+    y: Array,
+    classes: int,
+    weights: Array | None = None,
+    groups: Array | None = None,
+) -> Array:
     """How surely each column alone is tied to the target, as a normal deviate.
 
     It rests on Pillai's trace, so numeric columns rank as their F statistics do, and a category
     gains nothing from having many levels.
     """
+    each = np.ones(len(y)) if weights is None else weights / weights.mean()
+    roots = np.sqrt(each)[:, None]
     if classes:
         indicators = y[:, None] == np.unique(y)
-        targets = (indicators - indicators.mean(0)) / np.sqrt(indicators.sum(0))
+        totals = each @ indicators
+        targets = (indicators - totals / len(y)) / np.sqrt(totals) * roots
         outputs = indicators.shape[1] - 1
     else:
-        targets, outputs = standardised(y[:, None]), 1
-    trace = ((standardised(x).T @ targets) ** 2).sum(1)
-    freedom = np.full(x.shape[1], max(outputs, 1))
+        targets, outputs = standardised(y[:, None], weights), 1
+    trace = ((standardised(x, weights).T @ targets) ** 2).sum(1)
+    freedom, weighted = np.full(x.shape[1], max(outputs, 1)), (targets * roots).T
     for j in np.flatnonzero(categorical):
         level = np.unique(x[:, j], return_inverse=True)[1]
-        sizes = np.bincount(level)
-        trace[j] = sum((np.bincount(level, target) ** 2 / sizes).sum() for target in targets.T)
+        sizes = np.bincount(level, each)
+        trace[j] = sum((np.bincount(level, target) ** 2 / sizes).sum() for target in weighted)
         freedom[j] *= max(len(sizes) - 1, 1)
     # Wilson and Hilferty's cube root makes a chi-squared statistic normal.
-    spread = 2 / (9 * freedom)
-    return (np.cbrt((len(x) - 1) * trace / freedom) - 1 + spread) / np.sqrt(spread)
+    spread, rows = 2 / (9 * freedom), _effective_rows(weighted, each, groups)
+    return (np.cbrt((rows - 1) * trace / freedom) - 1 + spread) / np.sqrt(spread)
+
+
+def _effective_rows(departures: Array, weights: Array, groups: Array | None) -> float:
+    """Kish's count of the rows, less what the likeness of the target within groups takes away."""
+    rows = float(weights.sum() ** 2 / (weights @ weights))
+    if groups is None or not departures.any():
+        return rows
+    by_group = sum(float((np.bincount(groups, own) ** 2).sum()) for own in departures)
+    return max(rows / max(by_group / float((departures**2).sum()), 1), 2)

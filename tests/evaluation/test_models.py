@@ -60,9 +60,9 @@ def test_a_cutoff_comes_from_held_out_rows_and_is_carried_by_the_model(churn):
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
 def test_calibration_mends_skewed_probabilities(churn, method):
     train, test = churn
-    study = fw.tune("logistic", train, steps=["downsample"])
+    study = fw.tune("naive_bayes", train)
     raw, mended = (study.fit(calibrate=how).predict(test)["p_yes"].mean() for how in (None, method))
-    assert (raw > 0.3, mended) == (True, pytest.approx(0.141, abs=0.012))
+    assert (raw > 0.16, mended) == (True, pytest.approx(0.141, abs=0.012))
     shares = fw.tune("naive_bayes", mixed(4)).fit(calibrate=method).predict(mixed(4, seed=1))
     np.testing.assert_allclose(shares[:, 1:].to_numpy().sum(1), 1)
 

@@ -4,7 +4,6 @@ import itertools
 
 import lightgbm
 import numpy as np
-import polars as pl
 import pytest
 from made import TASKS, mixed, mixed_frame, numbers
 from references import DATA, table
@@ -337,8 +336,11 @@ def test_a_wrapped_pipeline_gets_columns_by_name_and_the_users_labels():
     )
     frame = mixed_frame(2)
     ours = fw.fit(pipeline, fw.Dataset(frame, "y")).predict(frame)
-    theirs = pipeline.fit(frame.to_pandas(), frame["y"].to_numpy()).predict_proba(frame.to_pandas())
-    np.testing.assert_allclose(ours.select(pl.col("^p_.*$")), theirs)
+    theirs = pipeline.fit(frame.to_pandas(), frame["y"].to_numpy())
+    assert ours["predicted"].to_list() == theirs.predict(frame.to_pandas()).tolist()
+    # Undoing the class weights moves every row's log odds alike.
+    shifts = np.log(ours["p_yes"] / ours["p_no"]) - theirs.decision_function(frame.to_pandas())
+    np.testing.assert_allclose(shifts, shifts[0])
 
 
 def test_a_wrapped_model_that_cannot_use_weights_is_refused():

@@ -13,9 +13,12 @@ from foldwise.arrays import Array, State
 from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
+from foldwise.engine.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
+from foldwise.engine.blanks import blank_columns, learn_stand_ins
 from foldwise.engine.plan import Task
-from foldwise.engine.recipe import Pipeline, Recipe, finished
+from foldwise.engine.recipe import Pipeline, Recipe, finished, predict_together
 from foldwise.errors import FitError, blaming
+from foldwise.folds.inner import inner_splits
 from foldwise.folds.splits import Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
@@ -23,6 +26,8 @@ from foldwise.metrics.predictions import Predictions, Truth
 # Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
 Hook = Callable[[Pipeline, Sample, Sample, Run], Any]
 _FAILURES = (FitError, MemoryError, np.linalg.LinAlgError)
+_INNER_FOLDS = 3
+_ROWS_FOR_ONE_SPLIT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +81,13 @@ class Prepared(NamedTuple):
     scored: tuple[Any, ...]
 
 
+class LeftOut(NamedTuple):
+    """One recipe's predictions for training rows, each from an inner fit that did not see it."""
+
+    rows: Array
+    predictions: Predictions
+
+
 @dataclass
 class Fold:
     """A split's rows. Each run of steps is learned on them once, for all the tasks that need it."""
@@ -104,18 +116,89 @@ class Fold:
                 self._prepared[key] = Prepared((*before.states, state), train, scored)
             return self._prepared[key]
 
+    @cached_property
+    def _has_new_blanks(self) -> bool:
+        met = [blank_columns(rows.x) for rows in self.scored]
+        return bool(np.any(met) and np.any(met & ~blank_columns(self.train.x)))
+
+    @cached_property
+    def _stand_ins(self) -> State:
+        return learn_stand_ins(self.train)
+
+    def stand_ins(self, recipe: Recipe, run: Run) -> State:
+        """They are learned only if some row could need them."""
+        if recipe.imputes or not isinstance(self.train.x, Table):
+            return {}
+        if not (run.kept or self._has_new_blanks):
+            return {}
+        return self._stand_ins | ({"quantiles": None} if recipe.answers_blanks else {})
+
     def fit(self, recipes: Sequence[Recipe], run: Run) -> tuple[Prepared, list[Pipeline]]:
         """Fit recipes that share a fit."""
+        prepared, pipelines = self.fit_unadjusted(recipes, run)
+        # The scikit-learn front has no `Table`, and its answers must be scikit-learn's.
+        if not isinstance(self.train.x, Table):
+            return prepared, pipelines
+        if not any(recipe.balances or recipe.log_offset is not None for recipe in recipes):
+            return prepared, pipelines
+        left_out = _predict_left_out(self.train, recipes, run)
+        return prepared, [
+            replace(pipeline, adjustment=self._adjustment(pipeline, prepared.train, own, run))
+            for pipeline, own in zip(pipelines, left_out, strict=True)
+        ]
+
+    def fit_unadjusted(
+        self, recipes: Sequence[Recipe], run: Run
+    ) -> tuple[Prepared, list[Pipeline]]:
         prepared, family = self.prepared(recipes[0].chain, run), recipes[0].model.component
         settings = [recipe.model.settings for recipe in recipes]
         for setting in settings:
             family.check(prepared.train, setting)
         states = family.fit(prepared.train, settings, run)
         classes, positive = self.train.classes, self.train.positive
-        pairs = zip(recipes, states, strict=True)
+        stand_ins = self.stand_ins(recipes[0], run)
         return prepared, [
-            Pipeline(r, prepared.states, state, classes, positive) for r, state in pairs
+            Pipeline(recipe, prepared.states, state, classes, positive, stand_ins)
+            for recipe, state in zip(recipes, states, strict=True)
         ]
+
+    def _adjustment(
+        self, pipeline: Pipeline, prepared: Sample, left_out: LeftOut | None, run: Run
+    ) -> State:
+        train, offset = self.train, pipeline.recipe.log_offset
+        if offset is not None:
+            own = left_out or LeftOut(np.arange(len(train)), pipeline.predict(train.x, run))
+            return learn_factor(train, own.rows, own.predictions.response[0], offset)
+        if not pipeline.recipe.balances or not train.classes:
+            return {}
+        textbook = textbook_odds(train, prepared)
+        if left_out is None or left_out.predictions.probability is None:
+            return textbook
+        return learn_odds(train, left_out.rows, left_out.predictions.probability[0], textbook)
+
+
+def _predict_left_out(train: Sample, recipes: Sequence[Recipe], run: Run) -> list[LeftOut | None]:
+    """Each recipe's predictions in inner folds, or None if there are too few rows for those."""
+
+    def has_every_class(rows: Array) -> bool:
+        return not train.classes or len(np.unique(train.y[rows])) == len(np.unique(train.y))
+
+    splits = [s for s in inner_splits(train, _INNER_FOLDS, run.seed) if has_every_class(s[0])]
+    splits = splits[-1:] if len(train) > _ROWS_FOR_ONE_SPLIT else splits
+    if not splits or not has_every_class(rows := np.concatenate([held for _, held in splits])):
+        return [None] * len(recipes)
+    brief, parts = replace(run, kept=False), []
+    try:
+        for fit, held_out in splits:
+            inner = Fold(train.take(fit), (train.take(held_out),))
+            prepared, pipelines = inner.fit_unadjusted(recipes, brief)
+            parts.append(predict_together(pipelines, inner.scored[0].x, brief, *prepared.scored))
+    except _FAILURES:
+        if len(recipes) == 1:
+            return [None]
+        return [_predict_left_out(train, [recipe], run)[0] for recipe in recipes]
+    joined = Predictions.join(parts, 1)
+    return [LeftOut(rows, joined.candidates(slice(i, i + 1))) for i in range(len(recipes))]
 
 
 def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> list[Cell]:
@@ -139,21 +222,25 @@ def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list
     started = time.perf_counter()
     prepared, pipelines = fold.fit(recipes, run)
     fitting = (time.perf_counter() - started) / len(recipes)
-    family, states, train = recipes[0].model.component, [p.state for p in pipelines], fold.train
+    train = fold.train
     if job.out_of_bag:
-        outputs = [family.out_of_bag(states, prepared.train, run)]
+        batches: tuple[Predictions, ...] = (_out_of_bag(pipelines, prepared, run),)
     else:
-        outputs = [family.predict(states, x, run) for x in prepared.scored]
-    chain = recipes[0].chain
-    batches = tuple(
-        finished(o, chain, prepared.states, train.classes, train.positive) for o in outputs
-    )
+        pairs = zip(fold.scored, prepared.scored, strict=True)
+        batches = tuple(predict_together(pipelines, rows.x, run, ready) for rows, ready in pairs)
     seconds = (time.perf_counter() - started) / len(recipes)
     scores = score_sets(job.metrics, [Truth.of(rows) for rows in fold.scored], batches)
     found = [job.hook(p, train, fold.scored[0], run) if job.hook else None for p in pipelines]
     return [
         Cell(None, seconds, scores[i], batches, i, found[i], fitting) for i in range(len(recipes))
     ]
+
+
+def _out_of_bag(pipelines: Sequence[Pipeline], prepared: Prepared, run: Run) -> Predictions:
+    first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
+    outputs = first.recipe.model.component.out_of_bag(states, prepared.train, run)
+    found = finished(outputs, first.recipe.chain, prepared.states, first.classes, first.positive)
+    return adjusted(found, [pipeline.adjustment for pipeline in pipelines], first.positive)
 
 
 def score_sets(

@@ -1,12 +1,16 @@
 """A recipe is all that defines a fit: steps and a model, each with its settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from foldwise.arrays import State
 from foldwise.components import Choice, Component, Run
+from foldwise.engine.adjustment import adjusted, true_probability
+from foldwise.engine.blanks import predict_with_stand_ins, rows_with_new_blanks
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Outputs
 
@@ -52,6 +56,23 @@ class Recipe:
     def components(self) -> list[Component]:
         return [choice.component for choice in (*self.chain, self.model)]
 
+    @cached_property
+    def answers_blanks(self) -> bool:
+        return self.imputes or self.model.component.answers_blanks
+
+    @cached_property
+    def imputes(self) -> bool:
+        return any(component.imputes for component in self.components)
+
+    @cached_property
+    def balances(self) -> bool:
+        return any(c.component.balances(c.settings) for c in (*self.steps, self.model))
+
+    @cached_property
+    def log_offset(self) -> float | None:
+        offsets = (step.component.log_offset(step.settings) for step in self.steps)
+        return next((offset for offset in offsets if offset is not None), None)
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -62,15 +83,44 @@ class Pipeline:
     state: State
     classes: int
     positive: int
+    stand_ins: State = field(default_factory=dict)  # for blanks where training had none
+    adjustment: State = field(default_factory=dict)  # after balancing, or a log target
+
+    @property
+    def cutoff(self) -> float:
+        """With two classes, the probability of the positive one at which the label changes."""
+        own = float(self.recipe.model.component.cutoff(self.state, self.positive))
+        if not self.adjustment:
+            return own
+        return float(true_probability(self.adjustment, np.array([own]), self.positive)[0])
 
     def prepared(self, x: Any) -> Any:
         for step, state in zip(self.recipe.chain, self.step_states, strict=True):
             x = step.component.transform(state, x)
         return x
 
+    def has_new_blanks(self, x: Any) -> bool:
+        """Whether some of these rows are predicted by way of the stand-ins."""
+        return len(rows_with_new_blanks(x, self.stand_ins)) > 0
+
     def predict(self, x: Any, run: Run) -> Predictions:
-        outputs = self.recipe.model.component.predict([self.state], self.prepared(x), run)
-        return finished(outputs, self.recipe.chain, self.step_states, self.classes, self.positive)
+        return predict_together([self], x, run)
+
+
+def predict_together(
+    pipelines: Sequence[Pipeline], x: Any, run: Run, prepared: Any = None
+) -> Predictions:
+    """Predict with pipelines that shared a fit. `prepared` is `x` after their steps, if at hand."""
+    first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
+    positive = first.positive
+
+    def predict(rows: Any) -> Predictions:
+        ready = prepared if rows is x and prepared is not None else first.prepared(rows)
+        outputs = first.recipe.model.component.predict(states, ready, run)
+        return finished(outputs, first.recipe.chain, first.step_states, first.classes, positive)
+
+    predictions = predict_with_stand_ins(predict, x, first.stand_ins, positive)
+    return adjusted(predictions, [pipeline.adjustment for pipeline in pipelines], positive)
 
 
 def finished(

@@ -46,9 +46,18 @@ def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
     }
 
 
-def _logit(probability: Array) -> Array:
+def _logit(probability: Array, ordered: bool = True) -> Array:
+    """Log odds. Extreme ones would rule the fit, so they are drawn in, and keep their order.
+
+    A map from format 1 is not `ordered`: it was learned with the extremes cut off.
+    """
     kept = np.clip(probability, 1e-4, 1 - 1e-4)
-    return np.log(kept / (1 - kept))
+    moderate = np.log(kept / (1 - kept))
+    if not ordered:
+        return moderate
+    inside = np.clip(probability, 5e-324, 1 - 2**-53)
+    beyond = np.log(inside) - np.log1p(-inside) - moderate + (probability == 1) - (probability == 0)
+    return moderate + np.sign(beyond) * np.log1p(np.abs(beyond))
 
 
 def learn(method: str, truth: Truth, probability: Array) -> list[State]:
@@ -67,7 +76,7 @@ def learn(method: str, truth: Truth, probability: Array) -> list[State]:
 
 def _learn_one(method: str, probability: Array, positive: Array, weights: Array) -> State:
     if method == "sigmoid":
-        return {"line": fit_sigmoid(_logit(probability), positive, weights)}
+        return {"line": fit_sigmoid(_logit(probability), positive, weights), "ordered": True}
     from scipy.optimize import isotonic_regression
 
     distinct, level = np.unique(probability, return_inverse=True)
@@ -84,7 +93,9 @@ def apply(maps: list[State], probability: Array) -> Array:
     columns = probability.reshape(-1, len(maps)).T
     mapped = np.column_stack(
         [
-            sigmoid(m["line"], _logit(p)) if "line" in m else np.interp(p, m["x"], m["y"])
+            sigmoid(m["line"], _logit(p, "ordered" in m))
+            if "line" in m
+            else np.interp(p, m["x"], m["y"])
             for m, p in zip(maps, columns, strict=True)
         ]
     )

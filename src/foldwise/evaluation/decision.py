@@ -40,7 +40,15 @@ def _cutoff(wanted: Any, scored: Scored) -> float:
             raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
         return float(wanted)
     options = wanted if isinstance(wanted, dict) else {"method": wanted}
-    return Roc(scored).best_cutoff(**options).threshold
+    best = Roc(scored).best_cutoff(**options)
+    by_chance = best.sensitivity.value + best.specificity.value <= 1 + 1e-12
+    if by_chance and options.keys() <= {"method"}:
+        raise FoldwiseError(
+            "No cutoff is better than another: on held-out rows, this model's probabilities do "
+            "not tell the classes apart. Leave out cutoff=, or give it a number."
+        )
+    # A cost or a sensitivity can call for every row, or for none.
+    return min(max(best.threshold, 0.0), 1.0)
 
 
 def decided(

@@ -30,6 +30,7 @@ class NaiveBayes(Family):
     parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
     brief_below = 100_000
     variability = "low"
+    answers_blanks = True
     shared = frozenset({"laplace"})
 
     def default_space(self, sample: Sample) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class Baseline(Family):
 
     name = "baseline"
     brief_below = 1_000_000
+    answers_blanks = True
 
     def work(self, rows: int, columns: int) -> float:
         return float(rows)

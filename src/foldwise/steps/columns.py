@@ -12,6 +12,8 @@ from foldwise.errors import blaming
 from foldwise.steps.encoding import centre_and_scale, encode
 from foldwise.steps.step import Step, registered
 
+_MOST_POWER = 5
+
 
 class Impute(Step):
     """Fill blanks: a number with the training median or mean, a category with the commonest level.
@@ -22,22 +24,42 @@ class Impute(Step):
 
     name = "impute"
     parameters = (Parameter("strategy", "median", "choice", choices=("median", "mean")),)
+    imputes = True
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        ordered = sample.x.values.T.copy()
-        ordered.sort()  # Blanks go last.
-        counts, columns = (~np.isnan(ordered)).sum(1), np.arange(len(ordered))
+        values, weights = sample.x.values, sample.row_weights
         if settings["strategy"] == "mean":
-            fills = np.nansum(ordered, 1) / np.maximum(counts, 1)
+            fills = centre_and_scale(values, False, sample.weights)[0]
+        elif sample.weights is None:
+            fills = _medians(values)
         else:
-            fills = (ordered[columns, (counts - 1) // 2] + ordered[columns, counts // 2]) / 2
+            fills = np.array([weighted_median(column, weights) for column in values.T])
         for j in np.flatnonzero(sample.x.categorical):
-            fills[j] = np.bincount(ordered[j, : counts[j]].astype(np.intp), minlength=1).argmax()
+            present = ~np.isnan(values[:, j])
+            codes = values[present, j].astype(np.intp)
+            fills[j] = np.bincount(codes, weights[present], minlength=1).argmax()
         return {"fills": np.nan_to_num(fills)}
 
     def transform(self, state: State, x: Table) -> Table:
         values = x.values
         return Table(np.where(np.isnan(values), state["fills"], values), x.columns)
+
+
+def _medians(values: Array) -> Array:
+    ordered = values.T.copy()
+    ordered.sort()  # Blanks go last.
+    counts, columns = (~np.isnan(ordered)).sum(1), np.arange(len(ordered))
+    return (ordered[columns, (counts - 1) // 2] + ordered[columns, counts // 2]) / 2
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    """The median of the values that are not blank, as if each were repeated by its weight."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    if not len(order):
+        return np.nan
+    below = np.cumsum(weights[order])
+    middle = np.searchsorted(below / below[-1], [0.5 - 1e-12, 0.5 + 1e-12])
+    return float(values[order[middle]].mean())
 
 
 class Scale(Step):
@@ -46,7 +68,7 @@ class Scale(Step):
     name = "scale"
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        means, factors, _ = centre_and_scale(sample.x.copy_values(), scale=True)
+        means, factors, _ = centre_and_scale(sample.x.copy_values(), True, sample.weights)
         categorical = sample.x.categorical
         return {
             "means": np.where(categorical, 0, means),
@@ -82,18 +104,17 @@ class Power(Step):
     releases_gil = False
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        from scipy.stats import yeojohnson_normmax
-
         powers = np.ones(len(sample.x.columns))
         for j, column in enumerate(sample.x.values.T):
-            present = column[~np.isnan(column)]
-            if not sample.x.categorical[j] and len(np.unique(present)) > 2:
+            present = ~np.isnan(column)
+            if not sample.x.categorical[j] and len(np.unique(column[present])) > 2:
+                weights = None if sample.weights is None else sample.weights[present]
                 with (
                     blaming(self.name),
                     warnings.catch_warnings(action="ignore", category=RuntimeWarning),
                 ):
-                    powers[j] = yeojohnson_normmax(present)
-        return {"powers": np.clip(powers, -5, 5)}
+                    powers[j] = _likeliest_power(column[present], weights)
+        return {"powers": np.clip(powers, -_MOST_POWER, _MOST_POWER)}
 
     def transform(self, state: State, x: Table) -> Table:
         return Table(
@@ -102,6 +123,25 @@ class Power(Step):
             ),
             x.as_numbers,
         )
+
+
+def _likeliest_power(column: Array, weights: Array | None) -> float:
+    from scipy.optimize import minimize_scalar
+    from scipy.stats import yeojohnson_normmax
+
+    if weights is None:
+        return float(yeojohnson_normmax(column))
+    shares = weights / weights.sum()
+    stretch = shares @ (np.sign(column) * np.log1p(np.abs(column)))
+
+    def loss(power: float) -> float:
+        changed = _yeo_johnson(column, power)
+        variance = shares @ (changed - shares @ changed) ** 2
+        if not 0 < variance < np.inf:
+            return 1e10
+        return float(np.log(variance) / 2 - (power - 1) * stretch)
+
+    return float(minimize_scalar(loss, bounds=(-_MOST_POWER, _MOST_POWER)).x)
 
 
 def _yeo_johnson(column: Array, power: float) -> Array:

@@ -13,22 +13,28 @@ from foldwise.steps.step import Step
 MOST_INDICATORS = 200
 
 
-def centre_and_scale(numbers: Array, scale: bool) -> tuple[Array, Array, Array]:
+def centre_and_scale(
+    numbers: Array, scale: bool, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Each column's mean, 1 / its sd (0 if it is constant), and whether it has blanks.
 
     With `scale`, `numbers` is standardised in place. Blanks are left as they are.
     """
-    means = np.ones(len(numbers)) @ numbers / len(numbers)
-    blank, counts = np.isnan(means), np.full(len(means), len(numbers))
+    each = np.ones(len(numbers)) if weights is None else weights / weights.mean()
+    means = each @ numbers / len(numbers)
+    blank = np.isnan(means)
+    counts, totals = np.full((2, len(means)), float(len(numbers)))
     if blank.any():
-        counts[blank] = (~np.isnan(numbers[:, blank])).sum(0)
-        means[blank] = np.nansum(numbers[:, blank], 0) / np.maximum(counts[blank], 1)
+        present = ~np.isnan(numbers[:, blank])
+        counts[blank] = present.sum(0)
+        totals[blank] = np.where(counts[blank] > 0, each @ present, 1)
+        means[blank] = each @ np.where(present, numbers[:, blank], 0) / totals[blank]
     if not scale:
         return means, np.ones(len(means)), blank
     numbers -= means
-    squares = np.einsum("ij,ij->j", numbers, numbers)
-    squares[blank] = np.nansum(numbers[:, blank] ** 2, 0)
-    spread = np.sqrt(squares / np.maximum(counts - 1, 1))
+    squares = np.einsum("ij,ij->j", numbers, numbers) if weights is None else each @ numbers**2
+    squares[blank] = each @ np.nan_to_num(numbers[:, blank]) ** 2
+    spread = np.sqrt(squares / totals * (counts / np.maximum(counts - 1, 1)))
     factors = np.divide(1, spread, out=np.zeros(len(means)), where=spread > 1e-12 * np.abs(means))
     numbers *= factors
     return means, factors, blank
@@ -50,8 +56,9 @@ class Encode(Step):
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         x: Table = sample.x
+        weights = sample.row_weights
         if _is_ready(x, settings):
-            means = sum(np.ones(len(values)) @ values for _, values in x.blocks()) / len(x)
+            means = sum(weights[rows] @ values for rows, values in x.blocks()) / len(x)
             nothing = {"flagged": np.empty(0, np.intp), "categories": []}
             return {
                 **settings,
@@ -61,14 +68,14 @@ class Encode(Step):
             }, sample
         values = x.copy_values()
         numbers = values[:, ~x.categorical] if x.categorical.any() else values
-        means, factors, blank = centre_and_scale(numbers, settings["scale"])
+        means, factors, blank = centre_and_scale(numbers, settings["scale"], sample.weights)
         state = {
             **settings,
             "means": means,
             "factors": factors,
             "flagged": np.flatnonzero(blank & settings["fill"]),
             "categories": [
-                _learn_levels(values[:, j], x.columns[j], settings["drop_first"])
+                _learn_levels(values[:, j], weights, x.columns[j], settings["drop_first"])
                 for j in np.flatnonzero(x.categorical)
             ],
         }
@@ -90,8 +97,8 @@ def _is_ready(x: Table, settings: Settings) -> bool:
     return not settings["scale"] and not x.categorical.any() and x.complete
 
 
-def _learn_levels(values: Array, column: Column, drop_first: bool) -> State:
-    counts = np.bincount(column.places(values), minlength=len(column.levels) + 2)
+def _learn_levels(values: Array, weights: Array, column: Column, drop_first: bool) -> State:
+    counts = np.bincount(column.places(values), weights, minlength=len(column.levels) + 2)
     seen = np.flatnonzero(counts)
     coded = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:MOST_INDICATORS]])
     if len(seen) <= MOST_INDICATORS and (drop_first or len(seen) == 2):

@@ -1,5 +1,7 @@
 """Principal components."""
 
+import numpy as np
+
 from foldwise.arrays import Settings, State
 from foldwise.components import Choice, Parameter, Run, switch
 from foldwise.data.sample import Sample
@@ -39,11 +41,16 @@ class Pca(Step):
                 f"{values.shape[1]} columns. Use fewer."
             )
         size = wanted or (settings["variance"] if settings["variance"] < 1 else None)
+        solver = "covariance_eigh" if len(values) > 2 * values.shape[1] else "full"
+        means = sample.row_weights @ values / len(values)
+        centred = values - means
+        if sample.weights is not None:
+            # `PCA` takes no weights, and centres again. With each row's mirror image, that is idle.
+            centred *= np.sqrt(sample.row_weights)[:, None]
+            centred = np.vstack([centred, -centred])
         with blaming(self.name):
-            fitted = PCA(
-                size, svd_solver="covariance_eigh" if len(values) > 2 * values.shape[1] else "full"
-            ).fit(values)
-        return {"means": fitted.mean_, "axes": fitted.components_.T.copy()}
+            fitted = PCA(size, svd_solver=solver).fit(centred)
+        return {"means": means, "axes": fitted.components_[: len(values)].T.copy()}
 
     def transform(self, state: State, x: Table) -> Table:
         columns = [Column(f"PC{k + 1}") for k in range(state["axes"].shape[1])]

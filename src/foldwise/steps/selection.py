@@ -49,7 +49,8 @@ class DropNearConstant(Selection):
     )
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        return {"kept": np.flatnonzero(~Variation.of(sample.x.values).near_constant(**settings))}
+        variation = Variation.of(sample.x.values, sample.weights)
+        return {"kept": np.flatnonzero(~variation.near_constant(**settings))}
 
 
 class DropCorrelated(Selection):
@@ -64,7 +65,8 @@ class DropCorrelated(Selection):
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
         numeric = np.flatnonzero(~sample.x.categorical)
-        dropped = correlated_columns(correlations(sample.x.values[:, numeric]), settings["cutoff"])
+        correlation = correlations(sample.x.values[:, numeric], sample.weights)
+        dropped = correlated_columns(correlation, settings["cutoff"])
         return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[list(dropped)])}
 
 
@@ -98,7 +100,14 @@ class KeepBest(Selection):
                 f"keep_best cannot keep {settings['k']} of {len(sample.x.columns)} columns. "
                 "Use a smaller k."
             )
-        strength = association(sample.x.values, sample.x.categorical, sample.y, sample.classes)
+        strength = association(
+            sample.x.values,
+            sample.x.categorical,
+            sample.y,
+            sample.classes,
+            sample.weights,
+            sample.groups,
+        )
         return {"kept": np.sort(np.argsort(-strength, kind="stable")[: settings["k"]])}
 
 

@@ -1,5 +1,6 @@
 """Steps that use the target: to encode categories, to balance classes, or to change its scale."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,8 @@ class TargetEncode(Step):
     """Replace each level with the target's mean in it, shrunk towards the overall mean.
 
     A training row is encoded from other rows, so that it cannot see its own target. Those rows are
-    of other groups, or of earlier times, if the data has either.
+    of other groups, or of earlier times, if the data has either. A column whose levels tell
+    nothing about such rows becomes a constant.
 
     Args:
         smoothing: How many rows the overall mean counts for.
@@ -33,44 +35,72 @@ class TargetEncode(Step):
     sees_target = True
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
-        places = [sample.positive] if sample.classes == 2 else list(range(sample.classes))
-        targets = sample.y == np.array(places)[:, None] if places else sample.y[None]
-        weights, values, means = sample.row_weights, sample.x.values, []
-        overall = targets @ weights / len(sample)
-        for j in np.flatnonzero(sample.x.categorical):
-            size = len(sample.x.columns[j].levels) + 2
-            codes = sample.x.columns[j].places(values[:, j])
-            sums = np.column_stack(
-                [np.bincount(codes, weights * target, size) for target in targets]
-            )
-            totals = np.bincount(codes, weights, size)[:, None]
-            means.append(
-                (sums + settings["smoothing"] * overall) / (totals + settings["smoothing"])
-            )
-        suffixes = [f":{name}" for name in label_names(sample.labels)] if len(places) > 1 else [""]
+        overall = _overall(sample)
+        means = [overall + effects for effects in _level_effects(sample, settings["smoothing"])]
+        several = len(overall) > 1
+        suffixes = [f":{name}" for name in label_names(sample.labels)] if several else [""]
         return {"means": means, "suffixes": suffixes}
 
     def transform(self, state: State, x: Table) -> Table:
-        means, blocks, columns = iter(state["means"]), [], []
-        for column, values in zip(x.columns, x.values.T, strict=True):
-            encoded = column.kind == "category"
-            blocks.append(next(means)[column.places(values)] if encoded else values)
-            columns += (
-                [Column(column.name + s, made_from=column.source) for s in state["suffixes"]]
-                if encoded
-                else [column]
-            )
-        return Table(np.column_stack(blocks), columns)
+        pairs = zip(state["means"], _level_codes(x), strict=True)
+        return _replaced(x, [means[codes] for means, codes in pairs], state["suffixes"])
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
-        # Rows with no past to learn from keep the overall mean.
-        flat = self.transform(self.learn(sample, {"smoothing": 1e18}, run), sample.x)
-        values = flat.copy_values()
+        state, overall = self.learn(sample, settings, run), _overall(sample)
+        codes = _level_codes(sample.x)
+        # Only a level's departure from the mean is taken from the other rows. Their mean itself
+        # is low just where the row's own target is high. Rows with no past depart by nothing.
+        effects = np.zeros((len(codes), len(sample), len(overall)))
         for fit, held_out in inner_splits(sample, 5, run.seed):
-            values[held_out] = self.transform(
-                self.learn(sample.take(fit), settings, run), sample.x.take(held_out)
-            ).values
-        return self.learn(sample, settings, run), sample.with_x(Table(values, flat.columns))
+            for j, own in enumerate(_level_effects(sample.take(fit), settings["smoothing"])):
+                effects[j, held_out] = own[codes[j][held_out]]
+        # For the same reason, levels that are only noise would be learned upside down.
+        departures = (_targets(sample) - overall) * sample.row_weights[:, None]
+        for own, means in zip(effects, state["means"], strict=True):
+            useless = (own * departures).sum(0) <= 0
+            own[:, useless] = 0.0
+            means[:, useless] = overall[useless]
+        return state, sample.with_x(_replaced(sample.x, overall + effects, state["suffixes"]))
+
+
+def _targets(sample: Sample) -> Array:
+    """Rows by outputs: the target, or indicators of the positive class or of every class."""
+    places = [sample.positive] if sample.classes == 2 else list(range(sample.classes))
+    return sample.y[:, None] == places if places else sample.y[:, None]
+
+
+def _overall(sample: Sample) -> Array:
+    return sample.row_weights @ _targets(sample) / len(sample)
+
+
+def _level_codes(x: Table) -> list[Array]:
+    values = x.values
+    return [x.columns[j].places(values[:, j]) for j in np.flatnonzero(x.categorical)]
+
+
+def _level_effects(sample: Sample, smoothing: float) -> list[Array]:
+    """For each category, levels by outputs: the shrunken departure from the overall mean."""
+    weights, effects = sample.row_weights, []
+    departures = (_targets(sample) - _overall(sample)).T * weights
+    categories = [column for column in sample.x.columns if column.kind == "category"]
+    for column, codes in zip(categories, _level_codes(sample.x), strict=True):
+        size = len(column.levels) + 2
+        sums = np.column_stack([np.bincount(codes, own, size) for own in departures])
+        effects.append(sums / (np.bincount(codes, weights, size)[:, None] + smoothing))
+    return effects
+
+
+def _replaced(x: Table, encoded: Iterable[Array], suffixes: list[str]) -> Table:
+    """The table, with these blocks of numbers in the places of its categories."""
+    waiting, blocks, columns = iter(encoded), [], []
+    for column, values in zip(x.columns, x.values.T, strict=True):
+        if column.kind == "category":
+            blocks.append(next(waiting))
+            columns += [Column(column.name + end, made_from=column.source) for end in suffixes]
+        else:
+            blocks.append(values)
+            columns.append(column)
+    return Table(np.column_stack(blocks), columns)
 
 
 class Rebalance(Step):
@@ -79,6 +109,9 @@ class Rebalance(Step):
     parameters = (_RATIO,)
     tasks = ("classification",)
     sees_target = True
+
+    def balances(self, settings: Settings) -> bool:
+        return True
 
     def drawn(self, rows: Array, sizes: list[int], ratio: float, rng: np.random.Generator) -> Array:
         raise NotImplementedError
@@ -127,11 +160,19 @@ class LogTarget(Step):
 
     Args:
         offset: Added before the logarithm; 1 allows zeros.
+        centre: With `"mean"`, predictions are scaled so that they add up to the true total. With
+            `"median"` they are not, which suits a metric of absolute or relative error.
     """
 
     name = "log_target"
-    parameters = (Parameter("offset", 0.0, "real"),)
+    parameters = (
+        Parameter("offset", 0.0, "real"),
+        Parameter("centre", "mean", "choice", choices=("mean", "median")),
+    )
     tasks = ("regression",)
+
+    def log_offset(self, settings: Settings) -> float | None:
+        return float(settings["offset"]) if settings["centre"] == "mean" else None
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         if (least := sample.y.min()) + settings["offset"] <= 0:

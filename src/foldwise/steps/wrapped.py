@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Settings, State
+from foldwise.arrays import Array, Settings, State
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -21,7 +21,8 @@ class WrappedStep(Wrapper, Step):
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
         with self.calling():
             transformer = self.fresh(self.estimator, settings, run)
-            matrix = _dense(transformer.fit_transform(self.given(sample.x), sample.y))
+            weights = _weights_for(transformer, sample)
+            matrix = _dense(transformer.fit_transform(self.given(sample.x), sample.y, **weights))
         if len(matrix) != len(sample):
             raise FitError(
                 f"{self.name} changed the number of rows. Use fw.steps.upsample or downsample."
@@ -32,6 +33,15 @@ class WrappedStep(Wrapper, Step):
     def transform(self, state: State, x: Table) -> Table:
         with self.calling():
             return _table(_dense(state["estimator"].transform(self.given(x))), state["names"], x)
+
+
+def _weights_for(transformer: Any, sample: Sample) -> dict[str, Array]:
+    """The rows' weights, if the transformer takes them."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if sample.weights is None or not has_fit_parameter(transformer, "sample_weight"):
+        return {}
+    return {"sample_weight": sample.row_weights}
 
 
 def _dense(matrix: Any) -> Any:

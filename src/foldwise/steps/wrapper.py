@@ -28,6 +28,15 @@ _OWN_ENCODING = {
     "TableVectorizer",
 }
 _KNOWN_PACKAGES = {"builtins", "lightgbm", "numpy", "scipy", "sklearn", "xgboost"}
+# As scikit-learn, LightGBM, XGBoost, CatBoost and imbalanced-learn name them.
+_CLASS_WEIGHTS = {
+    "auto_class_weights",
+    "class_weight",
+    "class_weights",
+    "is_unbalance",
+    "sampling_strategy",
+    "scale_pos_weight",
+}
 
 _SIMPLER: dict[str, Any] = {
     **dict.fromkeys(("C", "degree", "hidden_layer_sizes", "k", "max_depth", "max_iter"), "lower"),
@@ -80,6 +89,8 @@ class Wrapper(Component):
         self.name = type(self.parts[-1]).__name__
         packages = {str(code.__module__).partition(".")[0] for code in code_in(estimator)}
         self.may_crash = not packages <= _KNOWN_PACKAGES
+        nested = (self.estimator, *self.defaults.values())
+        self.imputes = any(type(part).__name__.endswith("Imputer") for part in nested)
 
     @cached_property
     def parts(self) -> list[Any]:
@@ -122,6 +133,18 @@ class Wrapper(Component):
     def preparation(self, settings: Settings) -> tuple[Choice, ...]:
         return () if self.takes_frames else (encode.choose(fill=not self.takes_blanks),)
 
+    def balances(self, settings: Settings) -> bool:
+        """By a setting that weights the classes, at any depth, or by a part that draws rows."""
+        given = self.defaults | settings
+        for stage, part in settings.items():
+            if hasattr(part, "get_params") and not isinstance(part, type):
+                given |= {f"{stage}__{key}": value for key, value in part.get_params().items()}
+        return any(
+            hasattr(value, "fit_resample")
+            or (name.rpartition("__")[2] in _CLASS_WEIGHTS and _weights_classes(name, value))
+            for name, value in given.items()
+        )
+
     @contextmanager
     def calling(self) -> Iterator[None]:
         """Around any call into the estimator. scikit-learn's settings belong to a thread."""
@@ -156,6 +179,12 @@ class Wrapper(Component):
         if importlib.util.find_spec("pandas") is None:
             return frame
         return to_user(frame, pandas=True).fillna(np.nan)
+
+
+def _weights_classes(name: str, value: object) -> bool:
+    if name.endswith("scale_pos_weight"):
+        return value is not None and value != 1
+    return value is not None and value is not False
 
 
 def simpler_direction(name: str) -> Any:

@@ -67,12 +67,7 @@ class FittedModel(Result):
         """With two classes, the probability of the positive one above which a row is called it."""
         if self.pipeline.classes != 2 or self.chosen_cutoff is not None:
             return self.chosen_cutoff
-        family = self.pipeline.recipe.model.component
-        return (
-            0.5
-            if self.calibration
-            else float(family.cutoff(self.pipeline.state, self.pipeline.positive))
-        )
+        return 0.5 if self.calibration else self.pipeline.cutoff
 
     @cached_property
     def identity(self) -> tuple[Any, ...]:
@@ -89,8 +84,8 @@ class FittedModel(Result):
     def predict(self, source: Any) -> Any:
         """A frame of `predicted` and `p_<label>`, with one row for each row given, in order.
 
-        Columns are matched by name, and blanks are filled from training. Unseen levels and numbers
-        far outside the training range are predicted too, and counted in a warning.
+        Columns are matched by name. A blank where training had none gets a middling answer. Unseen
+        levels and numbers far outside the training range are predicted, and counted in a warning.
         """
         x = self.encode(source)
         for note in self.training.surprises(x):
@@ -194,6 +189,10 @@ class FittedModel(Result):
             )
         if self.calibration:
             title += " Its probabilities are calibrated."
+        elif self.pipeline.classes > 2 and self.pipeline.adjustment:
+            title += (
+                " Its labels are for balanced classes, and its probabilities for the true ones."
+            )
         return [title, *(block for item in self.details.items() for block in _shown(*item))]
 
 

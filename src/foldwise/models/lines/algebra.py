@@ -9,8 +9,12 @@ from foldwise.arrays import Array
 from foldwise.data.table import Table
 from foldwise.limits import require_memory
 
-# A direction with less than this share of the largest variance is taken to be an exact dependency.
+# In a wide table, a direction with under this share of the largest variance is a dependency.
 _NEGLIGIBLE = 1e-13
+# Cross-products lose half the digits, so under this share a direction is measured on the rows.
+_WEAK = 1e-8
+# A direction is only rounding if it is under this share of the values that make it up.
+_ROUNDING = 1e-13
 _BLOCK_CELLS, _MANY_TERMS = 1 << 17, 200
 
 
@@ -64,20 +68,45 @@ class Design(NamedTuple):
         Fits in this basis give collinear columns equal shares, and cope with more columns than
         rows.
         """
-        if self.wide:
-            rooted = self.z[1:] * np.sqrt(self.weights)
-            products = rooted.T @ rooted
-        else:
-            products = gram(self.z[1:], self.weights) if self.products is None else self.products
-        if not self.wide and (plain := _by_cholesky(products)) is not None:
+        axes = self._wide_axes() if self.wide else self._axes()
+        basis = np.zeros((len(self.z), axes.shape[1] + 1))
+        basis[0, 0], basis[1:, 1:] = 1.0, axes
+        if not self.wide:
+            # What rounding left of the means would be magnified along a weak direction.
+            basis[0, 1:] = -(self.z[1:] @ self.weights) @ axes
+        return basis
+
+    def _wide_axes(self) -> Array:
+        rooted = self.z[1:] * np.sqrt(self.weights)
+        variances, vectors = np.linalg.eigh(rooted.T @ rooted)
+        kept = variances > _NEGLIGIBLE * max(variances[-1], 1) * np.sqrt(len(variances))
+        return rooted @ vectors[:, kept] / variances[kept]
+
+    def _axes(self) -> Array:
+        products = gram(self.z[1:], self.weights) if self.products is None else self.products
+        if (plain := _by_cholesky(products)) is not None:
             return plain
         variances, vectors = np.linalg.eigh(products)
-        kept = variances > _NEGLIGIBLE * max(variances[-1], 1) * np.sqrt(len(variances))
-        variances, vectors = variances[kept], vectors[:, kept]
-        basis = np.zeros((len(self.z), len(variances) + 1))
-        basis[0, 0] = 1.0
-        basis[1:, 1:] = rooted @ vectors / variances if self.wide else vectors / np.sqrt(variances)
-        return basis
+        strong = variances > _WEAK * max(variances[-1], 1)
+        axes = vectors[:, strong] / np.sqrt(variances[strong])
+        if strong.sum() == np.count_nonzero(self.factors):
+            return axes
+        return np.hstack([axes, self._weak_axes(vectors[:, ~strong], axes)])
+
+    def _weak_axes(self, weak: Array, strong: Array) -> Array:
+        """Those of the weak directions that are more than rounding, from the rows themselves."""
+        columns = self.z[1:]
+        weak = weak - strong @ (strong.T @ (columns @ (weak.T @ columns * self.weights).T))
+        along = weak.T @ columns
+        along -= (along @ self.weights)[:, None]
+        along *= np.sqrt(self.weights)
+        if np.linalg.norm(along) < _ROUNDING:
+            return weak[:, :0]
+        _, spreads, turn = np.linalg.svd(np.linalg.qr(along.T, "r"), full_matrices=False)
+        directions = weak @ turn.T
+        magnitudes = np.hypot(self.means * self.factors, 1)
+        real = spreads > _ROUNDING * np.linalg.norm(directions.T * magnitudes, axis=1)
+        return directions[:, real] / spreads[real]
 
     def rotated(self, basis: Array) -> Array:
         """`basis.T @ z`, written over `z`, which is then spent."""
@@ -87,7 +116,7 @@ class Design(NamedTuple):
 
 
 def _by_cholesky(products: Array) -> Array | None:
-    """A basis for many columns, if none is near to being a combination of the others."""
+    """Axes for many columns, if none is near to being a combination of the others."""
     if len(products) < _MANY_TERMS:
         return None
     from scipy.linalg.lapack import dpotrf, dtrtri
@@ -95,9 +124,7 @@ def _by_cholesky(products: Array) -> Array | None:
     upper, failed = dpotrf(products)
     if failed or not ((inverse := dtrtri(upper)[0]) ** 2).sum() < 1e6:
         return None
-    basis = np.zeros((len(products) + 1,) * 2)
-    basis[0, 0], basis[1:, 1:] = 1.0, inverse
-    return basis
+    return np.asarray(inverse)
 
 
 def _stretches(z: Array) -> Iterator[slice]:

@@ -13,6 +13,7 @@ from foldwise.metrics.sums import ratio
 from foldwise.models.family import registered
 from foldwise.models.lines.algebra import Design, gram
 from foldwise.models.lines.linear_family import Unpenalised, linear_state
+from foldwise.models.lines.standard_errors import standard_errors
 from foldwise.models.shares import present_classes
 
 # Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
@@ -45,11 +46,15 @@ class Logistic(Unpenalised):
         else:
             b = logit.fit(logit.start(), None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
         if run.kept and len(logit.blocks) == 1 and not design.wide:
-            curvature = logit.hessian(logit.shares(b)) + _RIDGE * np.eye(b.size)
-            blocks = (np.linalg.inv(curvature) / len(sample)).reshape(*b.shape, *b.shape)
-            units = design.in_units(basis)
-            variances = [((units @ blocks[k, :, k]) * units).sum(1) for k in range(len(b))]
-            errors = np.sqrt(np.abs(variances)).T
+            shares = logit.shares(b)
+            errors = standard_errors(
+                sample,
+                logit.z,
+                (logit.wanted - shares) * design.weights,
+                inverse=np.linalg.inv(logit.hessian(shares) + _RIDGE * np.eye(b.size)),
+                variance=1 / len(sample),
+                units=design.in_units(basis),
+            )
         return linear_state(sample, design, basis @ b.T, present, errors=errors)
 
 

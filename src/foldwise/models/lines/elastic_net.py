@@ -71,6 +71,12 @@ class ElasticNet(LinearFamily):
             (mix * size, np.full(len(design.z), (1 - mix) * size / spread)) for mix, size in pairs
         ]
         path, present = fit_path(sample, design.z, design.weights, penalties, run)
+        if not design.wide and (free := [i for i, (_, size) in enumerate(pairs) if size == 0]):
+            # With no penalty, nearly collinear columns can only be solved for in a basis.
+            basis = design.basis()
+            none = [(0.0, np.zeros(basis.shape[1]))]
+            [plain], _ = fit_path(sample, basis.T @ design.z, design.weights, none, run)
+            path = [basis @ plain if i in free else own for i, own in enumerate(path)]
         found = dict(zip(pairs, path, strict=True))
         terms = linear_state(sample, design, path[0], present)
         return [

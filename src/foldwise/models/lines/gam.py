@@ -30,6 +30,7 @@ class Gam(LinearFamily):
         Parameter("smoothness", 0.001, "real", low=0, above_low=True, log=True, simpler="higher"),
     )
     brief_below = 10_000
+    answers_blanks = False  # The mean of a column can be the very top of its curve.
     measures = ()
     shared = frozenset({"smoothness"})
     libraries = ("foldwise.models.lines.paths", "scipy.interpolate")

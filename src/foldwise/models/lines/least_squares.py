@@ -11,6 +11,8 @@ from foldwise.data.sample import Sample
 from foldwise.models.family import Outputs, registered
 from foldwise.models.lines.algebra import Design, gram
 from foldwise.models.lines.linear_family import LinearFamily, Unpenalised, linear_state
+from foldwise.models.lines.standard_errors import standard_errors
+from foldwise.steps.columns import weighted_median
 from foldwise.steps.encoding import MOST_INDICATORS, encode
 
 _MOST_ROUNDS = 1000
@@ -47,8 +49,14 @@ class Linear(Unpenalised):
         basis, errors = design.basis(), None
         coefficients, residuals = _project(design, basis, sample.y)
         if run.kept and (freedom := len(sample) - basis.shape[1]) > 0:
-            variance = design.weights @ residuals**2 / freedom
-            errors = np.sqrt(variance * (design.in_units(basis) ** 2).sum(1, keepdims=True))
+            errors = standard_errors(
+                sample,
+                design.rotated(basis),
+                (design.weights * residuals)[None],
+                inverse=np.eye(basis.shape[1]),
+                variance=design.weights @ residuals**2 / freedom,
+                units=design.in_units(basis),
+            )
         return linear_state(sample, design, coefficients[:, None], errors=errors)
 
     def leave_one_out(self, sample: Sample, settings: Settings) -> tuple[Outputs, Array] | None:
@@ -116,9 +124,7 @@ def _reweight(z: Array, y: Array, weights: Array, psi: Any, run: Run) -> tuple[A
 def _median(values: Array, weights: Array) -> float:
     if weights.min() == weights.max():
         return float(np.median(values))
-    order = np.argsort(values)
-    below = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(below, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
+    return weighted_median(values, weights)
 
 
 linear = registered(Linear())

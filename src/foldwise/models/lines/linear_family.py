@@ -38,6 +38,7 @@ class LinearFamily(Family):
 
     brief_below = 100_000
     variability = "low"
+    answers_blanks = True
     measures: tuple[str, ...] = ("standardised", "coefficient")
 
     def preparation(self, settings: dict[str, Any]) -> tuple[Choice, ...]:

@@ -44,9 +44,11 @@ def fit_machines(
     x, radial = sample.x.values, settings[0]["kernel"] == "radial"
     origin = x.mean(0) if radial else np.zeros(x.shape[1])
     x, scaled = x - origin, not sample.classes and settings[0]["scale"] and len(sample) > 1
-    centre, spread = (
-        (float(sample.y.mean()), float(sample.y.std(ddof=1)) or 1.0) if scaled else (0.0, 1.0)
-    )
+    centre, spread = 0.0, 1.0
+    if scaled:
+        centre = float(np.average(sample.y, weights=sample.weights))
+        variance = sample.row_weights @ (sample.y - centre) ** 2 / (len(sample) - 1)
+        spread = float(np.sqrt(variance)) or 1.0
     keys = [
         (kernel_of(s, x.shape[1]), 0.0 if sample.classes else s["epsilon"], s["cost"])
         for s in settings

@@ -49,6 +49,7 @@ class Svm(Family):
         switch("scale", True),
     )
     variability = "low"
+    answers_blanks = True
     shared = frozenset({"cost", "gamma", "degree", "epsilon"})
     libraries = ("foldwise.models.margins.machines",)
 

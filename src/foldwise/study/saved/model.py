@@ -47,6 +47,8 @@ def save_model(model: FittedModel) -> Saved:
         "metrics": [metric.name for metric in model.metrics if metric.builtin],
         "cutoff": model.chosen_cutoff,
         "calibration": model.calibration,
+        "stand_ins": pipeline.stand_ins,
+        "adjustment": pipeline.adjustment,
     }
 
 
@@ -66,7 +68,15 @@ def load_model(saved: Saved, trusted: Collection[str]) -> FittedModel:
         saved["model"],
         parts.load_params(saved["params"]),
         schema,
-        Pipeline(recipe, tuple(step_states), state, len(target.labels), target.positive_place),
+        Pipeline(
+            recipe,
+            tuple(step_states),
+            state,
+            classes=len(target.labels),
+            positive=target.positive_place,
+            stand_ins=saved.get("stand_ins", {}),
+            adjustment=saved.get("adjustment", {}),
+        ),
         Training(**saved["training"]),
         saved["baseline"],
         saved["seed"],
