@@ -10,8 +10,8 @@ from foldwise.components import Component
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.roc import Roc
-from foldwise.features.elimination import Elimination
-from foldwise.features.ranking import Importance
+from foldwise.feature_selection.elimination import Elimination
+from foldwise.inspection.ranking import Importance
 from foldwise.study.comparison import Comparison
 
 RESULTS = (Comparison, Evaluation, Confusion, Roc, Importance, Elimination)

@@ -9,7 +9,7 @@ def fresh_state():
     """Each test has its own count of test-set uses, and leaves no figure open."""
     from matplotlib import pyplot
 
-    from foldwise.study import uses
+    from foldwise.fitted import uses
 
     uses._USES.clear()
     yield

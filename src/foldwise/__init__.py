@@ -10,20 +10,20 @@ if TYPE_CHECKING:
     from foldwise import folds, metrics, models, search, steps
     from foldwise.components import span
     from foldwise.data.dataset import Dataset
-    from foldwise.data.files.reading import read
+    from foldwise.data.reading import read
     from foldwise.engine.trials import Candidate
     from foldwise.evaluation.confusion import confusion
     from foldwise.evaluation.rocs import roc
-    from foldwise.features.elimination import rfe
-    from foldwise.features.importance import importance
-    from foldwise.features.redundancy import correlated, dependent, near_constant
-    from foldwise.features.subsets import subsets
+    from foldwise.feature_selection.elimination import rfe
+    from foldwise.feature_selection.redundancy import correlated, dependent, near_constant
+    from foldwise.feature_selection.subsets import subsets
+    from foldwise.fitted.model import FittedModel
+    from foldwise.fitted.testing import evaluate
     from foldwise.inference.intervals import Estimate
-    from foldwise.page.writing import report
-    from foldwise.study.fitted import FittedModel
-    from foldwise.study.saved.loading import load
+    from foldwise.inspection.importance import importance
+    from foldwise.persistence.loading import load
+    from foldwise.reporting.page import report
     from foldwise.study.study import Study
-    from foldwise.study.testing import evaluate
     from foldwise.study.tuning import fit, tune
 
 __version__ = "0.3.0"
@@ -62,21 +62,21 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Candidate": "engine.trials",
     "Estimate": "inference.intervals",
-    "FittedModel": "study.fitted",
+    "FittedModel": "fitted.model",
     "Study": "study.study",
     "confusion": "evaluation.confusion",
-    "evaluate": "study.testing",
+    "evaluate": "fitted.testing",
     "fit": "study.tuning",
-    "correlated": "features.redundancy",
-    "dependent": "features.redundancy",
-    "near_constant": "features.redundancy",
-    "importance": "features.importance",
+    "correlated": "feature_selection.redundancy",
+    "dependent": "feature_selection.redundancy",
+    "near_constant": "feature_selection.redundancy",
+    "importance": "inspection.importance",
     "load": "study.saved.loading",
-    "report": "page.writing",
-    "rfe": "features.elimination",
-    "subsets": "features.subsets",
+    "report": "page.report",
+    "rfe": "feature_selection.elimination",
+    "subsets": "feature_selection.subsets",
     "roc": "evaluation.rocs",
-    "read": "data.files.reading",
+    "read": "data.reading",
     "span": "components",
     "tune": "study.tuning",
 }

@@ -12,7 +12,8 @@ from made import mixed, mixed_frame, refusal
 
 import foldwise as fw
 from foldwise.cli.main import app, main
-from foldwise.data.files import decoding, delimited, pieces
+from foldwise.data import pieces
+from foldwise.io import decoding, delimited
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import foldwise as fw
-from foldwise.data.files import decoding
+from foldwise.io import decoding
 
 HEADER = ["café", "amount", "n", "day", "left"]
 ROWS = [

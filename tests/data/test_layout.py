@@ -13,9 +13,9 @@ import polars as pl
 import pytest
 
 import foldwise as fw
-from foldwise.data.files import decoding, delimited
-from foldwise.data.files.pieces import pieces
-from foldwise.data.files.reading import Options
+from foldwise.data.pieces import pieces
+from foldwise.data.reading import Options
+from foldwise.io import decoding, delimited
 
 PLAIN = b"a,b\n1,2\n3,4\n"
 AREAS = "area,y,a,b\n" + "".join(
@@ -123,12 +123,20 @@ def test_an_unknown_encoding(read, encoding):
     ids=["R", "pandas", "lined up"],
 )
 def test_spaces_between_values(read, content):
-    assert read(content)["a", "b", "y"].rows() == [(0.5, "u, v", 1), (1.5, "w", None), (12.5, "w", 3)]
+    assert read(content)["a", "b", "y"].rows() == [
+        (0.5, "u, v", 1),
+        (1.5, "w", None),
+        (12.5, "w", 3),
+    ]
 
 
 @pytest.mark.parametrize(
     "content",
-    ["full name\nAda King\nAlan Kay\n", "date of birth\n31 Jan 2024\n13 Feb 2024\n", "n\n1 000\n2 000\n"],
+    [
+        "full name\nAda King\nAlan Kay\n",
+        "date of birth\n31 Jan 2024\n13 Feb 2024\n",
+        "n\n1 000\n2 000\n",
+    ],
 )
 def test_one_column_with_spaces_stays_one(read, content):
     assert read(content).shape == (2, 1)
@@ -141,7 +149,18 @@ def test_a_long_cell(read):
 @pytest.mark.parametrize("seed", range(12))
 def test_cells_are_those_that_pythons_reader_finds(read, seed):
     random = np.random.default_rng(seed)
-    cells = ["p", '5" pipe', 'a""b', '"q,r"', '"s\nt"', '"u ""v"" w"', 'x"', '"""y"', "z z", '"k\n\nl"']
+    cells = [
+        "p",
+        '5" pipe',
+        'a""b',
+        '"q,r"',
+        '"s\nt"',
+        '"u ""v"" w"',
+        'x"',
+        '"""y"',
+        "z z",
+        '"k\n\nl"',
+    ]
     lines = [f"{i},{random.choice(cells)},{random.choice(cells)}\n" for i in range(60)]
     expected = [(int(n), a, b) for n, a, b in csv.reader(io.StringIO("".join(lines)))]
     assert read("n,a,b\n" + "".join(lines)).rows() == expected
@@ -197,7 +216,11 @@ def test_no_header(read, rows):
 
 
 def test_no_header_keeps_a_first_row_with_blanks(read):
-    assert read("1,,\n2,3,4\n5,6,7\n", header=False).rows() == [(1, None, None), (2, 3, 4), (5, 6, 7)]
+    assert read("1,,\n2,3,4\n5,6,7\n", header=False).rows() == [
+        (1, None, None),
+        (2, 3, 4),
+        (5, 6, 7),
+    ]
 
 
 def test_a_workbook_with_no_header(read):
@@ -206,7 +229,10 @@ def test_a_workbook_with_no_header(read):
     )
     with refusal("Line 2 .*header=False"):
         read(book.getvalue())
-    assert read(book.getvalue(), header=False).to_dict(as_series=False) == {"x0": [9, 3], "x1": [2, 4]}
+    assert read(book.getvalue(), header=False).to_dict(as_series=False) == {
+        "x0": [9, 3],
+        "x1": [2, 4],
+    }
 
 
 @pytest.mark.parametrize(

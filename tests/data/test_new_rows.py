@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import foldwise as fw
-from foldwise.data.files import decoding
+from foldwise.io import decoding
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 

@@ -12,13 +12,13 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 import foldwise as fw
-from foldwise.engine import workers
+from foldwise.engine.parallel import workers
+from foldwise.engine.parallel.processes import Processes
 from foldwise.engine.plan import plan
-from foldwise.engine.processes import Processes
-from foldwise.engine.recipe import Recipe
 from foldwise.folds.splits import Split
 from foldwise.models.constant import Baseline
 from foldwise.models.neighbours.knn import Knn
+from foldwise.pipeline.recipe import Recipe
 from foldwise.steps.encoding import Encode
 
 

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from foldwise import limits
-from foldwise.engine.budget import run_alone
+from foldwise.engine.parallel.budget import run_alone
 from foldwise.engine.store import Store
 
 GB = 1 << 30

@@ -19,7 +19,7 @@ from troubled import Troubled
 
 import foldwise as fw
 from foldwise import limits
-from foldwise.archive import container
+from foldwise.io import container
 from foldwise.models.family import FAMILIES
 
 FORMAT_1 = Path(__file__).parent / "format-1"

@@ -14,7 +14,7 @@ from made import mixed, mixed_frame, refusal, results
 from references import ROOT
 
 import foldwise as fw
-from foldwise.engine import workers
+from foldwise.engine.parallel import workers
 from foldwise.engine.store import Store
 
 

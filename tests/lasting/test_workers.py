@@ -14,10 +14,11 @@ from troubled import Troubled
 import foldwise as fw
 from foldwise import limits
 from foldwise.cli.main import main
-from foldwise.engine import cluster, shelf
+from foldwise.engine import spill
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Job
-from foldwise.engine.recipe import Recipe
+from foldwise.engine.parallel import cluster
+from foldwise.pipeline.recipe import Recipe
 
 CAUSES = {
     "sleep": "time limit of 1 s",
@@ -109,8 +110,8 @@ def test_killing_workers_mid_run_changes_nothing(client, victims, tmp_path):
 
 def test_predictions_past_the_budget_go_to_disk_and_change_nothing(monkeypatch):
     whole = fw.tune(fw.models.knn(k=[1, 3]), mixed(4))
-    monkeypatch.setattr(shelf, "MOST_BYTES", 2000)
-    monkeypatch.setattr(shelf, "_SLAB_BYTES", 4096)
+    monkeypatch.setattr(spill, "MOST_BYTES", 2000)
+    monkeypatch.setattr(spill, "_SLAB_BYTES", 4096)
     spilled = fw.tune(fw.models.knn(k=[1, 3]), mixed(4))
     cells = spilled.trials.cells(spilled.trials.candidates[0]).values()
     assert sum(not cell.batches[0].response.flags.owndata for cell in cells) >= 8

@@ -16,10 +16,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import foldwise as fw
 from foldwise.components import Run
-from foldwise.models.lines import newton, paths
-from foldwise.models.margins import ladder
-from foldwise.models.margins.machines import decide
+from foldwise.models.linear import newton, paths
 from foldwise.models.neighbours.searching import Index
+from foldwise.models.svm import cost_path
+from foldwise.models.svm.machines import decide
 
 tasks = pytest.mark.parametrize("classes", TASKS.values(), ids=TASKS)
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
@@ -174,7 +174,7 @@ def test_the_forest_is_as_accurate_as_scikit_learns(name, target):
 @pytest.mark.parametrize("kernel", ["radial", "linear", "polynomial"])
 @pytest.mark.parametrize("small_cache", [False, True])
 def test_the_svm_equals_libsvm(classes, kernel, small_cache, monkeypatch):
-    monkeypatch.setattr(ladder, "CACHE_BYTES", 1 if small_cache else ladder.CACHE_BYTES)
+    monkeypatch.setattr(cost_path, "CACHE_BYTES", 1 if small_cache else cost_path.CACHE_BYTES)
     x, y, new = arrays(classes, 500)
     x[1], weights = x[0], np.random.default_rng(0).uniform(0.5, 1.5, 500)
     x, y = (x[np.argsort(y, kind="stable")], np.sort(y)) if classes else (x, y)
@@ -263,7 +263,7 @@ def test_multinomial_fits_equal_scikit_learns(monkeypatch):
         x, y
     )
     for most_at_once, tolerance in ((1500, 1e-5), (1, 1e-3)):
-        monkeypatch.setattr("foldwise.models.lines.newton._MOST_AT_ONCE", most_at_once)
+        monkeypatch.setattr(newton, "_MOST_AT_ONCE", most_at_once)
         for name, peer in (("logistic", plain), ("elastic_net", penalised)):
             np.testing.assert_allclose(
                 answers(fw.fit(name, dataset(x, y)), new), peer.predict_proba(new), atol=tolerance
@@ -370,7 +370,7 @@ def test_a_k_d_tree_finds_the_same_neighbours_in_the_same_order(power, decimals)
 @pytest.mark.parametrize("rows", [90, 1500])
 def test_conjugate_gradients_reach_newtons_answer(rows, monkeypatch):
     """With 90 rows the classes separate."""
-    from foldwise.models.lines import classifiers
+    from foldwise.models.linear import classifiers
 
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, 30))

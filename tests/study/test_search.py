@@ -5,8 +5,8 @@ from references import Case, cases
 from sklearn.linear_model import Ridge
 
 import foldwise as fw
-from foldwise.models.margins.svm import Svm
 from foldwise.models.neighbours.knn import Knn
+from foldwise.models.svm.family import Svm
 
 SPANS = fw.models.svm(cost=fw.span(0.01, 100, log=True), kernel=["radial", "linear"])
 

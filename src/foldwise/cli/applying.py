@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import foldwise as fw
 from foldwise.cli.delivery import Delivery, to_standard_output
 from foldwise.cli.options import File, Names, Reading, Trust, names, saved_model
-from foldwise.writing import check_destinations
+from foldwise.io.replacing import check_destinations
 
 
 def predict(
@@ -38,10 +38,10 @@ def predict(
         keep: Columns to copy to the output, with commas between, or * for all.
         json: Write JSON.
     """
-    from foldwise.data.files.saving import format_of
-    from foldwise.study.streaming import write_predictions
+    from foldwise.fitted.streaming import write_predictions
+    from foldwise.io.exporting import format_of
+    from foldwise.io.replacing import replacing
     from foldwise.terminal import Screened
-    from foldwise.writing import replacing
 
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import foldwise as fw
 
 if TYPE_CHECKING:
-    from foldwise.data.files.reading import Options
+    from foldwise.data.reading import Options
 
 Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -73,7 +73,7 @@ class Reading:
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
 
     def options(self, as_text: Callable[[str], bool] | None = None) -> "Options":
-        from foldwise.data.files.reading import Options
+        from foldwise.data.reading import Options
 
         return Options(
             sheet=self.sheet,
@@ -89,7 +89,7 @@ class Reading:
 
     def read(self, file: str, as_text: Any) -> Any:
         """The frame, and how it was read."""
-        from foldwise.data.files.reading import read_and_describe
+        from foldwise.data.reading import read_and_describe
 
         return read_and_describe(file, self.options(as_text))
 

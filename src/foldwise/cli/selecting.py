@@ -15,7 +15,7 @@ from foldwise.cli.options import (
     names,
     saved_model,
 )
-from foldwise.writing import check_destinations
+from foldwise.io.replacing import check_destinations
 
 
 def importance(

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import foldwise as fw
 from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import File, Fitting, Names, Reading, Roles, Rule, Splitting, names
-from foldwise.writing import check_destinations
+from foldwise.io.replacing import check_destinations
 
 
 @Parameter(name="*", group="The search")

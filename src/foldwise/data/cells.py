@@ -180,7 +180,9 @@ class _Source:
         # The other column may hold lists such as "1,2", or versions such as 1.2.
         return None if decimal == rules.separator or readings.looks_grouped(decimal) else decimal
 
-    def _dates(self, cells: pl.Series, readings: Readings, known: Conventions, is_target: bool) -> TypedColumn:
+    def _dates(
+        self, cells: pl.Series, readings: Readings, known: Conventions, is_target: bool
+    ) -> TypedColumn:
         day_first = _first(readings.shown.day_first, self.usual(known).day_first)
         read = readings.as_dates(day_first)
         values = without(read.values, known.missing)

@@ -47,7 +47,7 @@ def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.Da
     """A path, a pandas, polars or Arrow table, a dict, records or a 2-D array, as polars."""
     refuse_if_forked()
     if isinstance(source, str | os.PathLike):
-        from foldwise.data.files.reading import read
+        from foldwise.data.reading import read
 
         return read(source, as_text=as_text)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):

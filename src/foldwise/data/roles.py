@@ -9,13 +9,13 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, magnitudes, missing_codes
-from foldwise.data.files.grid import ROW_NAMES
 from foldwise.data.frames import check_alignment, find_column, to_series
 from foldwise.data.identifiers import why_identifier
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
 from foldwise.errors import FoldwiseError, listing
+from foldwise.io.grid import ROW_NAMES
 from foldwise.limits import require_memory
 
 

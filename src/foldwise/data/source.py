@@ -10,9 +10,9 @@ import polars as pl
 from foldwise.data import columns, dates, text
 from foldwise.data.cells import Rules, Typed, TypedColumn, type_table
 from foldwise.data.conventions import UNKNOWN, Conventions
-from foldwise.data.files.reading import Options, read_and_describe, typing_of
 from foldwise.data.frames import match_column, to_frame
 from foldwise.data.missing import Markers, Missing, without
+from foldwise.data.reading import Options, read_and_describe, typing_of
 from foldwise.data.table import Column
 
 # A float holds every whole number up to this, and merges some of those above it.
@@ -132,7 +132,9 @@ def _labels(column: TypedColumn, task: str | None, in_file: bool) -> pl.Series:
     values, cells, conventions = column
     if task == "regression":
         padded = values.dtype == pl.String and text.is_digit_code(values)
-        return pl.Series(values.name, columns.numbers(values), nan_to_null=True) if padded else values
+        return (
+            pl.Series(values.name, columns.numbers(values), nan_to_null=True) if padded else values
+        )
     if cells.dtype != pl.String or values.dtype in (pl.String, pl.Boolean):
         return values
     kinds = values.drop_nulls().n_unique()

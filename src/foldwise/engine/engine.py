@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from foldwise.data.sample import Sample
-from foldwise.engine.budget import run_alone, single_threaded_libraries
-from foldwise.engine.cluster import is_client
+from foldwise.engine.fit_cache import Ledger
 from foldwise.engine.fitting import Cell, Fold, Job, score
-from foldwise.engine.ledger import Ledger
+from foldwise.engine.parallel.budget import run_alone, single_threaded_libraries
+from foldwise.engine.parallel.cluster import is_client
+from foldwise.engine.parallel.workers import Workers
 from foldwise.engine.plan import Task, plan, split_seed
-from foldwise.engine.recipe import Pipeline, Recipe
-from foldwise.engine.shelf import Shelf
+from foldwise.engine.spill import Shelf
 from foldwise.engine.store import Store
-from foldwise.engine.workers import Workers
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.predictions import Truth
+from foldwise.pipeline.recipe import Pipeline, Recipe
 
 # Told how many tasks were added, and how many were finished.
 Progress = Callable[[int, int], None]

@@ -13,15 +13,15 @@ from foldwise.arrays import Array, State
 from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.engine.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
-from foldwise.engine.blanks import blank_columns, learn_stand_ins
 from foldwise.engine.plan import Task
-from foldwise.engine.recipe import Pipeline, Recipe, finished, predict_together
 from foldwise.errors import FitError, blaming
 from foldwise.folds.inner import inner_splits
 from foldwise.folds.splits import Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.pipeline.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
+from foldwise.pipeline.blanks import blank_columns, learn_stand_ins
+from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
 
 # Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
 Hook = Callable[[Pipeline, Sample, Sample, Run], Any]

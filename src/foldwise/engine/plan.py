@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.engine.recipe import Recipe
 from foldwise.folds.splits import Split
+from foldwise.pipeline.recipe import Recipe
 
 
 @dataclass(frozen=True)

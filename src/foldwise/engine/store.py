@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from foldwise.archive import container
 from foldwise.errors import FoldwiseError
-from foldwise.writing import FilePath, check_destination
+from foldwise.io import container
+from foldwise.io.replacing import FilePath, check_destination
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"FoWi", "big")

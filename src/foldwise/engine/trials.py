@@ -11,16 +11,16 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
-from foldwise.engine.blends import blend_632, blend_632_plus, no_information
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell
-from foldwise.engine.recipe import Recipe
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Split
 from foldwise.metrics.draws import Draws, draw, units_of
 from foldwise.metrics.metric import OUT_OF_RANGE
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import deviation, ratio
+from foldwise.pipeline.recipe import Recipe
+from foldwise.results.bootstrap632 import blend_632, blend_632_plus, no_information
 
 MOST_CELLS = 5_000_000
 _DRAWS_FOR_ERROR = 200

@@ -11,7 +11,7 @@ from foldwise.inference.effective import effective_trials
 from foldwise.inference.intervals import critical, wilson
 from foldwise.metrics.predictions import Truth
 from foldwise.metrics.sums import quantiles
-from foldwise.models.lines.platt import fit_sigmoid, sigmoid
+from foldwise.models.linear.platt import fit_sigmoid, sigmoid
 
 METHODS = ("sigmoid", "isotonic")
 

@@ -2,13 +2,13 @@
 
 from foldwise.models.bayes import naive_bayes
 from foldwise.models.constant import baseline
-from foldwise.models.lines.classifiers import lda, logistic
-from foldwise.models.lines.elastic_net import elastic_net
-from foldwise.models.lines.gam import gam
-from foldwise.models.lines.least_squares import linear, robust
-from foldwise.models.margins.svm import svm
+from foldwise.models.linear.classifiers import lda, logistic
+from foldwise.models.linear.elastic_net import elastic_net
+from foldwise.models.linear.gam import gam
+from foldwise.models.linear.least_squares import linear, robust
 from foldwise.models.neighbours.knn import knn
 from foldwise.models.neural import neural_net
+from foldwise.models.svm.family import svm
 from foldwise.models.trees.boosting import boosting
 from foldwise.models.trees.cart import tree
 from foldwise.models.trees.forest import bagging, forest

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise.components import Parameter, Span, Spec
-from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate, Trials, check_size
+from foldwise.pipeline.recipe import Recipe
 
 _GRID_LEVELS = 5
 

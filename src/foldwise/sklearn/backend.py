@@ -10,8 +10,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise.engine.fitting import Cell, Fold, Job, run_task
 from foldwise.engine.plan import Task, plan
-from foldwise.engine.recipe import Recipe
 from foldwise.folds.splits import Split
+from foldwise.pipeline.recipe import Recipe
 
 # Enough to keep every worker busy when the calls differ in length.
 _CALLS_PER_WORKER = 2

@@ -19,11 +19,11 @@ from foldwise.data.table import Absent, Column
 from foldwise.data.target import CLASSIFICATION, REGRESSION, Target
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell, Job
-from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Trials
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.pipeline.recipe import Recipe
 from foldwise.sklearn.estimator import AsGiven
 from foldwise.sklearn.scoring import as_metric, twin_of
 from foldwise.study.procedure import Tuned

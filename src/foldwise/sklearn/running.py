@@ -18,10 +18,10 @@ from foldwise.data.sample import Sample
 from foldwise.data.target import MOST_CLASSES
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Cell, Job
-from foldwise.engine.recipe import Recipe
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.models.wrapped.pipelines import reach_their_steps
+from foldwise.pipeline.recipe import Recipe
 from foldwise.sklearn import backend
 from foldwise.sklearn.estimator import AsGiven
 from foldwise.sklearn.record import SPLITS, Record, recorded

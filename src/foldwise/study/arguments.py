@@ -9,13 +9,13 @@ from foldwise.components import Component, Spec
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION
-from foldwise.engine.recipe import Recipe
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.custom import as_metric
 from foldwise.metrics.metric import Metric
 from foldwise.models.family import FAMILIES, Family
+from foldwise.pipeline.recipe import Recipe
 from foldwise.search import Search, bayes, grid, race, random
 from foldwise.search.space import Space
 from foldwise.steps.step import STEPS, Step

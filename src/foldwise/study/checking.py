@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise.data import roles
 from foldwise.data.dataset import Dataset
-from foldwise.data.files.reading import HowRead
+from foldwise.data.reading import HowRead
 from foldwise.display.document import Block, Bullets, Grid, Heading, Result
 from foldwise.errors import listing
 from foldwise.study import findings

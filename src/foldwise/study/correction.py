@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.engine.trials import Candidate, Trials
-from foldwise.inference import selection
+from foldwise.inference import selection_bias as selection
 from foldwise.inference.intervals import Estimate, undefined
 from foldwise.metrics.draws import Draws, draw
 from foldwise.search.rules import best, simplest_first

@@ -8,13 +8,13 @@ import numpy as np
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.engine.engine import Engine, local_workers
-from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.scored import Scored
+from foldwise.fitted.testing import scored_rows
 from foldwise.folds.splits import Resamples
 from foldwise.metrics.predictions import Predictions
-from foldwise.study.testing import scored_rows
+from foldwise.pipeline.recipe import Recipe
 
 
 def rerun(

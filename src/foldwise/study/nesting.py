@@ -11,12 +11,12 @@ from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.engine.engine import Engine, fit_pipeline
 from foldwise.engine.fitting import Job
-from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
+from foldwise.pipeline.recipe import Recipe
 from foldwise.study import resampling
 from foldwise.study.procedure import Procedure
 

@@ -12,13 +12,13 @@ from foldwise.engine.fitting import Hook, Job
 from foldwise.engine.store import Store
 from foldwise.engine.trials import Trials
 from foldwise.errors import FoldwiseError
+from foldwise.io.replacing import FilePath
 from foldwise.metrics.metric import Metric
 from foldwise.search import Search
 from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import Entry
-from foldwise.writing import FilePath
 
 
 @dataclass(frozen=True)

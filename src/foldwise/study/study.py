@@ -15,24 +15,24 @@ from foldwise.data.frames import to_user
 from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.engine.engine import local_workers
-from foldwise.engine.recipe import Recipe
 from foldwise.engine.trials import Candidate
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.decision import learn_decision
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.fitted.model import FittedModel, fit_model
 from foldwise.inference.intervals import LEVEL, checked_level
+from foldwise.io.replacing import FilePath
 from foldwise.models.constant import baseline
+from foldwise.pipeline.recipe import Recipe
 from foldwise.study import findings, tables
 from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
-from foldwise.study.fitted import FittedModel, fit_model
 from foldwise.study.held_out import HeldOut, rerun
 from foldwise.study.nesting import nested_trials
 from foldwise.study.picking import pick
 from foldwise.study.printout import printout
 from foldwise.study.procedure import Procedure, Tuned
-from foldwise.writing import FilePath
 
 
 class Study(Result):
@@ -254,7 +254,7 @@ class Study(Result):
 
     def save(self, path: FilePath) -> None:
         """Write the study to one file, for `fw.load`. It holds the target, but no predictor."""
-        from foldwise.study.saved import parts, study
+        from foldwise.persistence import parts, study
 
         parts.write(path, "study", study.save_study(self))
 

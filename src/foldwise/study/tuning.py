@@ -5,13 +5,13 @@ from typing import Any
 
 from foldwise.data.dataset import Dataset
 from foldwise.display.progress import progress_bar
-from foldwise.engine.ledger import forget_interrupted
+from foldwise.engine.fit_cache import forget_interrupted
 from foldwise.errors import FoldwiseError
+from foldwise.fitted.model import FittedModel, fit_model
+from foldwise.io.replacing import FilePath
 from foldwise.study import arguments
-from foldwise.study.fitted import FittedModel, fit_model
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
-from foldwise.writing import FilePath
 
 
 def tune(

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.archive.bounds import require
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Choice, Parameter, Run, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
+from foldwise.io.bounds import require
 from foldwise.models.family import Family, Outputs, registered
 from foldwise.models.neighbours.weighting import BY_BANDWIDTH, KERNELS, RUNNING, neighbour_weights
 from foldwise.steps.encoding import encode

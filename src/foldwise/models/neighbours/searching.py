@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
-from foldwise.models.neighbours.selection import select_nearest
+from foldwise.models.neighbours.nearest import select_nearest
 
 _FLOAT32_STEP = 2.0**-24
 # A k-d tree is quicker from about this many rows, doubled for each column.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.archive.bounds import require, within
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
+from foldwise.io.bounds import require, within
 from foldwise.models.family import Family, Outputs, registered
 from foldwise.models.trees import reading
 from foldwise.models.trees.layout import MAX_DEPTH, Rules, min_leaf_parameter

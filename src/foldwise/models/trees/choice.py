@@ -6,6 +6,7 @@ from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline
+from foldwise.models.trees.histogram import midpoint, moments, tally
 from foldwise.models.trees.layout import (
     LEAF,
     LEFT,
@@ -29,7 +30,6 @@ from foldwise.models.trees.splits import (
     put_missing_left,
     score_cuts,
 )
-from foldwise.models.trees.tally import midpoint, moments, tally
 
 # A later split must beat an earlier one by more than rounding.
 CLEARLY_MORE = 1 + 1e-12

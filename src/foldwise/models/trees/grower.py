@@ -12,6 +12,7 @@ from numba import uint32, uint64
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel
 from foldwise.models.trees.choice import choose_split, random_below
+from foldwise.models.trees.histogram import gather
 from foldwise.models.trees.layout import (
     LEAF,
     ROW_BITS,
@@ -27,7 +28,6 @@ from foldwise.models.trees.layout import (
 )
 from foldwise.models.trees.nodes import make_leaf, weigh
 from foldwise.models.trees.surrogates import use_surrogates
-from foldwise.models.trees.tally import gather
 
 
 @kernel("the tree grower")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.archive.bounds import require, within
 from foldwise.arrays import Array, State
+from foldwise.io.bounds import require, within
 from foldwise.models.trees.layout import ALTERNATIVE, LEAF, NODE, OUTPUT, RIGHT, SURROGATES
 
 _TYPES = {

@@ -6,6 +6,7 @@ from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
+from foldwise.models.trees.histogram import midpoint, tally
 from foldwise.models.trees.layout import (
     LEFT,
     RIGHT,
@@ -20,7 +21,6 @@ from foldwise.models.trees.layout import (
 )
 from foldwise.models.trees.routing import side_by_surrogates
 from foldwise.models.trees.splits import make_room, own_sum
-from foldwise.models.trees.tally import midpoint, tally
 
 MIN_ROWS = 2
 

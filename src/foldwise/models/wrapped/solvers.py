@@ -114,8 +114,8 @@ def _remembering(compute: Callable[[Any], Array]) -> Callable[[Any], Array]:
 
 def penalties(problem: Problem) -> Answers | None:
     """The elastic net's path, with each term's penalty undoing its standardising."""
-    from foldwise.models.lines.algebra import Design
-    from foldwise.models.lines.paths import fit_path
+    from foldwise.models.linear.algebra import Design
+    from foldwise.models.linear.paths import fit_path
 
     x, (classes, y) = _matrix(problem.x), _coded(problem)
     if x is None or x.shape[1] > min(len(x) // 2, _MOST_TERMS):
@@ -137,8 +137,8 @@ def machines(problem: Problem) -> Answers | None:
     # The linear kernel is kept in float32, which large columns would swamp.
     if x is None or len(x) < _FEWEST_SVM_ROWS or (not radial and np.abs(x).max() > 30):
         return None
-    from foldwise.models.margins.machines import decide, fit_machines
-    from foldwise.models.margins.pairs import tally_votes
+    from foldwise.models.svm.machines import decide, fit_machines
+    from foldwise.models.svm.pairs import tally_votes
 
     gammas = {"auto": 1 / x.shape[1], "scale": 1 / (x.shape[1] * x.var()) if x.var() else 1.0}
     fixed = {"kernel": "radial" if radial else "linear", "degree": 3, "scale": False}

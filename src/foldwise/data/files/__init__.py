@@ -1,1 +1,0 @@
-"""Read a table from a file, as people and spreadsheets save it."""

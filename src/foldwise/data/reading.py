@@ -1,0 +1,192 @@
+"""`fw.read`: from a path to a typed polars frame."""
+
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
+
+import polars as pl
+
+from foldwise.data.cells import Rules, Typed, type_table
+from foldwise.data.conventions import Conventions, Learned
+from foldwise.data.missing import Markers, Missing
+from foldwise.data.text import comparable
+from foldwise.errors import FoldwiseError
+from foldwise.forking import refuse_if_forked
+from foldwise.io.delimited import read_delimited
+from foldwise.io.grid import Body
+from foldwise.io.opening import explaining, measured, opened, require_room_for_cells
+from foldwise.io.replacing import FilePath
+
+# How each frame that was handed out was typed, by its id and for as long as it lives.
+_HANDED_OUT: dict[int, Typed] = {}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `read`."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    skip_lines: Sequence[int] = ()
+    as_text: Callable[[str], bool] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    missing: Missing | None = None
+    target: str | None = None  # a column whose spellings may be class labels
+    blank_rows: bool = False  # whether a line of separators between rows is a row
+    learned: Learned | None = None  # for new rows
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise FoldwiseError(f'The decimal mark is "." or ",", not "{self.decimal}".')
+
+    def keeps_text(self, name: str) -> bool:
+        """Whether the parser must hand over this column as it is spelled."""
+        if self.learned and ((known := self.learned(name)) is None or known.decimal == ","):
+            return True
+        if self.target is not None and comparable(name) == comparable(self.target):
+            return True
+        return self.as_text is not None and self.as_text(name)
+
+    def rules(self, names: list[str]) -> Rules:
+        return Rules(
+            given=Conventions(self.decimal, self.day_first),
+            markers=Markers.of(self.missing, names),
+            as_text=self.as_text,
+            target=self.target,
+            learned=self.learned,
+        )
+
+
+@dataclass(frozen=True)
+class HowRead:
+    """What was found out about a file. None is not known, or does not apply."""
+
+    kind: str
+    header_line: int = 0
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    typed: Typed | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        facts = [self.kind]
+        if self.separator:
+            facts.append(f"with {_SEPARATORS.get(self.separator, self.separator)} between fields")
+        if self.header_line:
+            facts.append(f"the header on line {self.header_line}")
+        if self.decimal:
+            facts.append(f"decimal {'points' if self.decimal == '.' else 'commas'}")
+        if self.day_first is not None:
+            facts.append(f"the {'day' if self.day_first else 'month'} first in dates")
+        return ", ".join(facts)
+
+
+def read(
+    path: FilePath,
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    skip_lines: Iterable[int] = (),
+    as_text: Callable[[str], bool] | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    missing: Missing | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, compressed CSV, Excel or Parquet file; `"-"` is standard input.
+
+    The options are needed only when a file is ambiguous, and then the refusal names the one to use.
+
+    Args:
+        path: The file.
+        sheet: The name of a workbook's sheet, or its number from 1.
+        separator: The character between fields.
+        decimal: `"."` or `","`.
+        day_first: Whether 01/02/2024 is the first of February.
+        skip_lines: Lines to leave out, counted from 1, such as a row of units or totals.
+        as_text: Says, given a column's name, whether to leave it as text.
+        encoding: That of a text file which is not UTF-8 and has no byte order mark, such as
+            `"cp1252"`.
+        header: False if no row names the columns, which are then `x0`, `x1` and so on. True if the
+            names look like values.
+        missing: The values that mean blank, in place of the usual ones: a list, or a list for each
+            column by name. With `[]`, only an empty cell is blank.
+    """
+    options = Options(
+        sheet=sheet,
+        separator=separator,
+        decimal=decimal,
+        day_first=day_first,
+        skip_lines=list(skip_lines),
+        as_text=as_text,
+        encoding=encoding,
+        header=header,
+        missing=missing,
+    )
+    return read_and_describe(path, options)[0]
+
+
+def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    refuse_if_forked()
+    with explaining(path), opened(path) as (kind, stream):
+        frame, how = whole(kind, stream, options)
+        if how.typed is None:
+            frame = of_parquet(frame, options)
+    if how.typed is not None:
+        _HANDED_OUT[id(frame)] = how.typed
+        weakref.finalize(frame, _HANDED_OUT.pop, id(frame))
+    return frame, how
+
+
+def typing_of(frame: pl.DataFrame) -> Typed | None:
+    """How a frame was typed, if it was read from a file and has not been changed since.
+
+    Options reach a `Dataset` through the frame that `read` returns, and its models need them too.
+    """
+    typed = _HANDED_OUT.get(id(frame))
+    return typed if typed is not None and frame.equals(typed.frame) else None
+
+
+def of_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Parquet has types of its own, so its cells are read again only if an option asks for it."""
+    if options.missing is None and options.decimal is None and options.day_first is None:
+        return frame
+    return type_table(frame, options.rules(frame.columns)).frame
+
+
+def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    if kind == "Parquet":
+        table = pl.scan_parquet(stream)
+        rows = table.select(pl.len()).collect().item()
+        require_room_for_cells(rows * len(table.collect_schema()))
+        return table.collect(), HowRead(kind)
+    if kind == "text":
+        return typed_body(read_delimited(stream, options), options)
+    return typed_body(read_workbook(stream, options), options)
+
+
+def read_workbook(stream: IO[bytes], options: Options) -> Body:
+    from foldwise.io.workbook import read_sheet
+
+    return read_sheet(measured(stream)[0].read(), options)
+
+
+def typed_body(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    rules = replace(
+        options.rules(body.frame.columns),
+        suggested=body.decimal,
+        separator=body.separator,
+        in_file=True,
+    )
+    typed = type_table(body.frame, rules)
+    decimal = typed.settled.decimal or body.decimal
+    how = HowRead(
+        body.kind, body.header_line, body.separator, decimal, typed.settled.day_first, typed
+    )
+    return typed.frame, how

@@ -1,0 +1,190 @@
+"""Where each task runs: in this thread, on threads, on processes, or on a cluster."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import nullcontext
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from threading import Lock
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.engine.fitting import Cell, Fold, Job, run_task
+from foldwise.engine.parallel import processes
+from foldwise.engine.parallel.budget import (
+    limit_this_thread,
+    single_threaded_libraries,
+    worker_count,
+)
+from foldwise.engine.parallel.cluster import Cluster, is_client
+from foldwise.engine.parallel.deadline import POLL_SECONDS, Lost, in_background, time_limited
+from foldwise.engine.plan import Task
+
+Receiver = Callable[[Task, list[Cell]], None]
+Runner = Callable[[Task, Array], list[Cell]]
+Place = Literal["here", "threads", "alone", "processes"]
+
+# Starting processes takes about this long, so they start once this much work has come or is due.
+_SECONDS_TO_START_PROCESSES = 2.0
+_SECONDS_TO_STOP = 0.5
+_MANY_CELLS = 200_000
+_seconds_spent_alone = 0.0
+
+
+class _Local:
+    """Runs tasks in this process, and keeps each split's preparation until its last task ends."""
+
+    def __init__(self, job: Job, tasks: Sequence[Task], threads: int = 1) -> None:
+        self.job, self.threads, self.lock = job, threads, Lock()
+        self.waiting = Counter(task.split.id for task in tasks)
+        self.open: dict[int, Fold] = {}
+
+    def run(self, task: Task, stop: Array) -> list[Cell]:
+        job, key = self.job, task.split.id
+        with self.lock:
+            fold = self.open.pop(key, None) or Fold.of(job.sample, task.split)
+            self.waiting[key] -= 1
+            if self.waiting[key] > 0:
+                self.open[key] = fold
+
+        def work(own_stop: Array) -> list[Cell]:
+            if job.timeout:
+                limit_this_thread()
+            return run_task(job, task, fold, self.threads, own_stop)
+
+        return time_limited(work, job.timeout, stop)
+
+
+class Workers:
+    """The cores or the cluster that one job may use."""
+
+    def __init__(self, job: Job, workers: Any) -> None:
+        self._job = job
+        self._cluster = Cluster(workers, job) if is_client(workers) else None
+        self._count = worker_count(None if self._cluster else workers)
+        self._processes = processes.Processes(job)
+        self._lost: dict[str, str] = {}  # why a recipe hung or crashed; it is not tried again
+
+    def run(self, tasks: Sequence[Task], receive: Receiver) -> None:
+        """Run the tasks, handing each one's cells to `receive` in this thread as it ends."""
+        if self._cluster:
+            return self._spread(tasks, self._cluster.run, self._cluster.capacity, receive)
+        job, count = self._job, self._count
+        placed: dict[Place, list[Task]] = {"here": [], "threads": [], "alone": [], "processes": []}
+        for task in tasks:
+            placed[self._place(task)].append(task)
+        here, threaded, alone, apart = placed.values()
+        components = {id(c): c for task in tasks for c in task.recipes[0].components}
+        unlimited = job.unmanaged and count == 1
+        with nullcontext() if unlimited else single_threaded_libraries(components.values()):
+            local, stop = _Local(job, here), np.zeros(1, np.uint8)
+            for task in here:
+                receive(task, local.run(task, stop))
+            if threaded:
+                local = _Local(job, threaded, max(1, count // len(threaded)))
+                self._spread(threaded, local.run, min(count, len(threaded)), receive)
+            waiting = deque(alone)
+            if waiting:
+                self._spread(self._while_quicker(waiting), _Local(job, alone).run, 1, receive)
+            if apart := [*waiting, *apart]:
+                self._spread(apart, self._processes.run, min(count, len(apart)), receive)
+        return None
+
+    def _place(self, task: Task) -> Place:
+        job, recipe = self._job, task.recipes[0]
+        family = recipe.model.component
+        if family.delegates or (job.unmanaged and self._count == 1):
+            return "here"
+        interruptible = all(component.interruptible for component in recipe.components)
+        large = job.cells > _MANY_CELLS
+        if job.timeout:
+            stoppable = task.releases_gil and interruptible
+            return "threads" if stoppable or not processes.can_start() else "processes"
+        if task.releases_gil and (interruptible or len(task.recipes) > 1 or not large):
+            return "here" if not recipe.steps and job.cells < family.brief_below else "threads"
+        # Only in a process can a fit crash harmlessly, or be stopped in another library's loop.
+        risky = large or any(c.may_crash for c in recipe.components)
+        at_once = self._count > 1 and (risky or processes.are_started())
+        return "processes" if at_once and self._processes.can_send(recipe) else "alone"
+
+    def _while_quicker(self, waiting: deque[Task]) -> Iterator[Task]:
+        """Tasks to run one at a time, until starting processes would pay."""
+        global _seconds_spent_alone
+        done, spent = 0, 0.0
+        while waiting:
+            due = spent / max(done, 1) * len(waiting)
+            worthwhile = _seconds_spent_alone + due > _SECONDS_TO_START_PROCESSES
+            if (
+                self._count > 1
+                and len(waiting) > 1
+                and worthwhile
+                and self._processes.can_send(waiting[0].recipes[0])
+            ):
+                return
+            started = time.perf_counter()
+            yield waiting.popleft()
+            seconds = time.perf_counter() - started
+            done, spent = done + 1, spent + seconds
+            _seconds_spent_alone += seconds * (self._count > 1)
+
+    def _spread(self, tasks: Iterable[Task], run: Runner, threads: int, receive: Receiver) -> None:
+        """Threads take tasks in turn, which leaves this one free for results and for Ctrl-C."""
+        source, lock, stop = iter(tasks), Lock(), np.zeros(1, np.uint8)
+        results: SimpleQueue[Any] = SimpleQueue()
+
+        def serve() -> None:
+            limit_this_thread()
+            while not stop[0]:
+                with lock:
+                    task = next(source, None)
+                if task is None:
+                    return
+                results.put((task, self._surviving(run, task, stop)))
+
+        servers = []
+        try:
+            for _ in range(threads):
+                servers.append(in_background(serve))
+                servers[-1].add_done_callback(results.put)
+            while threads:
+                if isinstance(result := _next(results), tuple):
+                    receive(*result)
+                else:
+                    result.result()
+                    threads -= 1
+        except KeyboardInterrupt:
+            stop[0] = 1
+            while not results.empty():
+                if isinstance(result := results.get(), tuple):
+                    receive(*result)
+            raise
+        finally:
+            stop[0] = 1
+            wait(servers, _SECONDS_TO_STOP)
+
+    def _surviving(self, run: Runner, task: Task, stop: Array) -> list[Cell]:
+        """A shared fit that hangs or crashes is tried one setting at a time."""
+        recipes = task.recipes
+        if not any(recipe.key in self._lost for recipe in recipes):
+            try:
+                return run(task, stop)
+            except Lost as lost:
+                if len(recipes) == 1:
+                    self._lost[recipes[0].key] = str(lost)
+        if len(recipes) == 1:
+            return [Cell(self._lost[recipes[0].key])]
+        singles = (replace(task, recipes=(recipe,)) for recipe in recipes)
+        return [cell for single in singles for cell in self._surviving(run, single, stop)]
+
+
+def _next(results: SimpleQueue[Any]) -> Any:
+    """On some systems Ctrl-C cannot end a wait, so it waits in short spells."""
+    while True:
+        try:
+            return results.get(timeout=POLL_SECONDS)
+        except Empty:
+            continue

@@ -1,0 +1,1 @@
+"""Which columns to keep: redundancy, elimination and subset search."""

@@ -1,0 +1,221 @@
+"""`fw.rfe`: recursive elimination, with the columns ranked inside each split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Settings, State
+from foldwise.components import Parameter, Run
+from foldwise.data.sample import Sample
+from foldwise.engine.fitting import Fold
+from foldwise.errors import FitError, unknown
+from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
+from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit
+from foldwise.folds.inner import inner_splits
+from foldwise.inspection import model_importance as own
+from foldwise.inspection.importance import METHODS
+from foldwise.inspection.permutation import Shuffling
+from foldwise.inspection.sensitivity import Sensitivity
+from foldwise.inspection.univariate import strengths
+from foldwise.pipeline.recipe import Pipeline
+from foldwise.study import tables
+from foldwise.study.study import Study
+
+_INNER_FOLDS, _SHUFFLES = 3, 2
+_EVERY_SIZE_UP_TO = 20
+# Small enough not to outweigh the losses that other splits measured.
+_TIE_BREAK = 1e-9
+# At one size: the columns, the most important first, and their importance.
+Ranking = tuple[Array, Array]
+
+
+class _Eliminating(OnSubsets):
+    """A candidate is a size.
+
+    All the sizes of a split share one pass, from the most to the fewest.
+    """
+
+    parameters = (Parameter("size", None, "whole", low=1, simpler="lower"),)
+    shared = frozenset({"size"})
+
+    def __init__(self, setup: Setup, sizes: list[int], rank: str, rerank: bool) -> None:
+        super().__init__(setup.model.label, setup.model.recipe)
+        self.sizes, self.rank, self.metric = sizes[::-1], rank, setup.metrics[0]
+        self.rerank = rerank and rank != "filter"
+        if rank in ("model", "coefficient"):
+            measure = None if rank == "model" else rank
+            self.measure = own.settle_measure(self.recipe.model.component, measure)
+            self.complete = self.measure in own.NEED_COMPLETE_FITS
+
+    def cost(self, settings: Settings, rows: int, columns: int) -> float:
+        return float(settings["size"])
+
+    def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
+        first, places = states[0], {state["size"]: i for i, state in enumerate(states)}
+        columns, values = np.arange(self.sizes[0]), np.empty(0)
+        for size in (size for size in self.sizes if size >= min(places)):
+            columns, values, ranking = columns[:size], values[:size], self.rerank or not len(values)
+            needed = size in places or (ranking and self.rank not in ("filter", "permutation"))
+            fit = first["fits"].fit(columns) if needed else None
+            if ranking:
+                columns = np.sort(columns)
+                values = self._importance(first, fit, columns, run)
+                order = np.argsort(-values, kind="stable")
+                columns, values = columns[order], values[order]
+            if fit is not None and size in places:
+                states[places[size]]["ranking"] = columns, values
+                yield places[size], fit
+
+    def _importance(self, state: State, fit: Any, columns: Array, run: Run) -> Array:
+        whole: Sample = state["sample"]
+        if self.rank in ("model", "coefficient"):
+            found = own.by_source(fit.pipeline, state["fits"].inputs(fit), self.measure)
+            names = [whole.x.columns[j].name for j in columns.tolist()]
+            if not found.keys() <= set(names):
+                raise FitError('A step makes new columns, so rank by "permutation" or "filter".')
+            return np.array([found.get(name, 0.0) for name in names])
+        if self.rank == "sensitivity":
+            return _sensitivities(state["fits"], fit, whole, columns, run)
+        sample = whole.with_x(whole.x.select(columns))
+        return strengths(sample).max(1) if self.rank == "filter" else self._losses(sample, run)
+
+    def _losses(self, sample: Sample, run: Run) -> Array:
+        """It is judged on part of the training rows, never on the rows being scored."""
+        groups = list(np.arange(len(sample.x.columns))[:, None])
+        shuffling, run = Shuffling(groups, self.metric, _SHUFFLES), replace(run, kept=False)
+        losses, called = [], []
+        for fit, held_out in inner_splits(sample, _INNER_FOLDS, run.seed):
+            train, scored = sample.take(fit), sample.take(held_out)
+            [pipeline] = Fold(train, ()).fit([self.recipe], run)[1]
+            if self.metric.needs == "label":
+                called.append(shuffling.labels(pipeline, train, scored, run))
+            else:
+                losses.append(shuffling(pipeline, train, scored, run))
+        if called:
+            losses = [shuffling.pooled_losses(called, errors=False)[0]]
+        if not (defined := [own for own in losses if not np.isnan(own).all()]):
+            # These rows cannot show what the model loses, so each column is judged alone.
+            return _TIE_BREAK * strengths(sample).max(1)
+        # A column without which the metric is undefined matters as much as any can.
+        return np.nan_to_num(np.mean(defined, 0), nan=1.0)
+
+
+def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, run: Run) -> Array:
+    def predict(x: Any, run: Run) -> Any:
+        return fit.predict(fits.prepared(x), run)
+
+    plan, x = Sensitivity(), sample.x
+    curves = plan.curves(
+        predict, x, sample.weights, columns.tolist(), sample.classes, sample.positive, run
+    )
+    shares = np.bincount(sample.y, sample.weights, sample.classes) if sample.classes else None
+    pairs = zip(columns, curves, strict=True)
+    return np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
+
+
+def _ranking_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Ranking:
+    ranking: Ranking = pipeline.state["ranking"]
+    return ranking
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Elimination(Selection):
+    """A `Selection` whose candidates were sizes."""
+
+    rule: str = "best"
+    percent: float = 1.5
+
+    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+        """How well the final model should do on new rows. The options are `Study.estimate`'s."""
+        return super().estimate(metric, **{"rule": self.rule, "percent": self.percent} | options)
+
+    def pick(self, rule: str, *, percent: float = 1.5) -> "Elimination":
+        """The same elimination at the size that a study's rule picks, such as `"one_se"`."""
+        assert self.study is not None and self.setup is not None
+        return _picked(self.setup, self.study, self.how, rule, percent)
+
+
+def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> Elimination:
+    trials, names, winner = study.trials, setup.data.features, study.best(rule, percent=percent)
+    totals, counts = np.zeros((2, len(names)))
+    for candidate in trials.finished():
+        for split in trials.resamples:
+            columns, values = trials.cells(candidate)[split.id].found
+            totals[columns] += values
+            counts[columns] += 1
+    order = np.argsort(-totals / np.maximum(counts, 1), kind="stable")[: winner.params["size"]]
+    by_split = [[names[j] for j in trials.cells(winner)[s.id].found[0]] for s in trials.resamples]
+    table, notes = tables.summary(trials), []
+    if "cause" in table:
+        notes.append(f"Some sizes failed: {next(filter(None, table['cause']))}")
+    if rule != "best":
+        notes.append(f"The rule {rule} picked the size.")
+    left_out = ("candidate", "model", "status", "seconds", "cause")
+    by_size = {name: values for name, values in table.items() if name not in left_out}
+    features, pandas = [names[j] for j in order], setup.data.schema.pandas
+    return Elimination(features, how, by_size, by_split, setup, study, pandas, notes, rule, percent)
+
+
+def _default_rank(measures: Sequence[str], has_steps: bool) -> str:
+    if not measures or measures[0] == "coefficient":
+        return "filter"
+    if measures[0] not in own.COMPARABLE:
+        return "permutation"
+    return "filter" if has_steps else "model"
+
+
+def _default_sizes(columns: int) -> list[int]:
+    if columns <= _EVERY_SIZE_UP_TO:
+        return list(range(1, columns))
+    return [*range(1, 8), *np.geomspace(8, columns, 10).round().astype(int).tolist()]
+
+
+def rfe(
+    model: Any,
+    data: Any,
+    *,
+    sizes: Any = None,
+    folds: Any = None,
+    metric: Any = None,
+    rank: str | None = None,
+    rerank: bool = False,
+    rule: str = "best",
+    percent: float = 1.5,
+    steps: Any = None,
+    seed: int = 0,
+    workers: Any = None,
+    progress: bool | None = None,
+) -> Elimination:
+    """Find how few columns a model needs, by dropping the least important inside each split.
+
+    Args:
+        model: A model with one value for each parameter, or its name for the defaults.
+        data: The training rows.
+        sizes: The numbers of columns to try. All the columns are always tried too.
+        folds: As for `tune`.
+        metric: As for `tune`.
+        rank: A method of `importance`, or `"coefficient"`. By default `"permutation"` for
+            trees and their ensembles, a linear model's own measure, and otherwise `"filter"`.
+        rerank: Whether to rank again at each size, rather than once on all the columns.
+        rule: A study's rule, to pick the size.
+        percent: For the rule `"tolerance"`.
+        steps: Preparation, learned on each subset.
+        seed: Fixes the folds and every fit.
+        workers: How many cores to use; by default, all.
+        progress: Whether to show a progress bar.
+    """
+    setup = Setup.of("rfe", model, steps, data, metric, folds, seed, workers)
+    columns, measures = len(setup.data.features), setup.model.recipe.model.component.measures
+    rank = _default_rank(measures, bool(steps)) if rank is None else rank
+    if rank not in (*METHODS, "coefficient"):
+        raise unknown("ranking", rank, (*METHODS, "coefficient"))
+    tried = checked_sizes(_default_sizes(columns) or 1 if sizes is None else sizes, columns)
+    tried = sorted({*tried, columns})
+    family = _Eliminating(setup, tried, rank, rerank)
+    study = setup.study(family, {"size": tried}, folds, _ranking_of, progress)
+    name = tables.described(setup.model.label, setup.model.params)
+    again = " at each size" * family.rerank
+    how = f"Elimination for {name}, ranking by {rank}{again} within {study.trials.resamples.name},"
+    return _picked(setup, study, how, rule, percent)

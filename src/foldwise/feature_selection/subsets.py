@@ -1,0 +1,140 @@
+"""`fw.subsets`: search for the best columns, and score the search itself on rows it never saw."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import State
+from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
+from foldwise.feature_selection.criteria import Subset
+from foldwise.feature_selection.finder import Finder, by_size, folds_or_default, winner
+from foldwise.feature_selection.redundancy import predictors
+from foldwise.feature_selection.searches import SEARCHES
+from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
+from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit
+from foldwise.feature_selection.summarising import summarise
+from foldwise.pipeline.recipe import Pipeline
+from foldwise.study.tables import described
+
+CRITERIA = ("metric", "bic", "variance")
+_MOST_SEARCHED, _FEWEST_SCREENED = 200, 20
+
+
+class _Searching(OnSubsets):
+    """Its fit is the whole search, and then the model on the columns that it found."""
+
+    parameters = ()
+    delegates = True
+
+    def __init__(self, setup: Setup, finder: Finder) -> None:
+        super().__init__(setup.model.label, setup.model.recipe)
+        self.finder = finder
+
+    def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
+        [state] = states
+        if "columns" not in state:
+            sample = state["sample"]
+            if len(np.unique(sample.rows)) < len(sample):
+                raise FitError("Splits that repeat rows would leak within the search. Use vfold.")
+            state["columns"] = winner(self.finder.run(sample)[1])
+        return super().fitted(states, run)
+
+
+def _columns_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Subset:
+    return tuple(pipeline.state["columns"])
+
+
+def _default_sizes(search: str, columns: int, rows: int) -> list[int]:
+    most = {"exhaustive": 10 if columns <= 30 else 5, "backward": columns}.get(search, 20)
+    return list(range(1, max(min(most, columns, rows // 2), 1) + 1))
+
+
+def subsets(
+    model: Any,
+    data: Any,
+    *,
+    search: str = "forward",
+    criterion: str | None = None,
+    sizes: Any = None,
+    folds: Any = None,
+    inner: Any = None,
+    metric: Any = None,
+    screen: int | None = None,
+    budget: int = 2000,
+    steps: Any = None,
+    seed: int = 0,
+    workers: Any = None,
+    progress: bool | None = None,
+) -> Selection:
+    """Search for the best subset of the columns.
+
+    Args:
+        model: A model with one value for each parameter, or its name; None if there is no target.
+        data: The training rows. With no model, any table.
+        search: `"forward"`, `"backward"`, `"exhaustive"`, `"genetic"` or `"annealing"`.
+        criterion: The resampled `"metric"`, which is the default with a model; `"bic"`, for the
+            model `linear`; or, with no model, the share of the table's `"variance"` explained.
+        sizes: The numbers of columns that may be chosen. Needed for `"variance"`.
+        folds: The outer splits, on each of which the whole search is run. By default 5.
+        inner: The folds that score a subset within the search. By default 5.
+        metric: As for `tune`.
+        screen: Search only this many columns: the strongest alone, within each split. By default
+            half the rows, but at least 20 and at most 200.
+        budget: About how many subsets a genetic or annealing search tries.
+        steps: Preparation, learned on each subset.
+        seed: Fixes the folds, the search and every fit.
+        workers: How many cores to use; by default, all.
+        progress: Whether to show a progress bar.
+    """
+    criterion = criterion or ("variance" if model is None else "metric")
+    for kind, name, choices in (("search", search, SEARCHES), ("criterion", criterion, CRITERIA)):
+        if name not in choices:
+            raise unknown(kind, name, choices)
+    whole_number("budget", budget, 1, 10_000_000)
+    if (model is None) != (criterion == "variance"):
+        raise FoldwiseError(
+            'The criterion "variance" takes None as the model, and the others take a model.'
+        )
+    if model is None:
+        if sizes is None:
+            raise FoldwiseError(
+                "More columns always explain more. Say how many to keep with sizes=."
+            )
+        columns = len(predictors(data)[0].columns)
+        finder = Finder(
+            None, search, criterion, checked_sizes(sizes, columns), columns, None, budget, seed
+        )
+        return summarise(data, finder, folds)
+    setup = Setup.of("subsets", model, steps, data, metric, folds, seed, workers)
+    sample, names = setup.data.sample, setup.data.features
+    if criterion == "bic" and (setup.model.recipe.model.component.name != "linear" or steps):
+        raise FoldwiseError('BIC is for the model "linear" with no steps. Use criterion="metric".')
+    asked = None if sizes is None else checked_sizes(sizes, len(names))
+    usual = min(max(len(sample) // 2, _FEWEST_SCREENED), _MOST_SEARCHED)
+    searched = min(
+        usual if screen is None else whole_number("screen", screen, 1, 10**9), len(names)
+    )
+    searched = max(searched, *asked or [1])
+    allowed = asked or _default_sizes(search, searched, len(sample))
+    finder = Finder(setup, search, criterion, allowed, searched, inner, budget, seed)
+    rule, found = finder.run(sample)
+    study = setup.study(
+        _Searching(setup, finder), {}, folds_or_default(folds, sample), _columns_of, progress
+    )
+    cells, resamples = study.trials.cells(study.trials.candidates[0]), study.trials.resamples
+    chosen = [[names[j] for j in cells[split.id].found] for split in resamples]
+    notes = [
+        f"The table's {rule.name} guided the search, so it flatters it. "
+        f"The estimate is from running the whole search again on {resamples.name}."
+    ]
+    if searched < len(names):
+        notes.append(
+            f"Of {len(names):,} columns, each search took the {searched} that were strongest alone."
+        )
+    name = described(setup.model.label, setup.model.params)
+    how = f"The {search} search for {name}, by {rule.name},"
+    features, table = [names[j] for j in winner(found)], by_size(rule, found, names)
+    return Selection(features, how, table, chosen, setup, study, setup.data.schema.pandas, notes)

@@ -1,1 +1,0 @@
-"""Which columns matter: importance, redundancy, elimination and subset search."""

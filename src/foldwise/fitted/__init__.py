@@ -1,0 +1,1 @@
+"""A fitted model in use: predicting new rows, and scoring labelled ones."""

@@ -1,0 +1,276 @@
+"""`fw.importance`."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.columns import interpret
+from foldwise.data.dataset import Dataset
+from foldwise.data.frames import find_column, match_column
+from foldwise.data.identity import row_hashes
+from foldwise.data.roles import as_names
+from foldwise.data.sample import Sample
+from foldwise.data.target import label_names
+from foldwise.engine.fitting import Hook
+from foldwise.engine.parallel.budget import run_alone
+from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.fitted.model import FittedModel
+from foldwise.fitted.testing import labelled_rows
+from foldwise.inference.intervals import LEVEL, critical
+from foldwise.inference.paired import paired_difference
+from foldwise.inspection import model_importance as own
+from foldwise.inspection.permutation import Shuffling, correlated_groups
+from foldwise.inspection.ranking import Importance
+from foldwise.inspection.sensitivity import Sensitivity
+from foldwise.inspection.univariate import strengths
+from foldwise.metrics.arguments import checked_weights
+from foldwise.metrics.metric import Metric
+from foldwise.study import arguments, resampling
+from foldwise.study.held_out import rerun
+from foldwise.study.study import Study
+from foldwise.study.tables import described
+
+METHODS = ("permutation", "model", "sensitivity", "filter")
+
+
+def importance(
+    subject: Any,
+    data: Any = None,
+    method: str = "permutation",
+    *,
+    scale: bool = False,
+    candidate: Any = None,
+    metric: Any = None,
+    repeats: int = 5,
+    together: float | None = 0.9,
+    measure: str | None = None,
+    design: str = "single",
+    levels: int = 7,
+    spacing: str = "even",
+    centre: str = "mean",
+    columns: Iterable[str] | None = None,
+) -> Importance:
+    """Rank the columns by how much they matter.
+
+    Args:
+        subject: A study or a fitted model; or, for `"filter"`, a `Dataset`.
+        data: The rows to judge on. A study uses its own held-out rows unless given others.
+        method: `"permutation"`, `"model"` (its own measure), `"sensitivity"` or `"filter"`.
+        scale: Whether to scale the values to run from 0 to 100.
+        candidate: Which of a study's candidates. By default, the winner.
+        metric: For permutation. By default, the study's first.
+        repeats: For permutation: how many times each column is shuffled.
+        together: For permutation: columns this correlated are shuffled as one. None parts them.
+        measure: For a model, one of its own. For sensitivity: `"deviation"` (the default),
+            `"variance"`, `"range"` or `"gradient"`.
+        design: For sensitivity: vary one column of a typical row (`"single"`) or of real rows
+            (`"data"`), or vary all at once (`"global"`).
+        levels: For sensitivity: how many values a numeric column takes.
+        spacing: For sensitivity: those values are `"even"` or at each `"quantile"`.
+        centre: For sensitivity: the typical row has each column's `"mean"` or `"median"`.
+        columns: For sensitivity: the columns to vary. By default, all.
+    """
+    if method not in METHODS:
+        raise unknown("importance method", method, METHODS)
+    if together is not None and not 0 < together <= 1:
+        raise FoldwiseError(f"together is a correlation above 0 and up to 1, not {together}.")
+    if not isinstance(subject, Study | FittedModel) and not (
+        isinstance(subject, Dataset) and method == "filter"
+    ):
+        raise FoldwiseError(
+            f"Cannot find importance in a {type(subject).__name__}. Give a study or a fitted "
+            'model; or a Dataset, with method="filter".'
+        )
+    if isinstance(subject, Study) and (data is None or _is_own(subject, data)):
+        subject.attach(data)
+        data = subject.data
+    if method == "filter":
+        found = _filter(subject if isinstance(subject, Dataset) else _labelled(subject, data))
+    elif method == "permutation":
+        whole_number("repeats", repeats, 1, 1000)
+        if isinstance(subject, Study) and data is subject.data:
+            found = _on_splits(subject, candidate, metric, repeats, together)
+        else:
+            found = _on_rows(_fitted(subject, candidate), data, metric, repeats, together)
+    elif method == "model":
+        found = _own(_fitted(subject, candidate), measure)
+    else:
+        plan = Sensitivity(measure or "deviation", design, levels, spacing, centre)
+        found = _sensitivity(_fitted(subject, candidate), data, plan, as_names(columns))
+    return replace(found, scaled=scale)
+
+
+def _is_own(study: Study, data: Any) -> bool:
+    return isinstance(data, Dataset) and study.as_own(data) is not None
+
+
+def _fitted(subject: Any, candidate: Any) -> FittedModel:
+    return subject.fit(candidate) if isinstance(subject, Study) else subject
+
+
+def _require_rows(data: Any, method: str) -> None:
+    if data is None:
+        raise FoldwiseError(
+            f'The method "{method}" needs rows, and a fitted model holds none. Give them as data=, '
+            'or pass the study, or use method="model".'
+        )
+
+
+def _labelled(subject: Any, data: Any) -> Dataset:
+    _require_rows(data, "filter")
+    if isinstance(data, Dataset):
+        return data
+    model = _fitted(subject, None)
+    return Dataset.restored(model.schema, labelled_rows(model, data)[0])
+
+
+def _filter(data: Dataset) -> Importance:
+    data = arguments.settle_task(data, [], [])
+    values, names = strengths(data.sample), label_names(data.classes)
+    meaning = "its own AUC" if names else "the absolute t statistic of a line through it alone"
+    by_class = {f"auc_{name}": values[:, k] for k, name in enumerate(names) if len(names) > 2}
+    members = [[name] for name in data.features]
+    return Importance("filter", meaning, data.schema, members, values.max(1), by_class)
+
+
+def _own(model: FittedModel, measure: str | None) -> Importance:
+    pipeline = model.pipeline
+    measure = own.settle_measure(pipeline.recipe.model.component, measure)
+    inputs = own.inputs_of(pipeline, model.training.typical_row(model.schema.features))
+    found = own.by_source(pipeline, inputs, measure)
+    if found.keys() <= set(model.features):
+        found = dict.fromkeys(model.features, 0.0) | found
+    meaning = f"{own.MEANINGS[measure]}, in {model.name}"
+    notes = ["This is measured on the training rows, where noise can look useful."]
+    values = np.array(list(found.values()))
+    return Importance(
+        "model", meaning, model.schema, [[name] for name in found], values, notes=notes
+    )
+
+
+def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[str]) -> Importance:
+    _require_rows(data, "sensitivity")
+    x, pipeline = model.encode(data), model.pipeline
+    names = [find_column(name, model.features) for name in wanted] or model.features
+    varied = [x.names.index(name) for name in names] if wanted else range(len(names))
+    weights = _weights(model, data)
+    if weights is not None:
+        counted = np.flatnonzero(weights)
+        x, weights = x.take(counted), weights[counted]
+    curves = run_alone(
+        lambda run: plan.curves(
+            model.predictions, x, weights, varied, pipeline.classes, pipeline.positive, run
+        ),
+        model.seed,
+        model.workers,
+    )
+    shares = model.plain_answer if pipeline.classes else None
+    pairs = zip(varied, curves, strict=True)
+    values = np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
+    meaning = f"the {plan.measure} of the predictions of {model.name}, as it runs over its range"
+    members, more = [[name] for name in names], {"share": values / (values.sum() or 1)}
+    return Importance("sensitivity", meaning, model.schema, members, values, more, curves=curves)
+
+
+def _weights(model: FittedModel, data: Any) -> Array | None:
+    """The rows' weights, if they come with any. They need no target."""
+    if isinstance(data, Dataset):
+        return data.sample.weights
+    if model.schema.weights is None:
+        return None
+    frame = model.schema.frame(data)
+    name = match_column(model.schema.weights, frame.columns)
+    return None if name is None else checked_weights(interpret(frame[name]), frame.height)
+
+
+def _shuffling(
+    data: Dataset, given: Any, usual: Any, ranks: bool, repeats: int, together: Any
+) -> Shuffling:
+    metrics = arguments.as_metrics(given) or list(usual)
+    arguments.settle_task(data, [], metrics)
+    metric: Metric = arguments.settle_metrics(metrics[:1], data, None, ranks)[0]
+    return Shuffling(correlated_groups(data.sample, together), metric, repeats)
+
+
+def _on_splits(
+    study: Study, candidate: Any, metric: Any, repeats: int, together: Any
+) -> Importance:
+    trials, chosen = study.trials, study.find(candidate)
+    shuffling = _shuffling(study.data, metric, trials.metrics, True, repeats, together)
+    resamples = trials.resamples
+    if not resamples.has_spread:
+        # One row cannot be shuffled, and one split has no spread.
+        resamples, _ = resampling.draw(None, trials.sample, [shuffling.metric], trials.engine.seed)
+    resamples = replace(resamples, method="mean")
+    where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
+
+    def found_by(hook: Hook) -> list[Any]:
+        changes = {"hook": hook, "metrics": (shuffling.metric,), "out_of_bag": False}
+        again = rerun(trials, chosen.recipe, study.workers, resamples, **changes)
+        return [again.cells(again.candidates[0])[split.id].found for split in resamples]
+
+    losses = np.array(found_by(shuffling))
+    if shuffling.metric.needs == "label" and np.isnan(losses).any():
+        means, errors = shuffling.pooled_losses(found_by(shuffling.labels))
+        half = _half_width(trials.sample, errors)
+        note = f"{shuffling.metric.name} is undefined in some splits, so they were pooled."
+        return _shuffled(study.data, shuffling, means, half, where, [note])
+    gaps = [
+        paired_difference(own, "corrected", resamples.independent, resamples.held_out_ratio)
+        for own in losses.T
+    ]
+    half = critical(LEVEL, gaps[0].freedom) * np.array([gap.error for gap in gaps])
+    return _shuffled(study.data, shuffling, losses.mean(0), half, where, [])
+
+
+def _half_width(sample: Sample, errors: Array) -> Array:
+    """Few groups give an unsure standard error."""
+    freedom = math.inf if sample.groups is None else len(np.unique(sample.groups)) - 1
+    return critical(LEVEL, freedom) * errors
+
+
+def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together: Any) -> Importance:
+    _require_rows(data, "permutation")
+    sample, notes = labelled_rows(model, data)
+    rows, recipe = Dataset.restored(model.schema, sample), model.pipeline.recipe
+    shuffling = _shuffling(
+        rows, metric, model.metrics, recipe.model.component.ranks, repeats, together
+    )
+    if model.training.seen(
+        data if isinstance(data, Dataset) else None, row_hashes(sample.x, sample.y)
+    ):
+        notes.append(
+            "The model was trained on these rows, so noise that it memorised looks useful."
+        )
+    means, errors = run_alone(
+        lambda run: shuffling.losses(model.pipeline, sample, run, model.decided),
+        model.seed,
+        model.workers,
+    )
+    where = f"{model.name} on {len(sample):,} rows"
+    return _shuffled(rows, shuffling, means, _half_width(sample, errors), where, notes)
+
+
+def _shuffled(
+    data: Dataset, shuffling: Shuffling, means: Array, half: Array, where: str, notes: list[str]
+) -> Importance:
+    metric, names = shuffling.metric, data.features
+    if np.isnan(means).all():
+        raise FoldwiseError(
+            f"{metric.name} is undefined on these rows: {metric.undefined}. Give another metric=."
+        )
+    if np.isnan(means).any():
+        notes.append(f"Where a column's importance is undefined, {metric.undefined} once shuffled.")
+    members = [[names[j] for j in group] for group in shuffling.groups]
+    if len(members) < len(names):
+        notes.append("Names joined by + are so correlated that they were shuffled together.")
+    meaning = (
+        f"how much worse {metric.name} gets when it is shuffled, for {where}, with {LEVEL:.0%} "
+        "intervals"
+    )
+    ends = {"low": means - half, "high": means + half}
+    return Importance("permutation", meaning, data.schema, members, means, ends, notes)

@@ -1,0 +1,178 @@
+"""How much worse a model scores when a column is shuffled."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.data.strata import generator
+from foldwise.data.table import Table
+from foldwise.engine.fitting import score
+from foldwise.filters import correlations
+from foldwise.metrics.draws import draw, units_of
+from foldwise.metrics.metric import Metric
+from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.metrics.sums import deviation
+from foldwise.models.family import Shuffles
+from foldwise.pipeline.recipe import Pipeline
+
+Decide = Callable[[Predictions], Predictions]
+MOST_ROWS = 20_000
+_MOST_CELLS = 1 << 22
+_DRAWS, _CUSTOM_DRAWS = 200, 40
+_SHUFFLES = 7
+
+
+def some_rows(sample: Sample, most: int, seed: int) -> Sample:
+    if len(sample) <= most:
+        return sample
+    return sample.take(np.sort(generator(seed, _SHUFFLES, 0).permutation(len(sample))[:most]))
+
+
+def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
+    """Columns in groups, within which every pair is at least this correlated."""
+    columns = np.arange(len(sample.x.columns))
+    if cutoff is None:
+        return list(columns[:, None])
+    size = np.abs(correlations(some_rows(sample, MOST_ROWS, 0).x.values))
+    np.fill_diagonal(size, 0)
+    group, alike = columns.copy(), np.flatnonzero((size >= cutoff - 1e-12).any(0))
+    if len(alike):
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        distances = (1 - size[np.ix_(alike, alike)])[np.triu_indices(len(alike), 1)].clip(0)
+        clusters = fcluster(linkage(distances, "complete"), 1 - cutoff + 1e-12, "distance")
+        group[alike] = len(columns) + clusters
+    return [np.flatnonzero(group == name) for name in dict.fromkeys(group.tolist())]
+
+
+class Called(NamedTuple):
+    """The labels that one split's model gives its held-out rows."""
+
+    rows: Sample
+    intact: Array
+    shuffled: Array  # groups by repeats by rows
+
+
+@dataclass(frozen=True)
+class Shuffling:
+    """Each group of columns is shuffled as one, `repeats` times."""
+
+    groups: Sequence[Array]
+    metric: Metric
+    repeats: int
+
+    def __call__(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Array:
+        """As the engine's hook: each group's mean loss on a split."""
+        return self.losses(pipeline, held_out, run)[0]
+
+    def losses(
+        self, pipeline: Pipeline, rows: Sample, run: Run, decide: Decide | None = None
+    ) -> tuple[Array, Array]:
+        """Each group's mean loss.
+
+        For a finished model, which has `decide`, its standard error too.
+        """
+        rows, intact, shuffled = self._predicted(pipeline, rows, run)
+        if decide is None:
+            return self._compared(Truth.of(rows), intact, shuffled, None)
+        units = units_of(len(rows), rows.groups, rows.time)
+        return self._compared(Truth.of(rows), decide(intact), map(decide, shuffled), units)
+
+    def labels(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Called:
+        """As the engine's hook, for a label metric that is to be pooled over the splits."""
+        rows, intact, shuffled = self._predicted(pipeline, held_out, run)
+        responses = np.array([predictions.response for predictions in shuffled])
+        return Called(rows.with_x(None), intact.response, responses)
+
+    def pooled_losses(self, splits: Sequence[Called], errors: bool = True) -> tuple[Array, Array]:
+        """Each group's mean loss over the rows of all the splits, and its standard error."""
+        roles = {
+            role: np.concatenate([getattr(split.rows, role) for split in splits])
+            for role in ("y", "rows", "weights", "groups", "time")
+            if getattr(splits[0].rows, role) is not None
+        }
+        rows = replace(splits[0].rows, **roles)
+        # The repeats of a row are drawn together.
+        alike = rows.rows if rows.groups is None and rows.time is None else rows.groups
+        intact = Predictions(np.concatenate([split.intact for split in splits], -1))
+        shuffled = map(Predictions, np.concatenate([split.shuffled for split in splits], -1))
+        units = units_of(len(rows), alike, rows.time) if errors else None
+        return self._compared(Truth.of(rows), intact, shuffled, units)
+
+    def _predicted(
+        self, pipeline: Pipeline, rows: Sample, run: Run
+    ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
+        """The rows used, their predictions, and each group's predictions when it is shuffled."""
+        rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, _SHUFFLES)
+        orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
+        shuffled = _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)
+        return rows, pipeline.predict(rows.x, run), shuffled
+
+    def _compared(
+        self,
+        truth: Truth,
+        intact: Predictions,
+        shuffled: Iterable[Predictions],
+        units: Array | None,
+    ) -> tuple[Array, Array]:
+        """The mean losses; with the `units` to draw, their standard errors too."""
+        metric = self.metric
+        times = _DRAWS if metric.builtin else _CUSTOM_DRAWS
+        draws = None if units is None else draw(units, times)
+        whole = score([metric], truth, intact)[0, 0]
+        whole_drawn = metric.values(truth, intact, draws)[0]
+        found = []
+        for predictions in shuffled:
+            each, error = metric.sign * (whole - metric.values(truth, predictions)), np.nan
+            # A shuffle may leave a label metric undefined. The others then speak for it.
+            defined = np.flatnonzero(~np.isnan(each))
+            if draws is not None and len(defined):
+                drawn = metric.values(truth, predictions.candidates(defined), draws).mean(0)
+                by_shuffles = np.nan_to_num(deviation(each)) / np.sqrt(len(defined))
+                error = np.hypot(deviation(whole_drawn - drawn), by_shuffles)
+            found.append((each[defined].mean() if len(defined) else np.nan, error))
+        means, errors = np.array(found).T
+        return means, errors
+
+
+def _donors(rows: Sample, rng: np.random.Generator) -> Array:
+    """The row whose values each row takes. A row gives its own as often as its weight says."""
+    order = rng.permutation(len(rows))
+    if rows.weights is None or np.ptp(rows.weights) == 0:
+        return order
+    places = np.searchsorted(np.cumsum(rows.row_weights), order + rng.random())
+    return np.minimum(places, len(rows) - 1)
+
+
+def _shuffled(pipeline: Pipeline, x: Table, shuffles: Shuffles, run: Run) -> Iterator[Predictions]:
+    """For each group, a prediction of every row in each order."""
+    (groups, orders), recipe, values = shuffles, pipeline.recipe, x.values
+    # Other libraries' estimators may not be safe on several threads.
+    safe = all(component.interruptible for component in recipe.components)
+    spread, alone = run if safe else replace(run, threads=1), replace(run, threads=1)
+    lots = np.array_split(orders, min(1 + len(orders) * values.size // _MOST_CELLS, len(orders)))
+
+    def in_orders(group: Array, lot: Array) -> Predictions:
+        stacked = np.tile(values, (len(lot), 1))
+        stacked[:, group] = values[:, group][lot.ravel()]
+        predictions = pipeline.predict(Table(stacked, x.columns), alone)
+        return predictions.mapped(lambda array: array.reshape(*lot.shape, *array.shape[2:]))
+
+    def plainly(group: Array) -> Predictions:
+        return Predictions.join([in_orders(group, lot) for lot in lots], 0)
+
+    step = max(_MOST_CELLS // (orders.size * max(pipeline.classes, 1)), 1)
+    for some in (groups[start : start + step] for start in range(0, len(groups), step)):
+        family, asked = recipe.model.component, Shuffles(some, orders)
+        outputs = None if recipe.chain else family.predict_shuffled(pipeline.state, x, asked, run)
+        if outputs is None:
+            yield from spread.map(plainly, some)
+        else:
+            together = outputs.predictions(pipeline.classes, pipeline.positive)
+            places = np.arange(len(some) * len(orders)).reshape(len(some), -1)
+            yield from map(together.candidates, places)

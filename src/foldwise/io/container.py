@@ -1,0 +1,92 @@
+"""A zip file of `manifest.json` and `arrays.bin`. Its checksums catch damage."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.errors import FoldwiseError
+from foldwise.io.values import Packer, describe_type, read_type, unpack
+from foldwise.limits import require_memory
+
+FORMAT = 2
+_MANIFEST, _ARRAYS = "manifest.json", "arrays.bin"
+_BLOCK_BYTES = 1 << 22
+# Parsed JSON takes up to about this many times the room of its text.
+_JSON_GROWTH = 30
+_SIGNS_OF_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
+)
+
+
+def write(stream: IO[bytes], content: dict[str, Any], compress: bool = True) -> None:
+    packer = Packer()
+    manifest = {"format": FORMAT, **packer.pack(content)}
+    manifest["arrays"] = [[describe_type(array.dtype), array.shape] for array in packer.arrays]
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with zipfile.ZipFile(stream, "w", method, compresslevel=1) as archive:
+        with archive.open(_MANIFEST, "w") as member:
+            member.write(json.dumps(manifest, allow_nan=False).encode())
+        with archive.open(_ARRAYS, "w", force_zip64=True) as member:
+            for array in packer.arrays:
+                for block in _blocks(np.ascontiguousarray(array)):
+                    member.write(block.data)
+
+
+def read(stream: IO[bytes]) -> dict[str, Any]:
+    """The content. Call it, and whatever interprets the content, within `refusing_damage`."""
+    with zipfile.ZipFile(stream) as archive:
+        text, data = archive.getinfo(_MANIFEST), archive.getinfo(_ARRAYS)
+        if {text.compress_type, data.compress_type} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise ValueError("it is packed in an unknown way")
+        needed = _JSON_GROWTH * text.file_size + data.file_size
+        require_memory(needed, "Unpacked, it", "Open it on a larger machine.")
+        with archive.open(text) as member:
+            manifest = json.loads(member.read(text.file_size))
+        if manifest["format"] not in range(1, FORMAT + 1):
+            raise FoldwiseError(
+                f"It is in format {manifest['format']}, and this release reads up to format "
+                f"{FORMAT}. Upgrade foldwise."
+            )
+        layouts = [(read_type(dtype), shape) for dtype, shape in manifest.pop("arrays")]
+        if (
+            sum(dtype.itemsize * abs(math.prod(shape)) for dtype, shape in layouts)
+            != data.file_size
+        ):
+            raise ValueError("its arrays are not the size that it declares")
+        with archive.open(data) as member:
+            arrays = [_read_array(member, dtype, shape) for dtype, shape in layouts]
+    return dict(unpack(manifest, arrays))
+
+
+def _blocks(array: Array) -> Iterator[Array]:
+    raw = array.reshape(-1).view(np.uint8)
+    return (raw[start : start + _BLOCK_BYTES] for start in range(0, len(raw), _BLOCK_BYTES))
+
+
+def _read_array(member: IO[bytes], dtype: np.dtype[Any], shape: list[int]) -> Array:
+    array = np.empty(shape, dtype)
+    for block in _blocks(array):
+        block.data[:] = member.read(len(block))
+    return array
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """A file can hold anything, so any failure to make sense of it is the file's fault."""
+    try:
+        yield
+    except FoldwiseError:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        raise FoldwiseError(
+            f"It is damaged, cut short, or not a file that foldwise saved ({error}). "
+            "Copy it again, or save it again."
+        ) from None

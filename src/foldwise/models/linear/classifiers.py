@@ -1,0 +1,117 @@
+"""Logistic regression and linear discriminant analysis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, State
+from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.data.target import label_names
+from foldwise.metrics.sums import ratio
+from foldwise.models.family import registered
+from foldwise.models.linear.algebra import Design, gram
+from foldwise.models.linear.linear_family import Unpenalised, linear_state
+from foldwise.models.linear.standard_errors import standard_errors
+from foldwise.models.shares import present_classes
+
+# Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
+_RIDGE = 1e-9
+_LEAST_VARIANCE = 1e-11
+_MANY_COEFFICIENTS = 150
+
+
+class Logistic(Unpenalised):
+    """Logistic regression with no penalty; multinomial for more than two classes."""
+
+    name = "logistic"
+    tasks = ("classification",)
+    measures = ("t", *Unpenalised.measures)
+    libraries = ("foldwise.models.linear.newton",)
+
+    def work(self, rows: int, columns: int) -> float:
+        return 6 * super().work(rows, columns)
+
+    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+        from foldwise.models.linear.newton import Logit
+
+        present, y = present_classes(sample)
+        if len(present) == 1:
+            return linear_state(sample, design, np.zeros((len(design.z), 1)), present)
+        basis, errors = design.basis(), None
+        logit = Logit(design.rotated(basis), y, design.weights, len(present), len(present) - 1)
+        if len(present) > 2 and logit.seen.size > _MANY_COEFFICIENTS:
+            b = logit.fit_whitened(logit.start(), _RIDGE, run, precision=1e-9)
+        else:
+            b = logit.fit(logit.start(), None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
+        if run.kept and len(logit.blocks) == 1 and not design.wide:
+            shares = logit.shares(b)
+            errors = standard_errors(
+                sample,
+                logit.z,
+                (logit.wanted - shares) * design.weights,
+                inverse=np.linalg.inv(logit.hessian(shares) + _RIDGE * np.eye(b.size)),
+                variance=1 / len(sample),
+                units=design.in_units(basis),
+            )
+        return linear_state(sample, design, basis @ b.T, present, errors=errors)
+
+
+class Lda(Unpenalised):
+    """Linear discriminant analysis, with the pooled covariance over rows less classes, as in MASS.
+
+    With too few rows to estimate that covariance, it is shrunk halfway to its diagonal.
+    """
+
+    name = "lda"
+    tasks = ("classification",)
+
+    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+        present, y = present_classes(sample)
+        members = (y == np.arange(len(present))[:, None]) * design.weights
+        priors, freedom = members.sum(1), max(len(sample) - len(present), 1)
+        means, basis = design.z @ members.T / priors, design.basis()[:, 1:]
+        centres = basis.T @ means
+        # The basis has unit total variance, so what is not between the classes is within them.
+        within = np.eye(len(centres)) - gram(centres, priors)
+        if len(centres) >= freedom:
+            within = (within + basis.T @ basis) / 2
+        # Where the classes separate, there is no variance within them.
+        within = within * (len(sample) / freedom) + _LEAST_VARIANCE * np.eye(len(within))
+        directions = np.linalg.solve(within, centres)
+        coefficients = basis @ directions
+        coefficients[0] = np.log(priors) - (centres * directions).sum(0) / 2
+        shown = _summary(design, priors, means, basis, centres, within) if run.kept else {}
+        return linear_state(sample, design, coefficients, present, **shown)
+
+    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+        names, terms = [label_names(labels)[k] for k in state["present"]], {"term": state["terms"]}
+        return {
+            "coefficients": terms
+            | {f"LD{k}": axis.tolist() for k, axis in enumerate(state["discriminants"].T, 1)},
+            "priors": {
+                "class": [labels[k] for k in state["present"]],
+                "prior": state["priors"].tolist(),
+            },
+            "means": terms
+            | {name: mean.tolist() for name, mean in zip(names, state["means"], strict=True)},
+        }
+
+
+def _summary(
+    design: Design, priors: Array, means: Array, basis: Array, centres: Array, within: Array
+) -> State:
+    variances, vectors = np.linalg.eigh(within)
+    sphering = vectors / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    axes, centres = basis @ sphering, sphering.T @ centres
+    directions = np.linalg.svd(centres * np.sqrt(priors), full_matrices=False)[0]
+    return {
+        "priors": priors,
+        "means": design.means + np.nan_to_num(ratio(means[1:].T, design.factors)),
+        "discriminants": design.in_units(axes @ directions[:, : len(priors) - 1])[1:],
+    }
+
+
+logistic = registered(Logistic())
+lda = registered(Lda())

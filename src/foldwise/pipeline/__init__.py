@@ -1,0 +1,1 @@
+"""Steps and a model together: as a recipe, and once fitted."""
