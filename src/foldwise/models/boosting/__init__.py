@@ -1,0 +1,1 @@
+"""Gradient boosting on histograms, with symmetric or free trees."""

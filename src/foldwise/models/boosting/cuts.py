@@ -1,0 +1,66 @@
+"""Cut numbers into bins, and turn rows into codes."""
+
+import numpy as np
+from numba import uint64
+
+from foldwise.arrays import Array
+from foldwise.compiling import inline, kernel
+
+
+@kernel("boosting's bins")
+def find_cuts(ordered: Array, cuts: Array) -> int:
+    """Fill `cuts` so that the bins have about as many of these sorted values each.
+
+    Returns how many it took. If there is room, each distinct value has a bin of its own.
+    """
+    gaps = 0
+    for i in range(1, len(ordered)):
+        gaps += ordered[i] != ordered[i - 1]
+    count, opened = 0, 0
+    for i in range(1, len(ordered)):
+        below, above = ordered[i - 1], ordered[i]
+        if below == above or count == len(cuts):
+            continue
+        left = len(cuts) - count
+        fair = (len(ordered) - opened) / (left + 1)
+        is_common = ordered[min(i + int(fair), len(ordered) - 1)] == above
+        if gaps <= left or i - opened >= fair or is_common:
+            middle = below / 2 + above / 2
+            cuts[count] = middle if below <= middle < above else below
+            count, opened = count + 1, i
+        gaps -= 1
+    return count
+
+
+@inline
+def _count_below(cuts: Array, value: float) -> int:
+    low, size = 0, len(cuts)
+    while size > 1:
+        half = size >> 1
+        low += half * (cuts[uint64(low + half - 1)] < value)
+        size -= half
+    return low + (size > 0 and cuts[uint64(low)] < value)  # type: ignore[no-any-return]
+
+
+@kernel("boosting's bins")
+def write_codes(
+    features: Array, cuts: Array, lookup: Array, x: Array, start: int, codes: Array
+) -> None:
+    """Put the codes of the rows `x` into `codes`, which is features by rows, from `start` on."""
+    for place in range(len(features)):
+        feature, line = features[place], codes[place][start:]
+        column, base, blank = uint64(feature.column), feature.base, feature.blank
+        own_cuts, levels = cuts[feature.first : feature.last], lookup[feature.first : feature.last]
+        for row in range(len(x)):
+            value = x[row, column]
+            if np.isnan(value):
+                line[row] = blank
+            elif feature.categorical:
+                line[row] = levels[int(value) if 0 <= value < len(levels) else len(levels) - 1]
+            else:
+                line[row] = base + _count_below(own_cuts, value)
+
+
+def cuts_of(ordered: Array, bins: int) -> Array:
+    cuts = np.empty(bins - 1)
+    return cuts[: find_cuts(ordered, cuts)]
