@@ -4,8 +4,8 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from foldwise.archive.bounds import require, within
 from foldwise.arrays import Array, State
+from foldwise.io.bounds import require, within
 from foldwise.models.family import Outputs
 from foldwise.models.shares import class_shares
 
