@@ -262,7 +262,7 @@ class Dataset:
     def _part(self, positions: Array, **fields: Any) -> "Dataset":
         """Some rows, which know only their own levels: a test set's must come as a surprise."""
         sample = self.sample.take(positions)
-        if isinstance(sample.x, Table):
+        if sample.x.has_matrix:
             sample = sample.with_x(_without_absent_levels(sample.x))
         schema = replace(self.schema, features=sample.x.columns)
         return self._changed(sample=sample, schema=schema, **fields)

@@ -1,22 +1,25 @@
 """Rows as the engine sees them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.table import Absent
+from foldwise.data.table import Absent, Table
 from foldwise.errors import FoldwiseError
+
+# A class, as the user wrote it.
+Label: TypeAlias = str | bool | int | float
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Predictors, target and roles. `x` is a `Table`, or anything else with a `take` method."""
+    """Predictors, target and roles."""
 
-    x: Any
+    x: Table
     y: Array  # numbers, or each row's place in `labels`
-    labels: tuple[Any, ...]  # empty for a numeric target
+    labels: tuple[Label, ...]  # empty for a numeric target
     positive: int  # the place of the positive class, when there are two
     rows: Array  # positions in the table as the user gave it
     weights: Array | None = None
@@ -40,9 +43,16 @@ class Sample:
             None if role is None else role[positions]
             for role in (self.weights, self.groups, self.time)
         )
-        x = None if self.x is None else self.x.take(positions)
-        y, rows = self.y[positions], self.rows[positions]
-        return Sample(x, y, self.labels, self.positive, rows, weights, groups, time)
+        return Sample(
+            x=self.x.take(positions),
+            y=self.y[positions],
+            labels=self.labels,
+            positive=self.positive,
+            rows=self.rows[positions],
+            weights=weights,
+            groups=groups,
+            time=time,
+        )
 
     def require_predictors(self) -> None:
         if isinstance(self.x, Absent):
@@ -51,5 +61,9 @@ class Sample:
                 "the Dataset that it was tuned on as data=."
             )
 
-    def with_x(self, x: Any) -> "Sample":
+    def with_x(self, x: Table) -> "Sample":
         return replace(self, x=x)
+
+    def without_x(self) -> "Sample":
+        """The target and roles alone, which are cheap to keep or to send."""
+        return self.with_x(Absent(len(self), ()))

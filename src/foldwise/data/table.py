@@ -64,6 +64,9 @@ class Table:
     `take` copies nothing, so a fold is only a list of positions until `values` is read.
     """
 
+    # False for a table that has only a shape, or that carries another library's rows unread.
+    has_matrix = True
+
     def __init__(self, values: Array, columns: Sequence[Column]) -> None:
         self.columns = tuple(columns)
         self._base = _Base(values)
@@ -140,15 +143,17 @@ class Table:
             return result
 
 
-@dataclass(frozen=True)
-class Absent:
-    """Stands for the predictors of a study that was opened without them."""
+class Absent(Table):
+    """The shape of a table without its values, as in a study that was opened without them."""
 
-    rows: int
-    columns: tuple[Column, ...]
+    has_matrix = False
+
+    def __init__(self, rows: int, columns: Sequence[Column]) -> None:
+        self.columns = tuple(columns)
+        self._count = rows
 
     def __len__(self) -> int:
-        return self.rows
+        return self._count
 
     def take(self, rows: Array) -> "Absent":
         return Absent(len(rows), self.columns)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from foldwise.data.identity import digest, row_hashes
-from foldwise.data.table import Table
 from foldwise.engine.fitting import Cell, Job, score_sets
 from foldwise.engine.plan import Task
 from foldwise.engine.store import Store
@@ -35,7 +34,7 @@ class Ledger:
 
     def __init__(self, job: Job, store: Store | None) -> None:
         self._job, self._store = job, store
-        self._keyed = job.hook is None and isinstance(job.sample.x, Table)
+        self._keyed = job.hook is None and job.sample.x.has_matrix
         self._unsaved: list[tuple[Task, list[Cell]]] = []
         self._split_keys: dict[Split, str] = {}
 

@@ -12,7 +12,6 @@ import numpy as np
 from foldwise.arrays import Array, State
 from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
-from foldwise.data.table import Table
 from foldwise.engine.plan import Task
 from foldwise.errors import FitError, blaming
 from foldwise.folds.inner import inner_splits
@@ -46,7 +45,7 @@ class Job:
     @cached_property
     def cells(self) -> int:
         """The size of the table once its categories are indicators."""
-        columns = self.sample.x.columns if isinstance(self.sample.x, Table) else ()
+        columns = self.sample.x.columns if self.sample.x.has_matrix else ()
         return len(self.sample) * sum(len(column.levels) or 1 for column in columns)
 
     def run(self, seed: int, threads: int, stop: Array) -> Run:
@@ -110,7 +109,7 @@ class Fold:
             if key not in self._prepared:
                 before, step = self.prepared(chain[:-1], run), chain[-1]
                 state, train = step.component.fit(before.train, step.settings, run)
-                if isinstance(train.x, Table) and not train.x.columns:
+                if train.x.has_matrix and not train.x.columns:
                     raise FitError(f"No column is left after the step {step.component.name}.")
                 scored = tuple(step.component.transform(state, x) for x in before.scored)
                 self._prepared[key] = Prepared((*before.states, state), train, scored)
@@ -127,7 +126,7 @@ class Fold:
 
     def stand_ins(self, recipe: Recipe, run: Run) -> State:
         """They are learned only if some row could need them."""
-        if recipe.imputes or not isinstance(self.train.x, Table):
+        if recipe.imputes or not self.train.x.has_matrix:
             return {}
         if not (run.kept or self._has_new_blanks):
             return {}
@@ -137,7 +136,7 @@ class Fold:
         """Fit recipes that share a fit."""
         prepared, pipelines = self.fit_unadjusted(recipes, run)
         # The scikit-learn front has no `Table`, and its answers must be scikit-learn's.
-        if not isinstance(self.train.x, Table):
+        if not self.train.x.has_matrix:
             return prepared, pipelines
         if not any(recipe.balances or recipe.log_offset is not None for recipe in recipes):
             return prepared, pipelines

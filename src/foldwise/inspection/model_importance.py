@@ -38,7 +38,7 @@ def settle_measure(family: Family, measure: str | None) -> str:
 def inputs_of(pipeline: Pipeline, x: Table) -> Sequence[Column]:
     """The columns that the model itself was given."""
     for step, state in zip(pipeline.recipe.chain, pipeline.step_states, strict=True):
-        if not isinstance(after := step.component.transform(state, x), Table):
+        if not (after := step.component.transform(state, x)).has_matrix:
             break
         x = after
     return x.columns

@@ -87,7 +87,7 @@ class Shuffling:
         """As the engine's hook, for a label metric that is to be pooled over the splits."""
         rows, intact, shuffled = self._predicted(pipeline, held_out, run)
         responses = np.array([predictions.response for predictions in shuffled])
-        return Called(rows.with_x(None), intact.response, responses)
+        return Called(rows.without_x(), intact.response, responses)
 
     def pooled_losses(self, splits: Sequence[Called], errors: bool = True) -> tuple[Array, Array]:
         """Each group's mean loss over the rows of all the splits, and its standard error."""

@@ -65,7 +65,7 @@ def recorded(
     """`cells` has a row for each candidate."""
     batches = {id(cell.batches): cell.batches[0] for row in cells for cell in row if cell.batches}
     numbers = {key: number for number, key in enumerate(batches)}
-    shape = getattr(sample.x.values, "shape", ())
+    shape = getattr(sample.x.given, "shape", ())
     own_metrics = all(twin_of(scorer, sample.classes) for scorer in scorers.values())
     return Record(
         y=sample.y,
@@ -74,7 +74,7 @@ def recorded(
         weights=sample.weights,
         groups=sample.groups,
         width=shape[1] if len(shape) == 2 else 1,
-        pandas=is_pandas(sample.x.values),
+        pandas=is_pandas(sample.x.given),
         pairs=[[split.fit_rows(len(sample)), split.held_out] for split in splits],
         batches=[list(batch) for batch in batches.values()],
         batch=np.array([[numbers.get(id(cell.batches), -1) for cell in row] for row in cells]),

@@ -48,13 +48,16 @@ _SIMPLER: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Table):
     """Predictors in any form that scikit-learn takes: an array, a frame, a sparse matrix, text.
 
     The scikit-learn front adds the target and the fit parameters, as they were given.
     """
 
-    values: Any
+    has_matrix = False
+    columns = ()
+
+    given: Any
     count: int
     target: Any = None
     fit_params: dict[str, Any] = field(default_factory=dict)
@@ -66,8 +69,8 @@ class Rows:
         from sklearn.utils import _safe_indexing
         from sklearn.utils.validation import _check_method_params
 
-        values, target = _safe_indexing(self.values, rows), _safe_indexing(self.target, rows)
-        params = self.fit_params and _check_method_params(self.values, self.fit_params, rows)
+        values, target = _safe_indexing(self.given, rows), _safe_indexing(self.target, rows)
+        params = self.fit_params and _check_method_params(self.given, self.fit_params, rows)
         return Rows(values, len(rows), target, params)
 
 
@@ -165,11 +168,11 @@ class Wrapper(Component):
                 changes[name] = 1
         return estimator.set_params(**changes) if changes else estimator
 
-    def given(self, x: Table | Rows) -> Any:
+    def given(self, x: Table) -> Any:
         """The predictors in the form that it expects. It may write on them, so a copy."""
         if isinstance(x, Rows):
-            keeps_order = isinstance(x.values, np.ndarray) or not hasattr(x.values, "copy")
-            return copy.copy(x.values) if keeps_order else x.values.copy()
+            keeps_order = isinstance(x.given, np.ndarray) or not hasattr(x.given, "copy")
+            return copy.copy(x.given) if keeps_order else x.given.copy()
         if not self.takes_frames:
             return x.copy_values()
         pairs = zip(x.columns, x.values.T, strict=True)

@@ -108,7 +108,7 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
     x = inputs.take(rows)
     splits = [
         Split(split.fit, split.held_out[:MOST_ROWS])
-        for split in validation_splits(sample.with_x(None).take(rows), run.seed)
+        for split in validation_splits(sample.without_x().take(rows), run.seed)
     ]
     pilot = Pilot(x, targets.astype(np.float32), weights, splits, run)
     best = pilot.best(settings["penalty"])

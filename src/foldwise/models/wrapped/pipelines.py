@@ -80,4 +80,4 @@ class Head(Step):
 
 
 def _holding(x: Any, values: Any) -> Rows:
-    return replace(x, values=values) if isinstance(x, Rows) else Rows(values, len(x))
+    return replace(x, given=values) if isinstance(x, Rows) else Rows(values, len(x))
