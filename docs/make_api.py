@@ -11,7 +11,7 @@ from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.roc import Roc
 from foldwise.feature_selection.elimination import Elimination
-from foldwise.inspection.ranking import Importance
+from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 
 RESULTS = (Comparison, Evaluation, Confusion, Roc, Importance, Elimination)

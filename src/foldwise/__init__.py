@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from foldwise.data.reading import read
     from foldwise.engine.trials import Candidate
     from foldwise.evaluation.confusion import confusion
-    from foldwise.evaluation.rocs import roc
+    from foldwise.evaluation.roc import roc
     from foldwise.feature_selection.elimination import rfe
     from foldwise.feature_selection.redundancy import correlated, dependent, near_constant
     from foldwise.feature_selection.subsets import subsets
@@ -75,7 +75,7 @@ _HOMES = {
     "report": "page.report",
     "rfe": "feature_selection.elimination",
     "subsets": "feature_selection.subsets",
-    "roc": "evaluation.rocs",
+    "roc": "evaluation.roc",
     "read": "data.reading",
     "span": "components",
     "tune": "study.tuning",

@@ -3,15 +3,41 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from foldwise.arrays import Array
 from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.forking import refuse_if_forked
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, or a pandas or polars series or frame."""
+
+    def __array__(self) -> Array: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
+# One value for each row, as a user gives them.
+ColumnLike: TypeAlias = Sequence[object] | SupportsArray
+# Columns by name. A mapping's keys are invariant, so no narrower type admits every kind of name.
+NamedColumns: TypeAlias = Mapping[Any, object]
+# A table as a user gives it: a path, a frame, a dict of columns, records or a 2-D array.
+TableLike: TypeAlias = (
+    str | os.PathLike[str] | pl.LazyFrame | NamedColumns | ColumnLike | ArrowStream
+)
+# A table as a user gets it: pandas if their data came as pandas, and otherwise polars.
+Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
 
 
 def is_pandas(value: object) -> bool:

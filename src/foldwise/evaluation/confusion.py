@@ -132,7 +132,7 @@ class Confusion(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """A heat map, shaded by each cell's share of its true class."""
-        from foldwise.display.plots.classes import heat_map
+        from foldwise.display.plots.diagnostics import heat_map
 
         return heat_map(self.counts, label_names(self.labels), ax)
 

@@ -1,4 +1,4 @@
-"""ROC analysis of a score for two classes."""
+"""`fw.roc`: ROC analysis of a score for two classes, and for each class of several."""
 
 import math
 from dataclasses import dataclass
@@ -9,15 +9,17 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.frames import to_user
-from foldwise.display.document import Block, Result, number
+from foldwise.data.target import label_names
+from foldwise.display.document import Block, Grid, Result, number
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.curve import ALIASES, Curve, area_between
 from foldwise.evaluation.cutoffs import Cutoff, best_cutoff
-from foldwise.evaluation.scored import Scored
+from foldwise.evaluation.scored import Scored, estimate_columns
 from foldwise.inference import delong
-from foldwise.inference.intervals import Estimate, critical, two_sided, undefined
-from foldwise.metrics import average_precision, brier
+from foldwise.inference.intervals import LEVEL, Estimate, critical, two_sided, undefined
+from foldwise.metrics import auc, average_precision, brier
+from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.metric import row_weights
 from foldwise.metrics.sums import ratio, running, tally
 
@@ -246,14 +248,92 @@ class Roc(Result):
 
 def plot_curves(rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: Any) -> Any:
     """One curve coloured by cutoff, or several overlaid."""
-    from foldwise.display.plots import classes
+    from foldwise.display.plots import diagnostics
 
     if kind == "calibration":
-        return classes.calibration(
+        return diagnostics.calibration(
             {n: calibration_columns(r._scored, 10) for n, r in rocs.items()}, ax
         )
     curves = {
         f"{name} (AUC {roc.auc.value:.3f})": roc.points(kind, x, y) for name, roc in rocs.items()
     }
     first = next(iter(rocs.values())).curve
-    return classes.curves(curves, first.cutoff, first.tp[-1] / (first.tp[-1] + first.fp[-1]), ax)
+    return diagnostics.curves(
+        curves, first.cutoff, first.tp[-1] / (first.tp[-1] + first.fp[-1]), ax
+    )
+
+
+class MulticlassRoc(Result):
+    """A curve for each class against the rest. Index it by a class to get that `Roc`."""
+
+    def __init__(self, scored: Scored) -> None:
+        self._scored = scored
+        self.curves = {
+            scored.truth.labels[k]: Roc(scored.one_against_rest(k))
+            for k in np.unique(scored.truth.y)
+        }
+
+    def __getitem__(self, label: Any) -> Roc:
+        if label not in self.curves:
+            raise unknown("class", label, self.curves)
+        return self.curves[label]
+
+    @cached_property
+    def auc(self) -> Estimate:
+        """Hand and Till's mean area over pairs of classes, with a bootstrap interval."""
+        return self._scored.estimate(auc)
+
+    def table(self) -> Any:
+        """Each class's area against the rest."""
+        return to_user(self._columns(), self._scored.pandas)
+
+    def plot(
+        self, kind: str = "roc", *, x: str | None = None, y: str | None = None, ax: Any = None
+    ) -> Any:
+        """The classes' curves, overlaid. The kinds are those of `Roc.plot`."""
+        return plot_curves(
+            dict(zip(label_names(list(self.curves)), self.curves.values(), strict=True)),
+            kind,
+            x,
+            y,
+            ax,
+        )
+
+    def blocks(self) -> list[Block]:
+        return [
+            f"AUC over all pairs of classes (Hand and Till): {self.auc}. "
+            "Each class against the rest:",
+            Grid(self._columns()),
+        ]
+
+    def _columns(self) -> dict[str, list[Any]]:
+        return estimate_columns({label: curve.auc for label, curve in self.curves.items()}, "class")
+
+
+def roc_of(scored: Scored) -> Any:
+    return Roc(scored) if scored.truth.classes == 2 else MulticlassRoc(scored)
+
+
+def roc(
+    truth: Any,
+    score: Any,
+    *,
+    positive: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    level: float = LEVEL,
+) -> Any:
+    """ROC analysis: a `Roc` for two classes, and a `MulticlassRoc` for more.
+
+    Args:
+        truth: The true labels.
+        score: Higher means positive; the direction is never guessed. For more than two classes, a
+            frame or dict keyed by label.
+        positive: Which of two classes the score is for.
+        weights: How much each row counts.
+        groups: Rows that belong together. Intervals and tests then allow for that.
+        level: The level of the intervals.
+    """
+    scored = Scored.from_arrays(truth, score, "score", positive, weights, groups, level)
+    require_positive("A ROC curve", scored.truth.labels, scored.named)
+    return roc_of(scored)

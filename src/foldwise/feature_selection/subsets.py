@@ -1,26 +1,135 @@
 """`fw.subsets`: search for the best columns, and score the search itself on rows it never saw."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import State
 from foldwise.components import Run
+from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
+from foldwise.engine.parallel.budget import single_threaded_libraries
 from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
-from foldwise.feature_selection.criteria import Subset
-from foldwise.feature_selection.finder import Finder, by_size, folds_or_default, winner
+from foldwise.feature_selection.criteria import Bic, Criterion, Explained, Resampled, Subset
 from foldwise.feature_selection.redundancy import predictors
-from foldwise.feature_selection.searches import SEARCHES
 from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
 from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit
-from foldwise.feature_selection.summarising import summarise
+from foldwise.feature_selection.subset_searches import SEARCHES, Board
+from foldwise.folds.supplied import as_scheme
+from foldwise.inference.intervals import LEVEL, Estimate
+from foldwise.inference.paired import paired_difference
+from foldwise.inspection.univariate import strengths
 from foldwise.pipeline.recipe import Pipeline
+from foldwise.study import resampling
 from foldwise.study.tables import described
 
+_FOLDS = 5
+# For each size that was reached: its best merit, and those columns of the sample.
+Found = dict[int, tuple[float, Subset]]
 CRITERIA = ("metric", "bic", "variance")
 _MOST_SEARCHED, _FEWEST_SCREENED = 200, 20
+
+
+@dataclass(frozen=True)
+class SubsetSearch:
+    setup: Setup | None
+    search: str
+    criterion: str
+    sizes: list[int]
+    screen: int
+    inner: Any
+    budget: int
+    seed: int
+
+    def run(self, sample: Sample) -> tuple[Criterion, Found]:
+        columns = np.arange(len(sample.x.columns))
+        if self.screen < len(columns):
+            columns = np.sort(np.argsort(-strengths(sample).max(1), kind="stable")[: self.screen])
+            sample = sample.with_x(sample.x.select(columns))
+        with single_threaded_libraries():
+            criterion = self._criterion(sample)
+            board = self._searched(criterion, len(columns))
+            if criterion.pooled:
+                # The subsets that were tried first were scored another way.
+                board = self._searched(criterion, len(columns))
+        if board.winner[0] == -math.inf:
+            raise FitError(f"No subset has a score. {board.criterion.failure or 'Add rows.'}")
+        reached = {size: entry for size, entry in board.best.items() if entry[1]}
+        return board.criterion, {
+            n: (m, tuple(columns[list(s)].tolist())) for n, (m, s) in reached.items()
+        }
+
+    def _searched(self, criterion: Criterion, columns: int) -> Board:
+        board = Board(criterion, columns, self.sizes, self.budget, self.seed)
+        SEARCHES[self.search](board)
+        return board
+
+    def _criterion(self, sample: Sample) -> Criterion:
+        if self.criterion != "metric":
+            return Bic(sample) if self.criterion == "bic" else Explained(sample)
+        assert self.setup is not None
+        return Resampled(self.setup, sample, folds_or_default(self.inner, sample))
+
+
+def folds_or_default(folds: Any, sample: Sample) -> Any:
+    return min(_FOLDS, resampling.default_folds(sample)) if folds is None else folds
+
+
+def winner(found: Found) -> Subset:
+    return max(found.values(), key=lambda entry: entry[0])[1]
+
+
+def by_size(criterion: Criterion, found: Found, names: list[str]) -> dict[str, list[Any]]:
+    return {
+        "size": list(found),
+        criterion.name: [criterion.sign * merit for merit, _ in found.values()],
+        "features": [[names[j] for j in subset] for _, subset in found.values()],
+    }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Summarising(Selection):
+    """With no target, what is estimated is the share of variance explained."""
+
+    explained: Estimate | None = None
+
+    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+        return self.explained
+
+    def _expectation(self) -> str:
+        return f"Expect them to explain this share of the variance of new rows: {self.explained}."
+
+
+def summarise(data: Any, plan: SubsetSearch, folds: Any) -> Selection:
+    x, pandas = predictors(data)
+    plain = Sample(x, np.zeros(len(x)), (), 1, np.arange(len(x)))
+    sample = data.sample if isinstance(data, Dataset) else plain
+    resamples = as_scheme(folds_or_default(folds, sample), sample.time is not None).draw(
+        sample, plan.seed
+    )
+    if not resamples.has_spread:
+        raise FoldwiseError(
+            "The variance criterion needs several splits of several rows. Use vfold."
+        )
+    chosen, shares = [], []
+    for split in resamples:
+        criterion, found = plan.run(sample.take(split.fit_rows(len(sample))))
+        assert isinstance(criterion, Explained)
+        subset, held_out = winner(found), sample.take(split.held_out)
+        chosen.append([x.columns[j].name for j in subset])
+        shares.append(criterion.on_new_rows(subset, held_out.x, held_out.row_weights))
+    mean = paired_difference(
+        np.array(shares), "corrected", resamples.independent, resamples.held_out_ratio
+    )
+    low, high = mean.interval(LEVEL)
+    explained = Estimate(mean.value, low, min(high, 1.0), f"from {resamples.name}")
+    criterion, found = plan.run(sample)
+    features, table = [x.columns[j].name for j in winner(found)], by_size(criterion, found, x.names)
+    how = f"The {plan.search} search, by the variance explained,"
+    return _Summarising(features, how, table, chosen, None, None, pandas, explained=explained)
 
 
 class _Searching(OnSubsets):
@@ -29,9 +138,9 @@ class _Searching(OnSubsets):
     parameters = ()
     delegates = True
 
-    def __init__(self, setup: Setup, finder: Finder) -> None:
+    def __init__(self, setup: Setup, plan: SubsetSearch) -> None:
         super().__init__(setup.model.label, setup.model.recipe)
-        self.finder = finder
+        self.plan = plan
 
     def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
         [state] = states
@@ -39,7 +148,7 @@ class _Searching(OnSubsets):
             sample = state["sample"]
             if len(np.unique(sample.rows)) < len(sample):
                 raise FitError("Splits that repeat rows would leak within the search. Use vfold.")
-            state["columns"] = winner(self.finder.run(sample)[1])
+            state["columns"] = winner(self.plan.run(sample)[1])
         return super().fitted(states, run)
 
 
@@ -104,10 +213,10 @@ def subsets(
                 "More columns always explain more. Say how many to keep with sizes=."
             )
         columns = len(predictors(data)[0].columns)
-        finder = Finder(
+        plan = SubsetSearch(
             None, search, criterion, checked_sizes(sizes, columns), columns, None, budget, seed
         )
-        return summarise(data, finder, folds)
+        return summarise(data, plan, folds)
     setup = Setup.of("subsets", model, steps, data, metric, folds, seed, workers)
     sample, names = setup.data.sample, setup.data.features
     if criterion == "bic" and (setup.model.recipe.model.component.name != "linear" or steps):
@@ -119,10 +228,10 @@ def subsets(
     )
     searched = max(searched, *asked or [1])
     allowed = asked or _default_sizes(search, searched, len(sample))
-    finder = Finder(setup, search, criterion, allowed, searched, inner, budget, seed)
-    rule, found = finder.run(sample)
+    plan = SubsetSearch(setup, search, criterion, allowed, searched, inner, budget, seed)
+    rule, found = plan.run(sample)
     study = setup.study(
-        _Searching(setup, finder), {}, folds_or_default(folds, sample), _columns_of, progress
+        _Searching(setup, plan), {}, folds_or_default(folds, sample), _columns_of, progress
     )
     cells, resamples = study.trials.cells(study.trials.candidates[0]), study.trials.resamples
     chosen = [[names[j] for j in cells[split.id].found] for split in resamples]

@@ -18,9 +18,8 @@ from foldwise.data.sample import Sample
 from foldwise.data.target import TASKS, implied_task, refuse_missing_codes
 from foldwise.data.text import tidy
 from foldwise.errors import FoldwiseError, listing, unknown
-from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.scored import Scored
-from foldwise.evaluation.several import Evaluations
 from foldwise.fitted import new_rows
 from foldwise.fitted.model import FittedModel
 from foldwise.fitted.uses import record_use

@@ -1,7 +1,7 @@
 """Resampling schemes. Each takes its strata, groups and time from the `Dataset`."""
 
-from foldwise.folds.scheme import Scheme
 from foldwise.folds.schemes import (
+    Scheme,
     bootstrap,
     leave_one_out,
     monte_carlo,

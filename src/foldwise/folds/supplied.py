@@ -10,10 +10,8 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
 from foldwise.errors import FoldwiseError
-from foldwise.folds.checks import check_splits
-from foldwise.folds.scheme import Scheme, by_fold
-from foldwise.folds.schemes import rolling, vfold
-from foldwise.folds.splits import Split
+from foldwise.folds.schemes import Scheme, by_fold, rolling, vfold
+from foldwise.folds.splits import Split, check_splits
 
 
 def given(x: Any) -> Scheme:

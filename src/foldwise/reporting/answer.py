@@ -7,7 +7,7 @@ from foldwise.display.document import number
 from foldwise.errors import listing
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.inference.intervals import Estimate
-from foldwise.inspection.ranking import Importance
+from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.study import Study

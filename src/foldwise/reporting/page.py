@@ -14,7 +14,7 @@ import foldwise
 from foldwise.display.document import Result, as_html
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.evaluation import Evaluation
-from foldwise.inspection.ranking import Importance
+from foldwise.inspection.importance import Importance
 from foldwise.io.replacing import FilePath, check_destination, replacing
 from foldwise.reporting import answer, sections
 from foldwise.reporting.sections import Plot, Section

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 from foldwise.display.document import Block, Bullets, Grid, Result
 from foldwise.evaluation.confusion import Confusion
-from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.roc import Roc
-from foldwise.evaluation.several import Evaluations
 from foldwise.feature_selection.redundancy import Correlated
 from foldwise.feature_selection.selection import Selection
 from foldwise.fitted.model import FittedModel
-from foldwise.inspection.ranking import Importance
+from foldwise.inspection.importance import Importance
 from foldwise.persistence.parts import versions
 from foldwise.study import printout
 from foldwise.study.comparison import Comparison

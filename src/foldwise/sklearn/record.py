@@ -24,7 +24,7 @@ from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
-from foldwise.sklearn.estimator import AsGiven
+from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.scoring import as_metric, twin_of
 from foldwise.study.procedure import Tuned
 from foldwise.study.study import Study

@@ -1,15 +1,19 @@
 """Run a search's candidates on the engine, and give the results in scikit-learn's form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _num_samples
 
 from foldwise.arrays import Array
@@ -17,19 +21,21 @@ from foldwise.components import Choice
 from foldwise.data.sample import Sample
 from foldwise.data.target import MOST_CLASSES
 from foldwise.engine.engine import Engine
-from foldwise.engine.fitting import Cell, Job
+from foldwise.engine.fitting import Cell, Fold, Job, run_task
+from foldwise.engine.plan import Task, plan
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.models.wrapped.pipelines import reach_their_steps
 from foldwise.pipeline.recipe import Recipe
-from foldwise.sklearn import backend
-from foldwise.sklearn.estimator import AsGiven
+from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.record import SPLITS, Record, recorded
 from foldwise.sklearn.scoring import as_metric, methods_of, on_predictions, takes_weights
 from foldwise.steps.wrapper import Rows, configured
 
 _RANKED = ("decision_function", "predict_proba")
 _METHODS = {("predict",), ("predict_proba",), ("decision_function",), _RANKED}
+# Enough to keep every worker busy when the calls differ in length.
+_CALLS_PER_WORKER = 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Request:
             name: on_predictions(s, estimator, self.candidates) for name, s in self.scorers.items()
         }
 
-    def run(self, pairs: list[tuple[Array, Array]]) -> "Results | None":
+    def run(self, pairs: list[tuple[Array, Array]]) -> "SearchFits | None":
         """None if the splits are such that it cannot after all."""
         search, sample, scorers = self.search, self.sample, self._scorers
         assert sample is not None
@@ -88,14 +94,14 @@ class Request:
         recipes = [Recipe(Choice(family, dict(params))) for params in self.candidates]
         found = self._cells(Job(sample, metrics, unmanaged=True), recipes, splits)
         cells = [[found[recipe.key][split.id] for split in splits] for recipe in recipes]
-        return Results(cells, list(scorers), recorded(sample, splits, cells, scorers))
+        return SearchFits(cells, list(scorers), recorded(sample, splits, cells, scorers))
 
     def _cells(
         self, job: Job, recipes: list[Recipe], splits: list[Split]
     ) -> dict[str, dict[int, Cell]]:
         n_jobs = self.search.n_jobs
-        if backend.is_chosen():
-            return backend.run_on_backend(job, recipes, splits, n_jobs, self.search.pre_dispatch)
+        if _backend_is_chosen():
+            return _run_on_backend(job, recipes, splits, n_jobs, self.search.pre_dispatch)
         resamples = Resamples(SPLITS, len(job.sample), tuple(splits))
         engine = Engine(job, resamples, 0, effective_n_jobs(n_jobs))
         engine.fill(recipes, splits)
@@ -150,7 +156,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Results:
+class SearchFits:
     cells: list[list[Cell]]  # candidates by splits
     scorers: list[str]
     record: Record
@@ -173,3 +179,37 @@ class Results:
             for row in self.cells
             for cell in row
         ]
+
+
+def _backend_is_chosen() -> bool:
+    """joblib's default is local processes, which the engine has too."""
+    return type(get_active_backend()[0]) is not LokyBackend
+
+
+def _run_on_backend(
+    job: Job,
+    recipes: Sequence[Recipe],
+    splits: Sequence[Split],
+    n_jobs: int | None,
+    pre_dispatch: int | str,
+) -> dict[str, dict[int, Cell]]:
+    """Each recipe's cell for each split. A call has one split, so it can share first steps."""
+    calls_per_split = -(-_CALLS_PER_WORKER * effective_n_jobs(n_jobs) // len(splits))
+    calls = []
+    for _, group in groupby(plan(recipes, splits, 0), lambda task: task.split.id):
+        tasks = list(group)
+        size = -(-len(tasks) // calls_per_split)
+        calls += [tasks[start : start + size] for start in range(0, len(tasks), size)]
+    parallel = Parallel(n_jobs=n_jobs, pre_dispatch=pre_dispatch)
+    answers = parallel(delayed(_run)(job, tasks) for tasks in calls)
+    cells: dict[str, dict[int, Cell]] = {recipe.key: {} for recipe in recipes}
+    for tasks, answer in zip(calls, answers, strict=True):
+        for task, found in zip(tasks, answer, strict=True):
+            for recipe, cell in zip(task.recipes, found, strict=True):
+                cells[recipe.key][task.split.id] = cell
+    return cells
+
+
+def _run(job: Job, tasks: Sequence[Task]) -> list[list[Cell]]:
+    fold = Fold.of(job.sample, tasks[0].split)
+    return [run_task(job, task, fold, 1, np.zeros(1, np.uint8)) for task in tasks]

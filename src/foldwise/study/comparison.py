@@ -169,7 +169,7 @@ class Comparison(Result):
 
     def plot(self, kind: str = "dot", *, metric: str | None = None, ax: Any = None) -> Any:
         """A `"dot"`, `"box"`, `"density"`, `"scatter"`, `"paired"` or `"differences"` plot."""
-        from foldwise.display.plots import splits, tuning
+        from foldwise.display.plots import comparisons, tuning
 
         name, everyone = self._name(metric), self._entrants
         if kind not in _PLOTS:
@@ -203,7 +203,7 @@ class Comparison(Result):
             raise FoldwiseError(
                 f'The "{kind}" plot needs a score for each of several splits. Use "dot".'
             )
-        draw = splits.scatter_matrix if kind == "scatter" else getattr(splits, kind)
+        draw = comparisons.scatter_matrix if kind == "scatter" else getattr(comparisons, kind)
         return draw({entrant.name: entrant.scores(name) for entrant in everyone}, name, ax)
 
     def blocks(self) -> list[Block]:

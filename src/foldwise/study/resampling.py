@@ -10,8 +10,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
 from foldwise.folds import Scheme, rolling, vfold
-from foldwise.folds.checks import require_enough_rows
-from foldwise.folds.splits import Resamples, Split
+from foldwise.folds.splits import Resamples, Split, require_enough_rows
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
