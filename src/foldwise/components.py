@@ -8,16 +8,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from foldwise.arrays import Array, Settings
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.keys import code_in, code_version, content_key
 
+if TYPE_CHECKING:
+    from foldwise.steps.step import Step
+
 T = TypeVar("T")
 U = TypeVar("U")
+C = TypeVar("C", bound="Component", covariant=True, default="Component")
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,18 @@ class Span:
         return round(value) if whole else value
 
 
+# What a parameter may be given: one value, a grid of them, or a range.
+Tunable: TypeAlias = T | Sequence[T] | Array | Span
+
+
 def span(low: float, high: float, log: bool = False) -> Span:
-    """A range to search, from `low` to `high`. With `log`, equal ratios get equal attention."""
+    """A range for a search to explore.
+
+    Args:
+        low: The least value.
+        high: The greatest value.
+        log: Whether equal ratios get equal attention, in place of equal differences.
+    """
     if not -math.inf < low < high < math.inf or (log and low <= 0):
         raise FoldwiseError(
             f"A span runs from a lower to a higher number, and a log span is above 0. "
@@ -63,13 +78,13 @@ class Parameter:
     above_low: bool = False  # whether `low` itself is excluded
     log: bool = False
     simpler: Literal["lower", "higher"] | None = None
-    choices: tuple[Any, ...] = ()
+    choices: tuple[object, ...] = ()
     # The hard limit that the data sets, given the rows in the smallest fit and the columns.
     limit: Callable[[int, int], float] | None = None
     # The work of a fit grows as this power of the value.
     cost: float = 0.0
 
-    def checked(self, value: Any, owner: str) -> Any:
+    def checked(self, value: object, owner: str) -> object:
         """The value in its plain Python form, if it is allowed."""
         value = value.item() if isinstance(value, np.generic) else value
         if self.kind == "any" or (value is None and self.default is None):
@@ -130,7 +145,10 @@ class Run:
 
 
 class Component:
-    """A family of models, or a kind of step. Calling it says which values to try."""
+    """A family of models, or a kind of step. Calling it says which values to try.
+
+    The built-in ones spell that call out under `TYPE_CHECKING`, for editors and type checkers.
+    """
 
     name: str
     parameters: tuple[Parameter, ...] = ()
@@ -142,13 +160,11 @@ class Component:
     interruptible = True
     # Whether it is unknown code, to be kept out of the main process when there are workers.
     may_crash = False
-    # Whether it has a middling answer of its own for a blank where training had none.
-    answers_blanks = False
     # Whether it is there to fill blanks, and so must be given them.
     imputes = False
     tasks: tuple[str, ...] = ("classification", "regression")
 
-    def __call__(self, *in_order: Any, **values: Any) -> "Spec":
+    def __call__(self, *in_order: Any, **values: Any) -> "Spec[Self]":
         if len(in_order) > len(self.parameters):
             names = listing(parameter.name for parameter in self.parameters) or "no parameters"
             raise FoldwiseError(f"{self.name} takes {names}. Give fewer values.")
@@ -182,7 +198,7 @@ class Component:
                 return parameter
         raise unknown(f"{self.name} parameter", name, [p.name for p in self.parameters])
 
-    def preparation(self, settings: Settings) -> tuple["Choice", ...]:
+    def preparation(self, settings: Settings) -> tuple["Choice[Step]", ...]:
         """The steps that must come before it."""
         return ()
 
@@ -190,22 +206,18 @@ class Component:
         """Whether it makes the classes count otherwise than their rows do."""
         return False
 
-    def log_offset(self, settings: Settings) -> float | None:
-        """If it takes the target's logarithm, and its mean is wanted back: what it adds first."""
-        return None
-
     def ignored(self, settings: Settings) -> Iterable[str]:
         """Parameters that have no effect, given the others."""
         return ()
 
-    def choose(self, **values: Any) -> "Choice":
+    def choose(self, **values: object) -> "Choice[Self]":
         """One setting: these values, and defaults for the rest."""
         defaults = {parameter.name: parameter.default for parameter in self.parameters}
         settings = {**defaults, **values}
         settings.update((name, defaults[name]) for name in self.ignored(settings))
         return Choice(self, settings)
 
-    def _checked(self, name: str, value: Any) -> Any:
+    def _checked(self, name: str, value: Any) -> object:
         parameter = self.parameter(name)
         if isinstance(value, Span):
             for end in (value.low, value.high):
@@ -222,21 +234,21 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Spec:
+class Spec(Generic[C]):
     """A model or step, with a value, a grid (a list) or a span for some of its parameters."""
 
-    component: Component
-    values: dict[str, Any]
+    component: C
+    values: Settings
 
     def __repr__(self) -> str:
         return f"{self.component.name}({', '.join(f'{k}={v!r}' for k, v in self.values.items())})"
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Choice(Generic[C]):
     """A model or step, with one value for each parameter."""
 
-    component: Any
+    component: C
     settings: Settings
 
     @cached_property

@@ -14,6 +14,7 @@ from foldwise.engine.spill import Shelf
 from foldwise.engine.store import Store
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.predictions import Truth
+from foldwise.models.capabilities import HasLeaveOneOut
 from foldwise.pipeline.recipe import Pipeline, Recipe
 
 # Told how many tasks were added, and how many were finished.
@@ -97,15 +98,19 @@ class Engine:
     def _fill_by_formula(self, recipe: Recipe) -> None:
         """Take what leave-one-out cells the model can give in closed form."""
         sample, job = self.job.sample, self.job
-        if recipe.steps:
+        family = recipe.model.component
+        if recipe.steps or not isinstance(family, HasLeaveOneOut):
             return
         with single_threaded_libraries(recipe.components):
-            known = recipe.model.component.leave_one_out(sample, recipe.model.settings)
+            known = family.leave_one_out(sample, recipe.model.settings)
         if known is None:
             return
-        predictions, truth = known[0].predictions(sample.classes, sample.positive), Truth.of(sample)
+        predictions, truth = (
+            known.outputs.predictions(sample.classes, sample.positive),
+            Truth.of(sample),
+        )
         for split in self.resamples:
-            if known[1][split.held_out[0]]:
+            if known.exact[split.held_out[0]]:
                 batch = predictions.rows(split.held_out)
                 scores = score(job.metrics, truth.rows(split.held_out), batch)
                 self.cells[recipe.key][split.id] = Cell(None, 0.0, scores, (batch,))

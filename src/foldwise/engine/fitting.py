@@ -18,9 +18,11 @@ from foldwise.folds.inner import inner_splits
 from foldwise.folds.splits import Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.models.capabilities import HasOutOfBag
 from foldwise.pipeline.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
 from foldwise.pipeline.blanks import blank_columns, learn_stand_ins
 from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
+from foldwise.steps.step import Step
 
 # Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
 Hook = Callable[[Pipeline, Sample, Sample, Run], Any]
@@ -101,7 +103,7 @@ class Fold:
         scored = tuple(sample.take(rows) for rows in (split.held_out, *split.also_scored))
         return cls(sample.take(split.fit_rows(len(sample))), scored)
 
-    def prepared(self, chain: Sequence[Choice], run: Run) -> Prepared:
+    def prepared(self, chain: Sequence[Choice[Step]], run: Run) -> Prepared:
         if not chain:
             return Prepared((), self.train, tuple(part.x for part in self.scored))
         key = tuple(step.key for step in chain)
@@ -237,7 +239,9 @@ def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list
 
 def _out_of_bag(pipelines: Sequence[Pipeline], prepared: Prepared, run: Run) -> Predictions:
     first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
-    outputs = first.recipe.model.component.out_of_bag(states, prepared.train, run)
+    family = first.recipe.model.component
+    assert isinstance(family, HasOutOfBag)
+    outputs = family.out_of_bag(states, prepared.train, run)
     found = finished(outputs, first.recipe.chain, prepared.states, first.classes, first.positive)
     return adjusted(found, [pipeline.adjustment for pipeline in pipelines], first.positive)
 

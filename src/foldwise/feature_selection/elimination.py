@@ -19,6 +19,7 @@ from foldwise.inspection.importance import METHODS
 from foldwise.inspection.permutation import Shuffling
 from foldwise.inspection.sensitivity import Sensitivity
 from foldwise.inspection.univariate import strengths
+from foldwise.models.capabilities import measures_of
 from foldwise.pipeline.recipe import Pipeline
 from foldwise.study import tables
 from foldwise.study.study import Study
@@ -207,7 +208,7 @@ def rfe(
         progress: Whether to show a progress bar.
     """
     setup = Setup.of("rfe", model, steps, data, metric, folds, seed, workers)
-    columns, measures = len(setup.data.features), setup.model.recipe.model.component.measures
+    columns, measures = len(setup.data.features), measures_of(setup.model.recipe.model.component)
     rank = _default_rank(measures, bool(steps)) if rank is None else rank
     if rank not in (*METHODS, "coefficient"):
         raise unknown("ranking", rank, (*METHODS, "coefficient"))

@@ -14,6 +14,7 @@ from foldwise.engine.fitting import Fold
 from foldwise.errors import FitError
 from foldwise.inspection.model_importance import inputs_of
 from foldwise.metrics.predictions import Predictions
+from foldwise.models.capabilities import subset_fitter
 from foldwise.models.family import Family
 from foldwise.models.linear.linear_family import Unpenalised
 from foldwise.pipeline.recipe import Pipeline, Recipe
@@ -43,7 +44,7 @@ class SubsetFits:
         self._owners = np.array([places[column.source] for column in self.sample.x.columns])
         self._width = len(places)
         self._fit = (
-            recipe.model.component.on_subsets(self.sample, recipe.model.settings, run)
+            subset_fitter(recipe.model.component, self.sample, recipe.model.settings, run)
             if self._shared
             else None
         )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from foldwise.data.table import Column, Table
 from foldwise.errors import FoldwiseError, unknown
+from foldwise.models.capabilities import HasImportance
 from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Pipeline
 
@@ -26,7 +27,7 @@ _COEFFICIENTS = {"t", "standardised", "coefficient"}
 
 
 def settle_measure(family: Family, measure: str | None) -> str:
-    if not family.measures:
+    if not isinstance(family, HasImportance) or not family.measures:
         raise FoldwiseError(
             f'{family.name} has no measure of importance of its own. Use "permutation".'
         )
@@ -45,7 +46,9 @@ def inputs_of(pipeline: Pipeline, x: Table) -> Sequence[Column]:
 
 
 def by_source(pipeline: Pipeline, inputs: Sequence[Column], measure: str) -> dict[str, float]:
-    values = pipeline.recipe.model.component.importance(pipeline.state, measure, len(inputs))
+    family = pipeline.recipe.model.component
+    assert isinstance(family, HasImportance)
+    values = family.importance(pipeline.state, measure, len(inputs))
     found: dict[str, float] = {}
     for column, value in zip(inputs, values.tolist(), strict=True):
         before = found.get(column.source, 0.0)

@@ -17,7 +17,7 @@ from foldwise.metrics.draws import draw, units_of
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import deviation
-from foldwise.models.family import Shuffles
+from foldwise.models.capabilities import HasShuffles, Shuffles
 from foldwise.pipeline.recipe import Pipeline
 
 Decide = Callable[[Predictions], Predictions]
@@ -169,7 +169,9 @@ def _shuffled(pipeline: Pipeline, x: Table, shuffles: Shuffles, run: Run) -> Ite
     step = max(_MOST_CELLS // (orders.size * max(pipeline.classes, 1)), 1)
     for some in (groups[start : start + step] for start in range(0, len(groups), step)):
         family, asked = recipe.model.component, Shuffles(some, orders)
-        outputs = None if recipe.chain else family.predict_shuffled(pipeline.state, x, asked, run)
+        outputs = None
+        if not recipe.chain and isinstance(family, HasShuffles):
+            outputs = family.predict_shuffled(pipeline.state, x, asked, run)
         if outputs is None:
             yield from spread.map(plainly, some)
         else:

@@ -1,17 +1,26 @@
 """What a family of models is. The engine knows models only through this."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, TypeAlias
 
-from foldwise.arrays import Array, Settings, State
+from typing_extensions import TypeVar
+
+from foldwise.arrays import Array, Settings
 from foldwise.components import Component, Run
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.metrics.predictions import Predictions
 
 FAMILIES: dict[str, "Family"] = {}
 F = TypeVar("F", bound="Family")
+# What a fit has learned. Code that only carries states about leaves their type open.
+S = TypeVar("S", default=Any)
+# For some parameters: a value, a list of values or a span.
+Grid: TypeAlias = dict[str, object]
+# What a fit shows of itself, by name: each a table (a dict of columns), lines of text, or a value.
+Details: TypeAlias = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -40,23 +49,20 @@ class Outputs:
         return Predictions(self.label, self.score[..., positive].copy(), probability)
 
 
-class Shuffles(NamedTuple):
-    """Groups of columns, each of which is to be put in each of some orders of the rows."""
+class Family(Component, Generic[S]):
+    """Models that differ only in their parameters.
 
-    groups: Sequence[Array]
-    orders: Array
-
-
-class Family(Component):
-    """Models that differ only in their parameters."""
+    A family needs `fit` and `predict`, and the rest has defaults. `Family[S]` names the type of
+    its states, a `TypedDict` of arrays and JSON. What only some can do is in `capabilities`.
+    """
 
     # Parameters whose values one fit can serve together.
     shared: frozenset[str] = frozenset()
     # How far a few changed rows change its fit, which sets the width of its estimate's interval.
     # "averaged" is for a model made of many fits that each vary.
     variability: Literal["low", "averaged", "high"] = "high"
-    # The names of its own measures of a column's importance.
-    measures: tuple[str, ...] = ()
+    # Whether it has a middling answer of its own for a blank where training had none.
+    answers_blanks = False
     # Whether it gives scores that rank the rows, and not labels alone.
     ranks = True
     # Under this many cells a fit is mostly Python, which a second thread would only hold up.
@@ -68,7 +74,7 @@ class Family(Component):
         """The parameters whose values one fit can serve, given the rest of this setting."""
         return self.shared
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    def default_space(self, sample: Sample) -> Grid:
         """The values to try on these rows when the user gives only the model's name."""
         return {}
 
@@ -82,14 +88,14 @@ class Family(Component):
     def check(self, sample: Sample, settings: Settings) -> None:
         """Raise `FitError` if this setting cannot be fitted to these rows."""
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[S]:
         """A state for each setting.
 
         They differ only in `shared` parameters, and may share arrays.
         """
         raise NotImplementedError
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs | Predictions:
+    def predict(self, states: Sequence[S], x: Table, run: Run) -> Outputs | Predictions:
         """Predict with states that came from one call of `fit`."""
         raise NotImplementedError
 
@@ -106,44 +112,12 @@ class Family(Component):
         )
         return float(self.work(rows, columns) * math.prod(ratios))
 
-    def leave_one_out(self, sample: Sample, settings: Settings) -> tuple[Outputs, Array] | None:
-        """If there is a closed form: each row's prediction without it, and where that is exact."""
-        return None
-
-    def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs | None:
-        """If the model has such parts: each training row predicted by those that did not see it."""
-        return None
-
-    def predict_shuffled(
-        self, state: State, x: Any, shuffles: Shuffles, run: Run
-    ) -> Outputs | None:
-        """If there is a quick way: the outputs for each group in each order, group by group."""
-        return None
-
-    def verify(self, state: State, columns: int) -> None:
+    def verify(self, state: S, columns: int) -> None:
         """Raise `ValueError` if a state from a file could send compiled code out of bounds."""
 
-    def importance(self, state: State, measure: str, columns: int) -> Array:
-        """One of its `measures`, for each of the columns that it was given."""
-        raise NotImplementedError
-
-    def on_subsets(self, sample: Sample, settings: Settings, run: Run) -> Callable[[Array], State]:
-        """A function that fits on some of the sample's columns, sharing what it can."""
-
-        def fit(columns: Array) -> State:
-            subset = sample.with_x(sample.x.select(columns))
-            self.check(subset, settings)
-            return self.fit(subset, [settings], run)[0]
-
-        return fit
-
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
-        """What a fit has learned, by name: each a table (a dict of columns), lines, or a number."""
+    def details(self, state: S, labels: Sequence[object]) -> Details:
+        """What a fit has learned, for people to read."""
         return {}
-
-    def cutoff(self, state: State, positive: int) -> float:
-        """With two classes, the probability of the positive one at which the label changes."""
-        return 0.5
 
 
 def registered(family: F) -> F:

@@ -1,16 +1,20 @@
 """Models that learn a little at a time, so that one run serves every length."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
-from foldwise.arrays import Settings, State
+from typing_extensions import TypeVar
+
+from foldwise.arrays import Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.models.family import Family, Outputs
+from foldwise.models.family import Family, Outputs, S
+
+_Made = TypeVar("_Made", covariant=True, default=Any)
 
 
-class Learner(Protocol):
+class Learner(Protocol[_Made]):
     """A fit under way. Where it stands at a length never depends on the stops made on the way."""
 
     def extend(self, length: int, run: Run) -> None:
@@ -19,11 +23,11 @@ class Learner(Protocol):
     def outputs(self) -> list[Outputs]:
         """What it now predicts for each of the tables that it watches."""
 
-    def state(self) -> State:
+    def state(self) -> _Made:
         """The model as it now is. Going on does not change a state already given."""
 
 
-class Incremental(Family):
+class Incremental(Family[S]):
     """A family whose fit can be taken further without starting again."""
 
     # The parameter that says how long a run is.
@@ -31,11 +35,11 @@ class Incremental(Family):
 
     def start(
         self, sample: Sample, settings: Settings, watched: Sequence[Table], run: Run
-    ) -> Learner:
+    ) -> Learner[S]:
         """A run of length 0, which keeps its predictions for `watched` up to date."""
         raise NotImplementedError
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[S]:
         learner, states = self.start(sample, settings[0], (), run), {}
         for length in sorted({setting[self.length] for setting in settings}):
             learner.extend(length, run)

@@ -10,21 +10,23 @@ import numpy as np
 from foldwise.arrays import State
 from foldwise.components import Choice, Component, Run
 from foldwise.metrics.predictions import Predictions
-from foldwise.models.family import Outputs
+from foldwise.models.capabilities import HasCutoff
+from foldwise.models.family import Family, Outputs
 from foldwise.pipeline.adjustment import adjusted, true_probability
 from foldwise.pipeline.blanks import predict_with_stand_ins, rows_with_new_blanks
+from foldwise.steps.step import Step
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """`steps` are the user's. `chain` adds the preparation that they and the model need."""
 
-    model: Choice
-    steps: tuple[Choice, ...] = ()
+    model: Choice[Family]
+    steps: tuple[Choice[Step], ...] = ()
 
     @classmethod
     def with_chain(
-        cls, model: Choice, steps: Sequence[Choice], chain: Sequence[Choice]
+        cls, model: Choice[Family], steps: Sequence[Choice[Step]], chain: Sequence[Choice[Step]]
     ) -> "Recipe":
         """A saved model keeps the preparation that it was fitted with."""
         recipe = cls(model, tuple(steps))
@@ -32,11 +34,11 @@ class Recipe:
         return recipe
 
     @cached_property
-    def chain(self) -> tuple[Choice, ...]:
-        chain: list[Choice] = []
-        for choice in (*self.steps, self.model):
-            chain += [*choice.component.preparation(choice.settings), choice]
-        return tuple(chain[:-1])
+    def chain(self) -> tuple[Choice[Step], ...]:
+        chain: list[Choice[Step]] = []
+        for step in self.steps:
+            chain += [*step.component.preparation(step.settings), step]
+        return (*chain, *self.model.component.preparation(self.model.settings))
 
     @cached_property
     def chain_key(self) -> str:
@@ -89,7 +91,8 @@ class Pipeline:
     @property
     def cutoff(self) -> float:
         """With two classes, the probability of the positive one at which the label changes."""
-        own = float(self.recipe.model.component.cutoff(self.state, self.positive))
+        family = self.recipe.model.component
+        own = family.cutoff(self.state, self.positive) if isinstance(family, HasCutoff) else 0.5
         if not self.adjustment:
             return own
         return float(true_probability(self.adjustment, np.array([own]), self.positive)[0])
@@ -125,7 +128,7 @@ def predict_together(
 
 def finished(
     outputs: Outputs | Predictions,
-    chain: Sequence[Choice],
+    chain: Sequence[Choice[Step]],
     states: Sequence[State],
     classes: int,
     positive: int,

@@ -1,39 +1,51 @@
 """What a preparation step is."""
 
-from typing import TypeVar
+from typing import Any, Generic, TypedDict, cast
 
-from foldwise.arrays import Array, Settings, State
+from typing_extensions import TypeVar
+
+from foldwise.arrays import Array, Settings
 from foldwise.components import Component, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 
 STEPS: dict[str, "Step"] = {}
-S = TypeVar("S", bound="Step")
+T = TypeVar("T", bound="Step")
+# What a step has learned. Code that only carries states about leaves their type open.
+S = TypeVar("S", default=Any)
 
 
-class Step(Component):
+class Stateless(TypedDict):
+    """The state of a step that has nothing to remember."""
+
+
+class Step(Component, Generic[S]):
     """Something learned from a fit's rows, and applied to them and to the rows it predicts."""
 
     sees_target = False
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> S:
         """What the step needs to remember."""
-        return {}
+        return cast(S, {})
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: S, x: Table) -> Table:
         """The predictors after the step."""
         return x
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[S, Sample]:
         """The state, and the training rows after the step. Override it to treat them specially."""
         state = self.learn(sample, settings, run)
         return state, sample.with_x(self.transform(state, sample.x))
 
-    def restore(self, state: State, predicted: Array) -> Array:
+    def restore(self, state: S, predicted: Array) -> Array:
         """Undo, on predictions, what the step did to the target."""
         return predicted
 
+    def log_offset(self, settings: Settings) -> float | None:
+        """If it takes the target's logarithm, and its mean is wanted back: what it adds first."""
+        return None
 
-def registered(step: S) -> S:
+
+def registered(step: T) -> T:
     STEPS[step.name] = step
     return step

@@ -14,7 +14,7 @@ from foldwise.folds.splits import Resamples, Split, require_enough_rows
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.models.family import Family
+from foldwise.models.capabilities import HasOutOfBag
 from foldwise.search.space import Space
 
 _FEWEST_ROWS = 4
@@ -125,7 +125,7 @@ def _explain(split: Split, sample: Sample, metric: Metric) -> str:
 
 def check_out_of_bag(spaces: Sequence[Space]) -> None:
     for space in spaces:
-        if getattr(type(space.model.component), "out_of_bag", None) is Family.out_of_bag:
+        if not isinstance(space.model.component, HasOutOfBag):
             raise FoldwiseError(
                 f"{space.label} has no out-of-bag rows here; only a forest or bagging on all the "
                 "columns does. Use vfold."

@@ -17,7 +17,8 @@ from foldwise.models.boosting.layout import (
     verify_boosted,
 )
 from foldwise.models.boosting.plan import Plan
-from foldwise.models.family import Outputs, Shuffles, registered
+from foldwise.models.capabilities import Shuffles
+from foldwise.models.family import Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
 from foldwise.models.trees.layout import min_leaf_parameter
 

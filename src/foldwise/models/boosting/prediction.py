@@ -10,7 +10,7 @@ from foldwise.data.table import Table
 from foldwise.models.boosting.coding import encode
 from foldwise.models.boosting.layout import Boosted, splits_in_use, trees_of
 from foldwise.models.boosting.routing import add_trees
-from foldwise.models.family import Shuffles
+from foldwise.models.capabilities import Shuffles
 
 _BLOCK_ROWS = 16_384
 

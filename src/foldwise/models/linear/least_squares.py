@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
+from foldwise.models.capabilities import LeftOut
 from foldwise.models.family import Outputs, registered
 from foldwise.models.linear.algebra import Design, gram
 from foldwise.models.linear.linear_family import LinearFamily, Unpenalised, linear_state
@@ -59,7 +60,7 @@ class Linear(Unpenalised):
             )
         return linear_state(sample, design, coefficients[:, None], errors=errors)
 
-    def leave_one_out(self, sample: Sample, settings: Settings) -> tuple[Outputs, Array] | None:
+    def leave_one_out(self, sample: Sample, settings: Settings) -> LeftOut | None:
         """A row's residual without it is its residual over 1 less its leverage."""
         if np.isnan(sample.x.values).any() or any(
             len(c.levels) > MOST_INDICATORS for c in sample.x.columns
@@ -71,7 +72,7 @@ class Linear(Unpenalised):
         slack = 1 - design.weights * ((basis.T @ design.z) ** 2).sum(0)
         exact = slack > 1e-5
         predicted = sample.y - _project(design, basis, sample.y)[1] / np.where(exact, slack, 1)
-        return Outputs(predicted[None, :, None]), exact
+        return LeftOut(Outputs(predicted[None, :, None]), exact)
 
 
 class Robust(LinearFamily):

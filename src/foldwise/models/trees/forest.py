@@ -11,7 +11,8 @@ from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
-from foldwise.models.family import Family, Outputs, Shuffles, doubling, registered
+from foldwise.models.capabilities import Shuffles
+from foldwise.models.family import Family, Outputs, doubling, registered
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.arrays import Array, State
 from foldwise.components import Run
 from foldwise.data.table import Table
-from foldwise.models.family import Shuffles
+from foldwise.models.capabilities import Shuffles
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
 

@@ -25,6 +25,7 @@ class Wrapped(Wrapper, Family):
 
     # Whether the rows are a matrix of numbers, as some shortcuts need.
     has_matrix = True
+    measures: tuple[str, ...] = ()
 
     def __init__(self, estimator: Any) -> None:
         super().__init__(estimator)
