@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from foldwise.components import span
     from foldwise.data.dataset import Dataset
     from foldwise.data.reading import read
-    from foldwise.engine.trials import Candidate
     from foldwise.evaluation.confusion import confusion
     from foldwise.evaluation.roc import roc
     from foldwise.feature_selection.elimination import rfe
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from foldwise.inspection.importance import importance
     from foldwise.persistence.loading import load
     from foldwise.reporting.page import report
+    from foldwise.results.candidate import Candidate
     from foldwise.study.study import Study
     from foldwise.study.tuning import fit, tune
 
@@ -60,7 +60,7 @@ __all__ = [
 # Names load on first use, so that `foldwise --help` imports neither NumPy nor polars.
 _HOMES = {
     "Dataset": "data.dataset",
-    "Candidate": "engine.trials",
+    "Candidate": "results.candidate",
     "Estimate": "inference.intervals",
     "FittedModel": "fitted.model",
     "Study": "study.study",
@@ -71,8 +71,8 @@ _HOMES = {
     "dependent": "feature_selection.redundancy",
     "near_constant": "feature_selection.redundancy",
     "importance": "inspection.importance",
-    "load": "study.saved.loading",
-    "report": "page.report",
+    "load": "persistence.loading",
+    "report": "reporting.page",
     "rfe": "feature_selection.elimination",
     "subsets": "feature_selection.subsets",
     "roc": "evaluation.roc",

@@ -99,7 +99,7 @@ def test_elimination(key):
         case.check(scores[METRICS[name]].to_list(), expected["per_fold"][name])
     assert result.features == expected["variables"]
     assert table.filter("chosen")["size"].item() == expected["best_size"]
-    whole = result.study.trials.cells(result.study.trials.candidates[-1])
+    whole = result.study.results.cells(result.study.results.candidates[-1])
     names = np.array(case.data().features)
     assert [names[whole[i].found[0]].tolist() for i in sorted(whole)] == expected[
         "ranking_per_fold"

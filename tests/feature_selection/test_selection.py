@@ -27,10 +27,10 @@ def test_a_size_scores_as_a_plain_fit_on_that_splits_own_columns(model, classes)
     frame, metric = mixed_frame(classes), "accuracy" if classes else "rmse"
     data = fw.Dataset(frame, "y")
     result = fw.rfe(model, data, folds=3, metric=metric, sizes=3, rerank=True, workers=1)
-    trials = result.study.trials
+    results = result.study.results
     for split in range(3):
         kept = [
-            data.features[j] for j in sorted(trials.cells(trials.candidates[0])[split].found[0])
+            data.features[j] for j in sorted(results.cells(results.candidates[0])[split].found[0])
         ]
         fixed = getattr(fw.models, model)() if isinstance(model, str) else model
         plain = fw.tune(

@@ -113,7 +113,7 @@ def test_predictions_past_the_budget_go_to_disk_and_change_nothing(monkeypatch):
     monkeypatch.setattr(spill, "MOST_BYTES", 2000)
     monkeypatch.setattr(spill, "_SLAB_BYTES", 4096)
     spilled = fw.tune(fw.models.knn(k=[1, 3]), mixed(4))
-    cells = spilled.trials.cells(spilled.trials.candidates[0]).values()
+    cells = spilled.results.cells(spilled.results.candidates[0]).values()
     assert sum(not cell.batches[0].response.flags.owndata for cell in cells) >= 8
     assert (str(spilled), spilled.predictions().equals(whole.predictions())) == (str(whole), True)
 
@@ -139,10 +139,10 @@ def test_dasks_memory_manager_drops_no_workers_table(client):
     client.wait_for_workers(2)
     data = mixed(0)
     job = Job(data.sample, (fw.metrics.rmse,))
-    engine = Engine(job, fw.tune("linear", data).trials.engine.resamples, 0, client)
+    engine = Engine(job, fw.tune("linear", data).results.resamples, 0, client)
 
     def fill(k):
-        engine.fill([Recipe(fw.models.knn.choose(k=k))], list(engine.resamples))
+        engine.fill([Recipe(fw.models.knn.choose(k=k))], list(engine.results.resamples))
         return client.run(lambda: [id(job) for job in cluster._held.values()])
 
     def fetched():
@@ -154,7 +154,7 @@ def test_dasks_memory_manager_drops_no_workers_table(client):
         client.amm.run_once()
         assert fill(k) == held
     assert fetched() == transfers
-    engine.release()
+    engine = None
     deadline = time.monotonic() + 60
     while any(client.run(lambda: len(cluster._held)).values()):
         client.run(gc.collect)

@@ -207,8 +207,8 @@ def test_the_svms_label_follows_its_probability_and_cutoff():
 
 def test_the_svm_calibrates_only_when_probabilities_are_needed():
     for metric, needed in (("auc", False), ("log_loss", True)):
-        trials = fw.tune(fw.models.svm(), mixed(2), folds=2, metric=metric).trials
-        assert (trials.predictions(trials.candidates).probability is not None) == needed
+        results = fw.tune(fw.models.svm(), mixed(2), folds=2, metric=metric).results
+        assert (results.predictions(results.candidates).probability is not None) == needed
 
 
 @tasks
@@ -244,7 +244,7 @@ def test_closed_form_leave_one_out_equals_refitting(blanks):
     plain = fw.tune("linear", data, folds=fw.folds.given(quick.splits))
     np.testing.assert_allclose(numbers(quick.predictions()), numbers(plain.predictions()))
     refitted = sum(
-        cell.seconds > 0 for cell in quick.trials.cells(quick.trials.candidates[0]).values()
+        cell.seconds > 0 for cell in quick.results.cells(quick.results.candidates[0]).values()
     )
     assert refitted == (40 if blanks else 1)
 

@@ -210,10 +210,10 @@ def test_svm(case):
     assert (got == np.array(held_out["predicted"]))[clear].all()
     case.check(study.scores()["accuracy"], expected["per_fold"]["Accuracy"])
     if "decision" in held_out:
-        trials = study.trials
+        results = study.results
         case.check(
-            trials.predictions(trials.candidates).score[0],
-            np.array(held_out["decision"])[trials.resamples.scored_rows],
+            results.predictions(results.candidates).score[0],
+            np.array(held_out["decision"])[results.resamples.scored_rows],
         )
 
 

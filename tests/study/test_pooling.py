@@ -74,7 +74,7 @@ def test_a_saved_study_stays_pooled(rare, tmp_path):
 def test_two_studies_are_compared_the_same_way(rare):
     models = "logistic", fw.models.knn(k=1)
     first, second = (fw.tune(m, rare, metric="precision", folds=6) for m in models)
-    second.trials.pool([0])
+    second.results.pool([0])
     gap = first.compare(second).table()["difference"][0]
     assert gap == pytest.approx(pooled(first, None) - pooled(second, None))
 

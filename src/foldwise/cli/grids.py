@@ -7,9 +7,9 @@ import foldwise as fw
 import foldwise.models
 import foldwise.steps
 from foldwise.components import Component
-from foldwise.engine.trials import check_size
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.models.family import FAMILIES
+from foldwise.results.results import check_size
 from foldwise.steps.step import STEPS
 
 _WORDS = {"true": True, "false": False, "none": None}

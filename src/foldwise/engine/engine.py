@@ -4,18 +4,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from foldwise.data.sample import Sample
-from foldwise.engine.fit_cache import Ledger
-from foldwise.engine.fitting import Cell, Fold, Job, score
+from foldwise.engine.fit_cache import FitCache
+from foldwise.engine.fitting import Fold, Hook, Job, score
 from foldwise.engine.parallel.budget import run_alone, single_threaded_libraries
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.parallel.workers import Workers
 from foldwise.engine.plan import Task, plan, split_seed
-from foldwise.engine.spill import Shelf
+from foldwise.engine.spill import Spill
 from foldwise.engine.store import Store
+from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples, Split
+from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Truth
 from foldwise.models.capabilities import HasLeaveOneOut
 from foldwise.pipeline.recipe import Pipeline, Recipe
+from foldwise.results.candidate import Candidate, Cell
+from foldwise.results.results import Results
 
 # Told how many tasks were added, and how many were finished.
 Progress = Callable[[int, int], None]
@@ -23,7 +27,10 @@ _FINAL_FIT = 1 << 30
 
 
 class Engine:
-    """Evaluates recipes on the splits of one sample, and remembers the results."""
+    """Evaluates recipes on the splits of one sample, and puts what it finds in `results`.
+
+    A search enters its candidates in `results`, and passes them to `evaluate`.
+    """
 
     def __init__(
         self,
@@ -34,55 +41,70 @@ class Engine:
         progress: Progress | None = None,
         store: Store | None = None,
     ) -> None:
-        self.job, self.resamples, self.seed = job, resamples, seed
-        self.cells: dict[str, dict[int, Cell]] = {}
-        self._workers, self._progress = Workers(job, workers), progress
-        self._ledger, self._shelf = Ledger(job, store), Shelf()
+        self.job = job
+        self.results = Results(job.sample, resamples, job.metrics, seed)
+        self._workers = Workers(job, workers)
+        self._progress = progress
+        self._cache = FitCache(job, store)
+        self._spill = Spill()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has the results, and not the workers."""
-        return Engine, (self.job, self.resamples, self.seed), {"cells": self.cells}
+    def evaluate(
+        self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None
+    ) -> None:
+        """Compute what is missing for these candidates: on every split, unless some are given."""
+        resamples = self.results.resamples
+        apparent = [resamples.apparent] if resamples.apparent else []
+        wanted = [*(resamples if splits is None else splits), *apparent]
+        self.fill([candidate.recipe for candidate in candidates], wanted)
+        self.results.pool_where_undefined(candidates)
 
     def fill(self, recipes: Sequence[Recipe], splits: Sequence[Split]) -> None:
         """Compute the cells of these recipes on these splits."""
         for recipe in recipes:
-            if self.cells.setdefault(recipe.key, {}) == {} and self._left_out_singly:
+            if not self._cells(recipe) and self._left_out_singly:
                 self._fill_by_formula(recipe)
-        if self._ledger.may_know:
+        if self._cache.may_know:
             for task in self._missing(recipes, splits):
-                for known, cells in self._ledger.recall(task):
+                for known, cells in self._cache.recall(task):
                     self._file(known, task.split, cells)
         if tasks := self._missing(recipes, splits):
             self._report(len(tasks), 0)
             self._workers.run(tasks, self._receive)
 
-    def forget(self) -> None:
-        """Drop every result, for a search that keeps only the scores."""
-        self.cells, self._ledger, self._shelf = {}, Ledger(self.job, None), Shelf()
+    def start_afresh(self) -> Results:
+        """New, empty results, for a search that keeps only the scores."""
+        job, old = self.job, self.results
+        self.results = Results(job.sample, old.resamples, job.metrics, old.seed)
+        self._cache = FitCache(job, None)
+        self._spill = Spill()
+        return self.results
 
-    def release(self, interrupted: bool = False) -> None:
-        """Let go of the workers' copies of the table, the store and the progress bar."""
-        if interrupted:
-            self._ledger.interrupt()
-        self._workers, self._progress = Workers(self.job, 1), None
-        self._ledger = Ledger(self.job, None)
+    def interrupt(self) -> None:
+        """After Ctrl-C: leave the finished fits where a second attempt will find them."""
+        self._cache.interrupt()
+        # A notebook keeps the traceback, and with it the workers' copies of the table.
+        self._workers = Workers(self.job, 1)
+
+    def _cells(self, recipe: Recipe) -> dict[int, Cell]:
+        return self.results.cells_by_recipe.setdefault(recipe.key, {})
 
     def _missing(self, recipes: Sequence[Recipe], splits: Sequence[Split]) -> list[Task]:
-        return plan(
-            recipes, splits, self.seed, lambda recipe, split: split.id in self.cells[recipe.key]
-        )
+        def is_done(recipe: Recipe, split: Split) -> bool:
+            return split.id in self._cells(recipe)
+
+        return plan(recipes, splits, self.results.seed, is_done)
 
     def _receive(self, task: Task, cells: list[Cell]) -> None:
-        self._ledger.record(task, self._file(task.recipes, task.split, cells))
+        self._cache.record(task, self._file(task.recipes, task.split, cells))
         self._report(0, 1)
 
     def _file(self, recipes: Sequence[Recipe], split: Split, cells: list[Cell]) -> list[Cell]:
         shared = {id(cell.batches): cell.batches for cell in cells}
-        kept = {key: tuple(map(self._shelf.keep, batches)) for key, batches in shared.items()}
-        if self._shelf.overflows:
+        kept = {key: tuple(map(self._spill.keep, batches)) for key, batches in shared.items()}
+        if self._spill.overflows:
             cells = [cell._replace(batches=kept[id(cell.batches)]) for cell in cells]
         for recipe, cell in zip(recipes, cells, strict=True):
-            self.cells[recipe.key][split.id] = cell
+            self._cells(recipe)[split.id] = cell
         return cells
 
     def _report(self, added: int, finished: int) -> None:
@@ -91,8 +113,8 @@ class Engine:
 
     @property
     def _left_out_singly(self) -> bool:
-        resamples = self.resamples
-        whole = resamples.method == "pooled" and len(resamples) == resamples.rows
+        resamples = self.results.resamples
+        whole = resamples.is_pooled and len(resamples) == resamples.rows
         return whole and self.job.hook is None and all(split.fitted is None for split in resamples)
 
     def _fill_by_formula(self, recipe: Recipe) -> None:
@@ -109,11 +131,11 @@ class Engine:
             known.outputs.predictions(sample.classes, sample.positive),
             Truth.of(sample),
         )
-        for split in self.resamples:
+        for split in self.results.resamples:
             if known.exact[split.held_out[0]]:
                 batch = predictions.rows(split.held_out)
                 scores = score(job.metrics, truth.rows(split.held_out), batch)
-                self.cells[recipe.key][split.id] = Cell(None, 0.0, scores, (batch,))
+                self._cells(recipe)[split.id] = Cell(None, 0.0, scores, (batch,))
 
 
 def local_workers(workers: Any) -> Any:
@@ -130,3 +152,31 @@ def fit_pipeline(recipe: Recipe, sample: Sample, seed: int, workers: Any = None)
         local_workers(workers),
         recipe.components,
     )
+
+
+def rerun(
+    results: Results,
+    recipe: Recipe,
+    workers: Any,
+    resamples: Resamples | None = None,
+    *,
+    metrics: tuple[Metric, ...] | None = None,
+    probabilities: bool = False,
+    out_of_bag: bool | None = None,
+    hook: Hook | None = None,
+) -> Results:
+    """One recipe, apart from a study's candidates. What is not given is as in the study."""
+    recipe.model.component.accept(results.sample)
+    job = Job(
+        results.sample,
+        results.metrics if metrics is None else metrics,
+        probabilities=probabilities,
+        out_of_bag=results.resamples.out_of_bag if out_of_bag is None else out_of_bag,
+        hook=hook,
+    )
+    engine = Engine(job, resamples or results.resamples, results.seed, local_workers(workers))
+    only = engine.results.add("", {}, recipe)
+    engine.evaluate([only])
+    if failures := [cell.failure for cell in engine.results.cells(only).values() if cell.failure]:
+        raise FoldwiseError(f"Fitting {recipe.model.component.name} again failed: {failures[0]}")
+    return engine.results

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from foldwise.data.identity import digest, row_hashes
-from foldwise.engine.fitting import Cell, Job, score_sets
+from foldwise.engine.fitting import Job, score_sets
 from foldwise.engine.plan import Task
 from foldwise.engine.store import Store
 from foldwise.errors import FitError
 from foldwise.folds.splits import Split
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Cell
 
 Record = dict[str, Any]
 # SQLite holds at most a gigabyte in one value.
@@ -29,7 +30,7 @@ def forget_interrupted() -> None:
     _interrupted.clear()
 
 
-class Ledger:
+class FitCache:
     """Only predictions are kept. They are scored again, so a changed metric cannot go stale."""
 
     def __init__(self, job: Job, store: Store | None) -> None:

@@ -22,6 +22,7 @@ from foldwise.models.capabilities import HasOutOfBag
 from foldwise.pipeline.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
 from foldwise.pipeline.blanks import blank_columns, learn_stand_ins
 from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
+from foldwise.results.candidate import Cell
 from foldwise.steps.step import Step
 
 # Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
@@ -55,23 +56,6 @@ class Job:
         probabilities = self.probabilities or bool(needs & {"probability", "any"})
         scores = probabilities or "score" in needs
         return Run(seed, threads, scores, probabilities, self.hook is not None, stop)
-
-
-class Cell(NamedTuple):
-    """One recipe's result on one split."""
-
-    failure: str | None
-    seconds: float = 0.0
-    scores: Any = None  # a row for each set of rows scored, and a column for each metric
-    # For each set of rows, the predictions of every recipe that shared the fit.
-    batches: tuple[Predictions, ...] = ()
-    place: int = 0
-    found: Any = None  # what the hook returned
-    fit_seconds: float = 0.0  # the part of `seconds` that came before predicting
-
-    @property
-    def predictions(self) -> Predictions:
-        return self.batches[0].candidates(slice(self.place, self.place + 1))
 
 
 class Prepared(NamedTuple):

@@ -16,7 +16,7 @@ MOST_BYTES = 1 << 30
 _SLAB_BYTES = 1 << 28
 
 
-class Shelf:
+class Spill:
     def __init__(self) -> None:
         self._budget = min(MOST_BYTES, usable_memory() // 16)
         self._slab: Array = np.empty(0, np.uint8)

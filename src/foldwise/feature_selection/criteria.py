@@ -11,7 +11,6 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Job
-from foldwise.engine.trials import Trials
 from foldwise.feature_selection.selection import Setup
 from foldwise.feature_selection.subset_fits import OnSubsets
 from foldwise.inspection.univariate import independent_rows
@@ -52,14 +51,14 @@ class Resampled(Criterion):
     def merits(self, subsets: Sequence[Subset]) -> Array:
         merits = []
         for start in range(0, len(subsets), _MOST_AT_ONCE):
-            trials, lot = Trials(self._engine), subsets[start : start + _MOST_AT_ONCE]
-            trials.pool([0] if self.pooled else [])
-            entered = [trials.add("", {}, Recipe(self._family.choose(columns=s))) for s in lot]
-            trials.evaluate(entered)
-            self.pooled = bool(trials.pooled)
-            merits += [trials.merit(candidate) for candidate in entered]
-            self.failure = self.failure or trials.outcome(entered[0]).failure
-            self._engine.forget()
+            results = self._engine.start_afresh()
+            lot = subsets[start : start + _MOST_AT_ONCE]
+            results.pool([0] if self.pooled else [])
+            entered = [results.add("", {}, Recipe(self._family.choose(columns=s))) for s in lot]
+            self._engine.evaluate(entered)
+            self.pooled = bool(results.pooled)
+            merits += [results.merit(candidate) for candidate in entered]
+            self.failure = self.failure or results.outcome(entered[0]).failure
         return np.nan_to_num(merits, nan=-np.inf)
 
 

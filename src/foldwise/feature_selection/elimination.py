@@ -139,16 +139,16 @@ class Elimination(Selection):
 
 
 def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> Elimination:
-    trials, names, winner = study.trials, setup.data.features, study.best(rule, percent=percent)
+    results, names, winner = study.results, setup.data.features, study.best(rule, percent=percent)
     totals, counts = np.zeros((2, len(names)))
-    for candidate in trials.finished():
-        for split in trials.resamples:
-            columns, values = trials.cells(candidate)[split.id].found
+    for candidate in results.finished():
+        for split in results.resamples:
+            columns, values = results.cells(candidate)[split.id].found
             totals[columns] += values
             counts[columns] += 1
     order = np.argsort(-totals / np.maximum(counts, 1), kind="stable")[: winner.params["size"]]
-    by_split = [[names[j] for j in trials.cells(winner)[s.id].found[0]] for s in trials.resamples]
-    table, notes = tables.summary(trials), []
+    by_split = [[names[j] for j in results.cells(winner)[s.id].found[0]] for s in results.resamples]
+    table, notes = tables.summary(results), []
     if "cause" in table:
         notes.append(f"Some sizes failed: {next(filter(None, table['cause']))}")
     if rule != "best":
@@ -218,5 +218,5 @@ def rfe(
     study = setup.study(family, {"size": tried}, folds, _ranking_of, progress)
     name = tables.described(setup.model.label, setup.model.params)
     again = " at each size" * family.rerank
-    how = f"Elimination for {name}, ranking by {rank}{again} within {study.trials.resamples.name},"
+    how = f"Elimination for {name}, ranking by {rank}{again} within {study.results.resamples.name},"
     return _picked(setup, study, how, rule, percent)

@@ -233,7 +233,7 @@ def subsets(
     study = setup.study(
         _Searching(setup, plan), {}, folds_or_default(folds, sample), _columns_of, progress
     )
-    cells, resamples = study.trials.cells(study.trials.candidates[0]), study.trials.resamples
+    cells, resamples = study.results.cells(study.results.candidates[0]), study.results.resamples
     chosen = [[names[j] for j in cells[split.id].found] for split in resamples]
     notes = [
         f"The table's {rule.name} guided the search, so it flatters it. "

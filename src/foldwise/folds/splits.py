@@ -55,14 +55,19 @@ class Resamples:
         return iter(self.splits)
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether a metric is taken once, on the predictions of all the splits together."""
+        return self.method == "pooled"
+
+    @property
     def has_spread(self) -> bool:
         """Whether there are several splits, each with a score of its own."""
-        return len(self) > 1 and self.method != "pooled"
+        return len(self) > 1 and not self.is_pooled
 
     @cached_property
     def apparent(self) -> Split | None:
         """The fit to all rows, scored on all rows, if the method needs it."""
-        if self.method in ("mean", "pooled"):
+        if self.is_pooled or self.method == "mean":
             return None
         everything = np.arange(self.rows)
         return Split(len(self), len(self), everything, everything)
@@ -91,7 +96,7 @@ class Resamples:
     @cached_property
     def fingerprint(self) -> str:
         """Equal only if the same rows are fitted and scored in each split."""
-        if self.method == "pooled":
+        if self.is_pooled:
             return digest(self.scored_rows, str(len(self)))
         return digest(*(digest(np.sort(s.fit_rows(self.rows)), np.sort(s.held_out)) for s in self))
 

@@ -17,6 +17,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Bullets, Grid, Result
+from foldwise.engine.engine import rerun
 from foldwise.engine.fitting import Hook
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.errors import FoldwiseError, listing, unknown, whole_number
@@ -31,7 +32,6 @@ from foldwise.inspection.univariate import strengths
 from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
 from foldwise.study import arguments, resampling
-from foldwise.study.held_out import rerun
 from foldwise.study.study import Study
 from foldwise.study.tables import described
 
@@ -316,24 +316,31 @@ def _shuffling(
 def _on_splits(
     study: Study, candidate: Any, metric: Any, repeats: int, together: Any
 ) -> Importance:
-    trials, chosen = study.trials, study.find(candidate)
-    shuffling = _shuffling(study.data, metric, trials.metrics, True, repeats, together)
-    resamples = trials.resamples
+    results, chosen = study.results, study.find(candidate)
+    shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together)
+    resamples = results.resamples
     if not resamples.has_spread:
         # One row cannot be shuffled, and one split has no spread.
-        resamples, _ = resampling.draw(None, trials.sample, [shuffling.metric], trials.engine.seed)
+        resamples, _ = resampling.draw(None, results.sample, [shuffling.metric], results.seed)
     resamples = replace(resamples, method="mean")
     where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
 
     def found_by(hook: Hook) -> list[Any]:
-        changes = {"hook": hook, "metrics": (shuffling.metric,), "out_of_bag": False}
-        again = rerun(trials, chosen.recipe, study.workers, resamples, **changes)
+        again = rerun(
+            results,
+            chosen.recipe,
+            study.workers,
+            resamples,
+            metrics=(shuffling.metric,),
+            out_of_bag=False,
+            hook=hook,
+        )
         return [again.cells(again.candidates[0])[split.id].found for split in resamples]
 
     losses = np.array(found_by(shuffling))
     if shuffling.metric.needs == "label" and np.isnan(losses).any():
         means, errors = shuffling.pooled_losses(found_by(shuffling.labels))
-        half = _half_width(trials.sample, errors)
+        half = _half_width(results.sample, errors)
         note = f"{shuffling.metric.name} is undefined in some splits, so they were pooled."
         return _shuffled(study.data, shuffling, means, half, where, [note])
     gaps = [

@@ -9,8 +9,6 @@ import numpy as np
 from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Parameter
 from foldwise.data.sample import Sample
-from foldwise.engine.fitting import Cell
-from foldwise.engine.trials import Candidate, Outcome, Trials
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples, Split
 from foldwise.io.bounds import require, within
@@ -20,6 +18,8 @@ from foldwise.models.family import Family
 from foldwise.persistence import parts
 from foldwise.persistence.parts import Saved
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Candidate, Cell, Outcome
+from foldwise.results.results import Results
 from foldwise.search.rules import declared_cost
 
 
@@ -99,13 +99,13 @@ class Unavailable(Family):
         raise FoldwiseError(f"This candidate cannot be fitted from the saved study. {self.reason}")
 
 
-def _save_recipe(trials: Trials, candidate: Candidate) -> Saved:
+def _save_recipe(results: Results, candidate: Candidate) -> Saved:
     choices = (*candidate.recipe.steps, candidate.recipe.model)
     if isinstance(stand_in := choices[-1].component, Unavailable):
         return stand_in.saved
     named = {f"{i}.{k}": (c, k) for i, c in enumerate(choices) for k in c.settings}
     saved = {
-        "cost": declared_cost(trials, candidate),
+        "cost": declared_cost(results, candidate),
         "settings": parts.save_params({name: c.settings[k] for name, (c, k) in named.items()}),
         "simpler": {name: c.component.parameter(k).simpler for name, (c, k) in named.items()},
     }
@@ -126,38 +126,38 @@ def _load_recipe(saved: Saved, name: str, trusted: Collection[str]) -> Recipe:
     return Recipe(Choice(Unavailable(name, saved, reason), parts.load_params(saved["settings"])))
 
 
-def save_candidate(trials: Trials, candidate: Candidate) -> Saved:
-    cells = trials.cells(candidate)
-    scored = [trials.resamples.splits[i] for i in sorted(cells) if i < len(trials.resamples)]
+def save_candidate(results: Results, candidate: Candidate) -> Saved:
+    cells = results.cells(candidate)
+    scored = [results.resamples.splits[i] for i in sorted(cells) if i < len(results.resamples)]
     scored = [split for split in scored if not cells[split.id].failure]
-    from_rows = not trials.resamples.has_spread or bool(trials.pooled)
-    measured = trials.status(candidate) == "ok" and from_rows
-    metrics = range(len(trials.metrics) * measured)
+    from_rows = not results.resamples.has_spread or bool(results.pooled)
+    measured = results.status(candidate) == "ok" and from_rows
+    metrics = range(len(results.metrics) * measured)
     return {
         "model": candidate.model,
         "params": parts.save_params(candidate.params),
-        "recipe": _save_recipe(trials, candidate),
-        "dropped": candidate.id in trials.dropped,
-        "outcome": parts.attributes(trials.outcome(candidate)),
-        "errors": [trials.standard_error(candidate, metric=j) for j in metrics],
+        "recipe": _save_recipe(results, candidate),
+        "dropped": candidate.id in results.dropped,
+        "outcome": parts.attributes(results.outcome(candidate)),
+        "errors": [results.standard_error(candidate, metric=j) for j in metrics],
         "failures": {i: cell.failure for i, cell in cells.items() if cell.failure},
         "splits": np.array([split.id for split in scored], np.int64),
-        "predictions": list(trials.predictions([candidate], scored)) if scored else None,
+        "predictions": list(results.predictions([candidate], scored)) if scored else None,
     }
 
 
-def load_candidate(trials: Trials, saved: Saved, trusted: Collection[str]) -> None:
-    recipe = _load_recipe(saved["recipe"], f"candidate {len(trials.candidates)}", trusted)
+def load_candidate(results: Results, saved: Saved, trusted: Collection[str]) -> None:
+    recipe = _load_recipe(saved["recipe"], f"candidate {len(results.candidates)}", trusted)
     cells = {split: Cell(cause) for split, cause in saved["failures"].items()}
     if saved["predictions"] is not None:
         whole, start = Predictions(*saved["predictions"]), 0
         for split in saved["splits"].tolist():
-            end = start + len(trials.resamples.splits[split].held_out)
+            end = start + len(results.resamples.splits[split].held_out)
             cells[split], start = Cell(None, batches=(whole.rows(slice(start, end)),)), end
         require([a.shape[:2] == (1, start) for a in whole if a is not None], "a prediction")
     outcome = Outcome(**saved["outcome"])
-    require(outcome.scores.shape == (len(trials.resamples), len(trials.metrics)), "a score")
+    require(outcome.scores.shape == (len(results.resamples), len(results.metrics)), "a score")
     params = parts.load_params(saved["params"])
-    candidate = trials.restore(saved["model"], params, recipe, cells, outcome, saved["errors"])
+    candidate = results.restore(saved["model"], params, recipe, cells, outcome, saved["errors"])
     if saved["dropped"]:
-        trials.dropped.add(candidate.id)
+        results.dropped.add(candidate.id)

@@ -55,7 +55,7 @@ def answer(
     ranking: Importance | None,
 ) -> Answer:
     winner = study.find(estimate.candidate)
-    metric, count = estimate.metric, len(study.trials.candidates)
+    metric, count = estimate.metric, len(study.results.candidates)
     value, baseline = number(estimate.value, 3), number(study.baseline[metric], 3)
     figures = [
         Figure(f"Expected {metric}", value, _range(estimate)),
@@ -117,9 +117,9 @@ def methods(
     ranking: Importance | None,
     version: str,
 ) -> str:
-    trials, schema = study.trials, study.data.schema
+    results, schema = study.results, study.data.schema
     chosen = study.find(estimate.candidate)
-    models, count = [*dict.fromkeys(c.model for c in trials.candidates)], len(trials.candidates)
+    models, count = [*dict.fromkeys(c.model for c in results.candidates)], len(results.candidates)
     steps = [*dict.fromkeys(step.component.name for step in chosen.recipe.steps)]
     kept = [f'rows with the same "{schema.groups}" were kept together'] * bool(schema.groups)
     kept += [f'models were always fitted on earlier values of "{schema.time}"'] * bool(schema.time)
@@ -133,7 +133,7 @@ def methods(
         f'We predicted "{schema.target.name}" from {len(schema.features):,} predictors in '
         f"{len(study.data):,} rows, using foldwise {version}.",
         f"We scored {tried} by {study.metric} on "
-        f"{trials.resamples.name}{''.join(f'; {k}' for k in kept)}.",
+        f"{results.resamples.name}{''.join(f'; {k}' for k in kept)}.",
         f"All preparation{f' (including {_joined(steps)})' if steps else ''} was learned from the "
         "training rows of each split alone.",
     ]

@@ -85,7 +85,7 @@ def _first(results: list[Any], kind: type[T]) -> T | None:
 
 def _estimate(study: Study, test: Evaluation | None) -> StudyEstimate:
     """That of the candidate that was tested, if it is one of the study's, or else the winner's."""
-    finished = sorted(study.trials.finished(), key=study.trials.merit, reverse=True)
+    finished = sorted(study.results.finished(), key=study.results.merit, reverse=True)
     for candidate in (study.best(), *finished):
         if test and test.name == described(candidate.model, candidate.params):
             return study.estimate(candidate=candidate)

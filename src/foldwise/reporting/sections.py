@@ -36,10 +36,10 @@ class Section(NamedTuple):
 
 
 def of_study(study: Study) -> list[Section]:
-    trials = study.trials
-    metric, counts = trials.metrics[0], Counter(c.model for c in trials.finished())
-    intro = f"Scored by {metric.name} ({metric.better} is better) on {trials.resamples.name}."
-    if len(trials.candidates) > 1:
+    results = study.results
+    metric, counts = results.metrics[0], Counter(c.model for c in results.finished())
+    intro = f"Scored by {metric.name} ({metric.better} is better) on {results.resamples.name}."
+    if len(results.candidates) > 1:
         intro += " The top score is a selection score, a little better than new rows will give."
     blocks = [intro, *printout.leaderboard(study), Bullets(printout.notes(study))]
     tuned = sorted(
@@ -133,18 +133,18 @@ def settings(study: Study | None) -> Section:
     rows = {"Versions": ", ".join(f"{name} {version}" for name, version in used.items())}
     if study is None:
         return Section("Settings", [Grid({"setting": list(rows), "value": list(rows.values())})])
-    trials, data = study.trials, study.data
+    results, data = study.results, study.data
     rows = {
         "Data": data.summary(),
         "Predictors": ", ".join(data.features),
         "Fingerprint of the rows": data.fingerprint,
-        "Splits": trials.resamples.name,
-        "Metrics": ", ".join(metric.name for metric in trials.metrics),
+        "Splits": results.resamples.name,
+        "Metrics": ", ".join(metric.name for metric in results.metrics),
         "Search": study.tuned.search,
-        "Seed": str(trials.engine.seed),
+        "Seed": str(results.seed),
         **{
             f"Tried for {m}": _tried(study, m)
-            for m in dict.fromkeys(c.model for c in trials.candidates)
+            for m in dict.fromkeys(c.model for c in results.candidates)
         },
         **rows,
     }
@@ -154,7 +154,7 @@ def settings(study: Study | None) -> Section:
 def _tried(study: Study, model: str) -> str:
     parts = []
     for name, values in parameter_columns(
-        [c for c in study.trials.candidates if c.model == model]
+        [c for c in study.results.candidates if c.model == model]
     ).items():
         distinct = sorted({value for value in values if value is not None})
         shown = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in distinct]

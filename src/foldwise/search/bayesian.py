@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import PER_FIT, Search, candidates_per_fit, search_seed
 
@@ -16,8 +17,8 @@ class Bayes(Search):
     adaptive = True
     on_grid = False
 
-    def propose(self, space: Space, trials: Trials, budget: int) -> Iterator[list[Candidate]]:
-        optuna, study = _new_study(search_seed(trials))
+    def propose(self, space: Space, results: Results, budget: int) -> Iterator[list[Candidate]]:
+        optuna, study = _new_study(search_seed(results))
         domains = {name: _distribution(optuna, axis) for name, axis in space.axes.items()}
         per_fit, misses = candidates_per_fit(space, budget), 0
         found: set[int] = set()
@@ -29,13 +30,13 @@ class Bayes(Search):
                     study.enqueue_trial({n: last[n] for n, a in space.axes.items() if not a.shared})
                 trial = study.ask(domains)
                 params = {n: _value(axis, trial.params[n]) for n, axis in space.axes.items()}
-                asked.append((trial, space.enter(trials, params)))
+                asked.append((trial, space.enter(results, params)))
             ids = {candidate.id for _, candidate in asked}
             misses, found = 0 if ids - found else misses + 1, found | ids
             yield [candidate for _, candidate in asked]
             for trial, candidate in asked:
-                ok = trials.status(candidate) == "ok"
-                study.tell(trial, trials.merit(candidate) if ok else -float("inf"))
+                ok = results.status(candidate) == "ok"
+                study.tell(trial, results.merit(candidate) if ok else -float("inf"))
 
 
 def _new_study(seed: int) -> tuple[Any, Any]:

@@ -9,10 +9,12 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.strata import generator
-from foldwise.engine.trials import Candidate, Trials
+from foldwise.engine.engine import Engine
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.folds.splits import Split
 from foldwise.metrics.sums import magnitude
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import NEGLIGIBLE, simplest_first
 from foldwise.search.space import Space
 from foldwise.search.strategies import Random, Search
@@ -33,41 +35,43 @@ class Race(Search):
     def on_grid(self) -> bool:  # type: ignore[override]
         return self.candidates is None
 
-    def propose(self, space: Space, trials: Trials, budget: int) -> Iterator[list[Candidate]]:
-        return (Search() if self.on_grid else Random()).propose(space, trials, budget)
+    def propose(self, space: Space, results: Results, budget: int) -> Iterator[list[Candidate]]:
+        return (Search() if self.on_grid else Random()).propose(space, results, budget)
 
-    def evaluate(self, trials: Trials, candidates: Sequence[Candidate]) -> None:
+    def evaluate(self, engine: Engine, candidates: Sequence[Candidate]) -> None:
         """Each model races on its own, so that its best is left to compare with the others'."""
-        stages, models = stages_of(trials), dict.fromkeys(c.model for c in candidates)
+        results = engine.results
+        stages = stages_of(results)
+        models = dict.fromkeys(c.model for c in candidates)
         # Newcomers, as from widening, race against those that have already finished.
-        field = [c for c in trials.candidates if c.model in models and c.id not in trials.dropped]
+        field = [c for c in results.candidates if c.model in models and c.id not in results.dropped]
         merits: dict[int, list[float]] = {candidate.id: [] for candidate in field}
         for done, stage in enumerate(stages, 1):
-            trials.evaluate(field, stage)
-            field = [candidate for candidate in field if trials.status(candidate) == "ok"]
-            if 0 in trials.pooled:
+            engine.evaluate(field, stage)
+            field = [candidate for candidate in field if results.status(candidate) == "ok"]
+            if 0 in results.pooled:
                 # Splits in which the metric can be undefined are too thin to judge anyone by.
-                trials.dropped.clear()
-                trials.evaluate([c for c in trials.candidates if trials.status(c) == "ok"])
+                results.dropped.clear()
+                engine.evaluate([c for c in results.candidates if results.status(c) == "ok"])
                 return
             for candidate in field:
-                merits[candidate.id].append(_merit(trials, candidate, stage))
+                merits[candidate.id].append(_merit(results, candidate, stage))
             for model in models if self.min_splits <= done < len(stages) else ():
                 scored = (c for c in field if c.model == model and np.isfinite(merits[c.id]).all())
-                rivals = simplest_first(trials, scored)
-                so_far = _as_blended(trials, rivals, np.array([merits[c.id] for c in rivals]))
-                beaten = self._beaten(so_far, len(stages), trials)
-                unfinished = (c for c in rivals if len(trials.cells(c)) < len(trials.resamples))
-                trials.dropped |= {c.id for c in unfinished} & {rivals[i].id for i in beaten}
-            field = [candidate for candidate in field if candidate.id not in trials.dropped]
+                rivals = simplest_first(results, scored)
+                so_far = _as_blended(results, rivals, np.array([merits[c.id] for c in rivals]))
+                beaten = self._beaten(so_far, len(stages), results)
+                unfinished = (c for c in rivals if len(results.cells(c)) < len(results.resamples))
+                results.dropped |= {c.id for c in unfinished} & {rivals[i].id for i in beaten}
+            field = [candidate for candidate in field if candidate.id not in results.dropped]
         # If every survivor of a model failed late, those that it beat get their turn.
         for model in models:
-            again = [c for c in trials.candidates if c.model == model and c.id in trials.dropped]
-            if again and not trials.finished(model):
-                trials.dropped -= {candidate.id for candidate in again}
-                self.evaluate(trials, again)
+            again = [c for c in results.candidates if c.model == model and c.id in results.dropped]
+            if again and not results.finished(model):
+                results.dropped -= {candidate.id for candidate in again}
+                self.evaluate(engine, again)
 
-    def _beaten(self, merits: Array, stages: int, trials: Trials) -> Any:
+    def _beaten(self, merits: Array, stages: int, results: Results) -> Any:
         """Those that are unlikely to end more than a trifle ahead of the leader."""
         from scipy.special import stdtrit
 
@@ -86,35 +90,35 @@ class Race(Search):
         reach = gaps.mean(1) + stdtrit(freedom, 1 - self.alpha) * np.sqrt(
             variance * (1 / done - 1 / stages)
         )
-        noise = merits[leader].std(ddof=1) / math.sqrt(min(trials.resamples.independent, stages))
+        noise = merits[leader].std(ddof=1) / math.sqrt(min(results.resamples.independent, stages))
         return [i for i in np.flatnonzero(reach <= NEGLIGIBLE * noise) if i != leader]
 
 
-def stages_of(trials: Trials) -> list[list[Split]]:
+def stages_of(results: Results) -> list[list[Split]]:
     """One split at a time; but leave-one-out's are too small to judge, and go in ten lots."""
-    splits, pooled = trials.resamples.splits, trials.resamples.method == "pooled"
+    splits, pooled = results.resamples.splits, results.resamples.is_pooled
     order = np.arange(len(splits))
-    if pooled or trials.sample.time is not None:
+    if pooled or results.sample.time is not None:
         # Neither the first rows of a file nor the shortest histories stand for the rest.
-        order = generator(trials.engine.seed, _ORDER).permutation(order)
+        order = generator(results.seed, _ORDER).permutation(order)
     lots = np.array_split(order, min(len(splits), 10 if pooled else 50))
     return [[splits[i] for i in lot] for lot in lots]
 
 
-def _as_blended(trials: Trials, rivals: list[Candidate], merits: Array) -> Array:
+def _as_blended(results: Results, rivals: list[Candidate], merits: Array) -> Array:
     """A scheme such as the .632 bootstrap is raced on its own blend, not on held-out scores."""
-    if not rivals or trials.resamples.apparent is None:
+    if not rivals or results.resamples.apparent is None:
         return merits
-    shifts = np.array([trials.merit(candidate) for candidate in rivals]) - merits.mean(1)
+    shifts = np.array([results.merit(candidate) for candidate in rivals]) - merits.mean(1)
     return merits + shifts[:, None]
 
 
-def _merit(trials: Trials, candidate: Candidate, stage: list[Split]) -> float:
-    metric = trials.metrics[0]
-    if trials.resamples.method == "pooled":
-        truth = trials.truth.rows(np.concatenate([split.held_out for split in stage]))
-        return float(metric.sign * metric.values(truth, trials.predictions([candidate], stage))[0])
-    return float(metric.sign * trials.outcome(candidate).scores[[s.id for s in stage], 0].mean())
+def _merit(results: Results, candidate: Candidate, stage: list[Split]) -> float:
+    metric = results.metrics[0]
+    if results.resamples.is_pooled:
+        truth = results.truth.rows(np.concatenate([split.held_out for split in stage]))
+        return float(metric.sign * metric.values(truth, results.predictions([candidate], stage))[0])
+    return float(metric.sign * results.outcome(candidate).scores[[s.id for s in stage], 0].mean())
 
 
 def race(candidates: int | None = None, min_splits: int = 2, alpha: float = 0.05) -> Search:

@@ -4,16 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from numbers import Real
 
-from foldwise.engine.trials import Candidate, Trials
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 
 # A gain of less than this many of a score's standard errors is not worth searching for.
 NEGLIGIBLE = 0.25
 
 
-def declared_cost(trials: Trials, candidate: Candidate) -> float:
-    model, x = candidate.recipe.model, trials.sample.x
+def declared_cost(results: Results, candidate: Candidate) -> float:
+    model, x = candidate.recipe.model, results.sample.x
     return float(
-        model.component.cost(model.settings, len(trials.sample), len(getattr(x, "columns", "x")))
+        model.component.cost(model.settings, len(results.sample), len(getattr(x, "columns", "x")))
     )
 
 
@@ -29,28 +30,28 @@ def complexity(candidate: Candidate) -> tuple[float, ...]:
     return tuple(amounts)
 
 
-def simplest_first(trials: Trials, candidates: Iterable[Candidate]) -> list[Candidate]:
+def simplest_first(results: Results, candidates: Iterable[Candidate]) -> list[Candidate]:
     """Models in order of their least declared cost, and each model's candidates by complexity."""
     listed = list(candidates)
     least: dict[str, tuple[float, int]] = {}
     for candidate in listed:
-        own = declared_cost(trials, candidate), candidate.id
+        own = declared_cost(results, candidate), candidate.id
         least[candidate.model] = min(least.get(candidate.model, own), own)
     return sorted(listed, key=lambda c: (least[c.model], complexity(c), c.id))
 
 
 def simplest_within(
-    trials: Trials, candidates: Sequence[Candidate], slack: float, metric: int = 0
+    results: Results, candidates: Sequence[Candidate], slack: float, metric: int = 0
 ) -> Candidate:
     """The simplest candidate whose score is no more than `slack` short of the best."""
-    merits = {c.id: m for c in candidates if not math.isnan(m := trials.merit(c, metric))}
+    merits = {c.id: m for c in candidates if not math.isnan(m := results.merit(c, metric))}
     top = max(merits.values())
     enough = top - slack - 1e-12 * abs(top)
-    return simplest_first(trials, [c for c in candidates if merits.get(c.id, -math.inf) >= enough])[
-        0
-    ]
+    return simplest_first(
+        results, [c for c in candidates if merits.get(c.id, -math.inf) >= enough]
+    )[0]
 
 
-def best(trials: Trials, model: str | None = None, metric: int = 0) -> Candidate:
+def best(results: Results, model: str | None = None, metric: int = 0) -> Candidate:
     """The best candidate, overall or of one model."""
-    return simplest_within(trials, trials.finished(model), 0.0, metric)
+    return simplest_within(results, results.finished(model), 0.0, metric)

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise.components import Parameter, Span, Spec
-from foldwise.engine.trials import Candidate, Trials, check_size
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results, check_size
 
 _GRID_LEVELS = 5
 
@@ -111,15 +112,17 @@ class Space:
         steps = tuple(step.component.choose(**owned(i)) for i, step in enumerate(self.steps))
         return Recipe(self.model.component.choose(**owned(-1)), steps)
 
-    def enter(self, trials: Trials, params: dict[str, Any]) -> Candidate:
-        """Add a candidate to the trials, leaving out of its name what has no effect on it."""
+    def enter(self, results: Results, params: dict[str, Any]) -> Candidate:
+        """Add a candidate to the results, leaving out of its name what has no effect on it."""
         recipe = self.recipe(params)
         ignored = set(self.model.component.ignored(recipe.model.settings))
-        return trials.add(self.label, {k: v for k, v in params.items() if k not in ignored}, recipe)
+        return results.add(
+            self.label, {k: v for k, v in params.items() if k not in ignored}, recipe
+        )
 
-    def enter_grid(self, trials: Trials) -> list[Candidate]:
-        check_size(len(trials.candidates) + self.size, len(trials.resamples))
-        return list({(c := self.enter(trials, params)).id: c for params in self.grid()}.values())
+    def enter_grid(self, results: Results) -> list[Candidate]:
+        check_size(len(results.candidates) + self.size, len(results.resamples))
+        return list({(c := self.enter(results, params)).id: c for params in self.grid()}.values())
 
 
 def _axis(owner: int, spec: Spec, name: str, shared: bool, default: bool) -> Axis:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise.data.strata import generator
-from foldwise.engine.trials import MOST_CELLS, Candidate, Trials
+from foldwise.engine.engine import Engine
 from foldwise.errors import FoldwiseError, whole_number
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import MOST_CELLS, Results
 from foldwise.search.space import Space
 
 # How many candidates take their values from one fit, where a model can share it.
@@ -35,29 +37,30 @@ class Search:
         if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise FoldwiseError(f"seconds must be above 0, not {self.seconds!r}.")
 
-    def propose(self, space: Space, trials: Trials, budget: int) -> Iterator[list[Candidate]]:
-        """Batches of one model's candidates, entered in the trials but not yet evaluated."""
-        yield space.enter_grid(trials)
+    def propose(self, space: Space, results: Results, budget: int) -> Iterator[list[Candidate]]:
+        """Batches of one model's candidates, entered in the results but not yet evaluated."""
+        yield space.enter_grid(results)
 
-    def evaluate(self, trials: Trials, candidates: Sequence[Candidate]) -> None:
-        trials.evaluate(candidates)
+    def evaluate(self, engine: Engine, candidates: Sequence[Candidate]) -> None:
+        engine.evaluate(candidates)
 
-    def run(self, spaces: Sequence[Space], trials: Trials) -> None:
+    def run(self, spaces: Sequence[Space], engine: Engine) -> None:
         """Take a batch from each model in turn, until they run out or the budget does."""
         deadline = time.monotonic() + (self.seconds or math.inf)
         budgets = _shares(self.candidates or MOST_CELLS, spaces)
         sources = [
-            self.propose(s, trials, budget) for s, budget in zip(spaces, budgets, strict=True)
+            self.propose(s, engine.results, budget)
+            for s, budget in zip(spaces, budgets, strict=True)
         ]
         waiting: list[Candidate] = []
         while batch := [candidate for source in sources for candidate in next(source, [])]:
             waiting += batch
             if self.adaptive or self.seconds:
-                self.evaluate(trials, waiting)
+                self.evaluate(engine, waiting)
                 waiting = []
             if time.monotonic() > deadline:
                 break
-        self.evaluate(trials, waiting)
+        self.evaluate(engine, waiting)
 
 
 def _shares(budget: int, spaces: Sequence[Space]) -> list[int]:
@@ -80,8 +83,8 @@ def candidates_per_fit(space: Space, budget: int) -> int:
     return min(PER_FIT, max(budget // 6, 1)) if shared else 1
 
 
-def search_seed(trials: Trials) -> int:
-    return int(generator(trials.engine.seed, _SEARCH).integers(2**31))
+def search_seed(results: Results) -> int:
+    return int(generator(results.seed, _SEARCH).integers(2**31))
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,11 @@ class Random(Search):
     name = "space-filling random search"
     on_grid = False
 
-    def propose(self, space: Space, trials: Trials, budget: int) -> Iterator[list[Candidate]]:
+    def propose(self, space: Space, results: Results, budget: int) -> Iterator[list[Candidate]]:
         found: set[int] = set()
         batch, misses = [], 0
-        for params in _points(space, candidates_per_fit(space, budget), search_seed(trials)):
-            candidate = space.enter(trials, params)
+        for params in _points(space, candidates_per_fit(space, budget), search_seed(results)):
+            candidate = space.enter(results, params)
             misses = misses + 1 if candidate.id in found else 0
             if not misses:
                 found.add(candidate.id)

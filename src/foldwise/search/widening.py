@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.engine.trials import Candidate, Trials
+from foldwise.engine.engine import Engine
 from foldwise.keys import content_key
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import NEGLIGIBLE, best
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import Search
@@ -52,19 +54,20 @@ class Edge:
 
 
 def widen(
-    spaces: Sequence[Space], trials: Trials, search: Search, wanted: bool | None
+    spaces: Sequence[Space], engine: Engine, search: Search, wanted: bool | None
 ) -> list[Edge]:
     """Extend the grids that may be extended, and say how every numeric grid ended."""
+    results = engine.results
     first = {(s.label, name): axis.numbers for s in spaces for name, axis in s.axes.items()}
     for round_ in range(MOST_ROUNDS + 1):
         edges, added = [], []
-        for space in (space for space in spaces if trials.finished(space.label)):
-            winner, extended = best(trials, space.label), False
+        for space in (space for space in spaces if results.finished(space.label)):
+            winner, extended = best(results, space.label), False
             for name, axis in list(space.axes.items()):
                 original = first[space.label, name]
                 if len(original) < 2 or name not in winner.params:
                     continue
-                verdict, values = _judge(trials, winner, name, axis, len(original))
+                verdict, values = _judge(results, winner, name, axis, len(original))
                 may_widen = axis.default if wanted is None else wanted
                 if not may_widen and verdict not in ("inside", "limit"):
                     verdict = "edge"
@@ -74,21 +77,21 @@ def widen(
                 ends = (original[0], original[-1]), (axis.numbers[0], axis.numbers[-1])
                 edges.append(Edge(space.label, name, verdict, winner.params[name], *ends))
             if extended:
-                known = len(trials.candidates)
-                added += [c for c in space.enter_grid(trials) if c.id >= known]
+                known = len(results.candidates)
+                added += [c for c in space.enter_grid(results) if c.id >= known]
         if not added:
             break
-        search.evaluate(trials, added)
+        search.evaluate(engine, added)
     return edges
 
 
 def _judge(
-    trials: Trials, winner: Candidate, name: str, axis: Axis, original: int
+    results: Results, winner: Candidate, name: str, axis: Axis, original: int
 ) -> tuple[Verdict, list[Any]]:
     """The verdict if no more rounds were allowed, and the values to try next."""
-    line = _line(trials, winner, name)
+    line = _line(results, winner, name)
     usable = [
-        value for value in axis.numbers if value in line and trials.status(line[value]) != "failed"
+        value for value in axis.numbers if value in line and results.status(line[value]) != "failed"
     ]
     value = winner.params[name]
     if usable[0] < value < usable[-1]:
@@ -100,20 +103,22 @@ def _judge(
     # A step by a factor goes far. Where each costs a new or a longer fit, take one.
     cheap = axis.parameter.cost < 0.5 and (axis.shared or original > 3)
     reach = min(original, 5) if not geometric else 2 if cheap else 1
-    values = _continue(outward, geometric, reach, axis, trials)
+    values = _continue(outward, geometric, reach, axis, results)
     if not values:
         return "limit", []
     inner = line[(usable if outward[0] < value else usable[::-1])[-min(reach + 1, len(usable))]]
-    return "flat" if _within_noise(trials, winner, inner, axis.parameter.cost) else "rounds", values
+    return "flat" if _within_noise(
+        results, winner, inner, axis.parameter.cost
+    ) else "rounds", values
 
 
-def _line(trials: Trials, winner: Candidate, name: str) -> dict[Any, Candidate]:
+def _line(results: Results, winner: Candidate, name: str) -> dict[Any, Candidate]:
     """The candidates that differ from the winner in this parameter alone."""
 
     def rest(candidate: Candidate) -> list[str]:
         return [content_key(value) for key, value in candidate.params.items() if key != name]
 
-    same, own = rest(winner), (c for c in trials.candidates if c.model == winner.model)
+    same, own = rest(winner), (c for c in results.candidates if c.model == winner.model)
     return {c.params[name]: c for c in own if name in c.params and rest(c) == same}
 
 
@@ -129,7 +134,7 @@ def _is_geometric(values: list[Any], by_default: bool) -> bool:
 
 
 def _continue(
-    values: list[Any], geometric: bool, count: int, axis: Axis, trials: Trials
+    values: list[Any], geometric: bool, count: int, axis: Axis, results: Results
 ) -> list[Any]:
     """The next values in the same spacing. One that passes a hard limit becomes the limit."""
     (inner, edge), parameter = values[-2:], axis.parameter
@@ -138,9 +143,9 @@ def _continue(
         low, open_low = (1 if axis.whole and min(values) else 0), not axis.whole
     if parameter.limit is not None:
         fewest = min(
-            len(split.fit_rows(len(trials.sample))) for split in trials.resamples.splits[:100]
+            len(split.fit_rows(len(results.sample))) for split in results.resamples.splits[:100]
         )
-        high = min(high, parameter.limit(fewest, len(trials.sample.x.columns)))
+        high = min(high, parameter.limit(fewest, len(results.sample.x.columns)))
     found = []
     for i in range(1, count + 1):
         value = edge * (edge / inner) ** i if geometric else edge + (edge - inner) * i
@@ -157,14 +162,14 @@ def _continue(
     return found
 
 
-def _within_noise(trials: Trials, winner: Candidate, inner: Candidate, cost: float) -> bool:
+def _within_noise(results: Results, winner: Candidate, inner: Candidate, cost: float) -> bool:
     """Whether the gain over the last stretch is within its own noise, or a trifle."""
-    gain = trials.merit(winner) - trials.merit(inner)
-    if trials.status(inner) == "dropped":
-        gaps = trials.outcome(winner).scores[:, 0] - trials.outcome(inner).scores[:, 0]
+    gain = results.merit(winner) - results.merit(inner)
+    if results.status(inner) == "dropped":
+        gaps = results.outcome(winner).scores[:, 0] - results.outcome(inner).scores[:, 0]
         return bool(np.nanmax(np.abs(gaps), initial=0) == 0)
     # The faster the work grows with a parameter, the more a further step has to promise.
     trifle = max(
-        max(NEGLIGIBLE, cost) * trials.standard_error(winner), 1e-9 * abs(trials.merit(winner))
+        max(NEGLIGIBLE, cost) * results.standard_error(winner), 1e-9 * abs(results.merit(winner))
     )
-    return gain <= max(trials.standard_error(winner, inner), trifle)
+    return gain <= max(results.standard_error(winner, inner), trifle)

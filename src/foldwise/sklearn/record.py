@@ -17,13 +17,12 @@ from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent, Column
 from foldwise.data.target import CLASSIFICATION, REGRESSION, Target
-from foldwise.engine.engine import Engine
-from foldwise.engine.fitting import Cell, Job
-from foldwise.engine.trials import Trials
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Cell
+from foldwise.results.results import Results
 from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.scoring import as_metric, twin_of
 from foldwise.study.procedure import Tuned
@@ -119,7 +118,7 @@ def as_study(
     )
     splits = from_pairs(record["pairs"])
     resamples = Resamples(SPLITS, len(sample), tuple(splits))
-    trials = Trials(Engine(Job(sample, metrics), resamples, 0, 1))
+    results = Results(sample, resamples, metrics, seed=0)
     truths = [Truth.of(sample).rows(split.held_out) for split in splits]
     batches = [(Predictions(*arrays),) for arrays in record["batches"]]  # type: ignore[arg-type]
 
@@ -138,12 +137,12 @@ def as_study(
     family = AsGiven(estimator, wanted=(), raises=False, has_matrix=False)
     for number, params in enumerate(candidates):
         recipe = Recipe(Choice(family, dict(params)))
-        trials.engine.cells[recipe.key] = {split.id: cell(number, split.id) for split in splits}
-        trials.add(family.name, recipe.model.settings, recipe)
+        results.cells_by_recipe[recipe.key] = {split.id: cell(number, split.id) for split in splits}
+        results.add(family.name, recipe.model.settings, recipe)
     positive = sample.labels[1] if sample.classes == 2 else None
     target = Target("y", CLASSIFICATION if sample.classes else REGRESSION, sample.labels, positive)
     schema = Schema(sample.x.columns, target, pandas=record["pandas"])
-    return Study(Dataset.restored(schema, sample), Tuned(trials, search))
+    return Study(Dataset.restored(schema, sample), Tuned(results, search))
 
 
 def _sample(record: Record) -> Sample:

@@ -21,12 +21,13 @@ from foldwise.components import Choice
 from foldwise.data.sample import Sample
 from foldwise.data.target import MOST_CLASSES
 from foldwise.engine.engine import Engine
-from foldwise.engine.fitting import Cell, Fold, Job, run_task
+from foldwise.engine.fitting import Fold, Job, run_task
 from foldwise.engine.plan import Task, plan
 from foldwise.folds.splits import Resamples, Split
 from foldwise.folds.supplied import from_pairs
 from foldwise.models.wrapped.pipelines import reach_their_steps
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Cell
 from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.record import SPLITS, Record, recorded
 from foldwise.sklearn.scoring import as_metric, methods_of, on_predictions, takes_weights
@@ -105,7 +106,7 @@ class Request:
         resamples = Resamples(SPLITS, len(job.sample), tuple(splits))
         engine = Engine(job, resamples, 0, effective_n_jobs(n_jobs))
         engine.fill(recipes, splits)
-        return engine.cells
+        return engine.results.cells_by_recipe
 
     def _coded(self) -> Sample | None:
         estimator, y, scoring = self.search.estimator, self.y, self.routed.scorer.score

@@ -12,11 +12,12 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data.frames import to_user
 from foldwise.display.document import Block, Grid, Result
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.inference.intervals import checked_level, critical
 from foldwise.inference.paired import TESTS, Difference, adjusted, paired_difference, quartiles
 from foldwise.metrics.sums import deviation
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import best
 from foldwise.study.correction import Correction
 
@@ -34,20 +35,20 @@ class Entrant:
     correction: Correction
 
     @property
-    def trials(self) -> Trials:
-        return self.correction.trials
+    def results(self) -> Results:
+        return self.correction.results
 
     def place(self, metric: str) -> int:
-        return [one.name for one in self.trials.metrics].index(metric)
+        return [one.name for one in self.results.metrics].index(metric)
 
     def value(self, metric: str) -> float:
-        return float(self.trials.outcome(self.candidate).values[self.place(metric)])
+        return float(self.results.outcome(self.candidate).values[self.place(metric)])
 
     def has_spread(self, metric: str) -> bool:
-        return self.trials.has_spread(self.place(metric))
+        return self.results.has_spread(self.place(metric))
 
     def scores(self, metric: str) -> Array:
-        return self.trials.outcome(self.candidate).scores[:, self.place(metric)]
+        return self.results.outcome(self.candidate).scores[:, self.place(metric)]
 
     def luck(self, metric: str) -> float:
         return self.correction.luck(self.candidate.model, self.place(metric))
@@ -57,16 +58,16 @@ def entrants(corrections: Sequence[Correction]) -> list[Entrant]:
     """The best of each model of each study, under distinct names."""
     found, seen = [], Counter[str]()
     for correction in corrections:
-        for model in dict.fromkeys(candidate.model for candidate in correction.trials.finished()):
+        for model in dict.fromkeys(candidate.model for candidate in correction.results.finished()):
             seen[model] += 1
             name = model if seen[model] == 1 else f"{model}_{seen[model]}"
-            found.append(Entrant(name, best(correction.trials, model), correction))
+            found.append(Entrant(name, best(correction.results, model), correction))
     return found
 
 
 def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
     """`a` less `b`, with its standard error."""
-    resamples, value = a.trials.resamples, a.value(metric) - b.value(metric)
+    resamples, value = a.results.resamples, a.value(metric) - b.value(metric)
     if a.has_spread(metric) and b.has_spread(metric):
         gaps = a.scores(metric) - b.scores(metric)
         return replace(
@@ -78,12 +79,12 @@ def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
             f'The {test} test needs a score for each of several splits. Use test="corrected".'
         )
     # Two studies may differ in whether they pooled the metric. Then it is pooled for both.
-    pooled = [e.trials.is_pooled(e.place(metric)) for e in (a, b)]
+    pooled = [e.results.is_pooled(e.place(metric)) for e in (a, b)]
     if pooled[0] != pooled[1]:
-        ours, theirs = (e.trials.pooled_value(e.candidate, e.place(metric)) for e in (a, b))
+        ours, theirs = (e.results.pooled_value(e.candidate, e.place(metric)) for e in (a, b))
         value = ours - theirs
     first, second = (
-        e.trials.redrawn([e.candidate], e.place(metric), a.correction.draws, any(pooled))[0]
+        e.results.redrawn([e.candidate], e.place(metric), a.correction.draws, any(pooled))[0]
         for e in (a, b)
     )
     overlaps = len(resamples) > 1 or len(resamples.scored_rows) == resamples.rows
@@ -108,8 +109,8 @@ class Comparison(Result):
     ) -> None:
         self._entrants, self._pandas = entrants(corrections), pandas
         self.test, self.adjust, self.margin, self.level = test, adjust, margin, checked_level(level)
-        shared = set.intersection(*({m.name for m in c.trials.metrics} for c in corrections))
-        self._metrics = {m.name: m for m in corrections[0].trials.metrics if m.name in shared}
+        shared = set.intersection(*({m.name for m in c.results.metrics} for c in corrections))
+        self._metrics = {m.name: m for m in corrections[0].results.metrics if m.name in shared}
         if not self._metrics:
             raise FoldwiseError(
                 "The studies have no metric in common. Tune them with the same one."
@@ -178,7 +179,7 @@ class Comparison(Result):
             everyone = sorted(everyone, key=lambda e: -self._metrics[name].sign * e.value(name))
             values = np.array([entrant.value(name) for entrant in everyone])
             errors = np.array(
-                [e.trials.standard_error(e.candidate, metric=e.place(name)) for e in everyone]
+                [e.results.standard_error(e.candidate, metric=e.place(name)) for e in everyone]
             )
             half = critical(self.level) * errors
             label = f"{name}, ± {critical(self.level):.0f} standard errors"

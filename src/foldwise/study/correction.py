@@ -8,10 +8,11 @@ from itertools import compress
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.inference import selection_bias as selection
 from foldwise.inference.intervals import Estimate, undefined
 from foldwise.metrics.draws import Draws, draw
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import best, simplest_first
 
 _MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
@@ -61,10 +62,10 @@ class Correction:
         estimates: The same, by metric and level. A saved study keeps both.
     """
 
-    def __init__(self, trials: Trials) -> None:
-        self.trials = trials
+    def __init__(self, results: Results) -> None:
+        self.results = results
         self.candidates = simplest_first(
-            trials, [c for c in trials.candidates if trials.status(c) != "failed"]
+            results, [c for c in results.candidates if results.status(c) != "failed"]
         )
         self.lucks: dict[tuple[str | None, int], float] = {}
         self.estimates: dict[tuple[int, float], StudyEstimate] = {}
@@ -72,17 +73,17 @@ class Correction:
 
     @cached_property
     def draws(self) -> Draws:
-        work = len(self.candidates) * len(self.trials.resamples.scored_rows)
+        work = len(self.candidates) * len(self.results.resamples.scored_rows)
         times = int(np.clip(_ROW_DRAWS / work, _FEWEST_DRAWS, _MOST_DRAWS))
-        if not all(metric.builtin for metric in self.trials.metrics):
-            cells = len(self.candidates) * min(len(self.trials.resamples), 100)
+        if not all(metric.builtin for metric in self.results.metrics):
+            cells = len(self.candidates) * min(len(self.results.resamples), 100)
             times = int(np.clip(_CUSTOM_CALLS / cells, _FEWEST_CUSTOM_DRAWS, times))
-        return draw(self.trials.units, times, self.trials.engine.seed)
+        return draw(self.results.units, times, self.results.seed)
 
     @property
     def units(self) -> int:
         """How many rows, groups or blocks of time were scored."""
-        return len(np.unique(self.trials.units[self.trials.resamples.scored_rows]))
+        return len(np.unique(self.results.units[self.results.resamples.scored_rows]))
 
     def luck(self, model: str | None, metric: int = 0) -> float:
         """How far the score of the winner, overall or of one model, was moved by being picked."""
@@ -90,7 +91,7 @@ class Correction:
             return 0.0
         if (model, metric) not in self.lucks:
             each = self._of_each_winner(model, metric, left_out=True)
-            [own] = self._drawn([winner := best(self.trials, model)], metric, left_out=True)
+            [own] = self._drawn([winner := best(self.results, model)], metric, left_out=True)
             self.lucks[model, metric] = self._calibration(winner).luck * selection.luck(each, own)
         return self.lucks[model, metric]
 
@@ -98,7 +99,7 @@ class Correction:
         self, metric: int, level: float, adaptive: bool, chosen: Candidate | None = None
     ) -> StudyEstimate:
         """For the winner, unless another candidate is chosen."""
-        winner = best(self.trials)
+        winner = best(self.results)
         if chosen is not None and chosen.id != winner.id:
             own = self._estimate(chosen, "it from", metric, level, adaptive)
             return replace(own, candidate=chosen.id)
@@ -110,9 +111,9 @@ class Correction:
     def _estimate(
         self, chosen: Candidate, picked: str, metric: int, level: float, adaptive: bool
     ) -> StudyEstimate:
-        trials = self.trials
-        measure, winner = trials.metrics[metric], best(trials)
-        raw = float(trials.outcome(chosen).values[metric])
+        results = self.results
+        measure, winner = results.metrics[metric], best(results)
+        raw = float(results.outcome(chosen).values[metric])
         if not np.isfinite(raw):
             reason = undefined(measure.undefined if np.isnan(raw) else "out of range").method
             return StudyEstimate(np.nan, np.nan, np.nan, reason, level, measure.name)
@@ -123,8 +124,8 @@ class Correction:
         if chosen.id == winner.id:
             drawn = self._of_each_winner(None, metric, left_out=False)
         else:
-            lead = trials.merit(winner) - trials.merit(chosen)
-            luck *= selection.share_of_luck(lead, trials.metrics[0].sign * self.luck(None))
+            lead = results.merit(winner) - results.merit(chosen)
+            luck *= selection.share_of_luck(lead, results.metrics[0].sign * self.luck(None))
             [drawn] = self._drawn([chosen], metric, left_out=False)
         value = float(np.clip(raw - luck, *measure.bounds))
         spread = self._calibration(chosen).spread
@@ -137,36 +138,36 @@ class Correction:
 
     @cached_property
     def _biased_by_small_splits(self) -> list[int]:
-        trials, resamples = self.trials, self.trials.resamples
+        results, resamples = self.results, self.results.resamples
         small = len(resamples.scored_rows) < _FEWEST_ROWS_IN_A_SPLIT * len(resamples)
         if not small or resamples.method != "mean":
             return []
         return [
             j
-            for j, metric in enumerate(trials.metrics)
-            if metric.builtin and metric.name in _NEED_ROWS and trials.has_spread(j)
+            for j, metric in enumerate(results.metrics)
+            if metric.builtin and metric.name in _NEED_ROWS and results.has_spread(j)
         ]
 
     @cached_property
     def _pooled(self) -> "Correction":
-        return Correction(self.trials.with_pooled(self._biased_by_small_splits))
+        return Correction(self.results.with_pooled(self._biased_by_small_splits))
 
     def _of_each_winner(self, model: str | None, metric: int, left_out: bool) -> Array:
         """For each draw, the score of the candidate that wins in it."""
         self._drawn(self.candidates, 0, left_out=False)
         rivals = self._rivals(model, metric)
-        merits = self.trials.metrics[0].sign * self._drawn(rivals, 0, left_out=False)
+        merits = self.results.metrics[0].sign * self._drawn(rivals, 0, left_out=False)
         distinct, which = np.unique(selection.winners(merits), return_inverse=True)
         values = self._drawn([rivals[i] for i in distinct], metric, left_out)
         return values[which, np.arange(len(which))]
 
     def _rivals(self, model: str | None, metric: int) -> list[Candidate]:
         """The candidates that the winner may have beaten by luck, and the winner itself."""
-        winner = best(self.trials, model)
+        winner = best(self.results, model)
         rivals = [candidate for candidate in self.candidates if model in (None, candidate.model)]
         for place in {0, metric}:
             # Between two bounds, no one row can move a score far.
-            if np.isinf(self.trials.metrics[place].bounds).any():
+            if np.isinf(self.results.metrics[place].bounds).any():
                 drawn = self._drawn(rivals, place, left_out=False)
                 [own] = self._drawn([winner], place, left_out=False)
                 rivals = list(compress(rivals, ~selection.erratic(drawn, own)))
@@ -175,20 +176,20 @@ class Correction:
     def _drawn(self, candidates: Sequence[Candidate], metric: int, left_out: bool) -> Array:
         """Each candidate's score in each draw, or on the rows that each draw left out."""
         if missing := [c for c in candidates if (c.id, metric, left_out) not in self._scores]:
-            if any(c.id in self.trials.dropped for c in missing):
-                missing = list({c.id: c for c in (*missing, *self.trials.finished())}.values())
+            if any(c.id in self.results.dropped for c in missing):
+                missing = list({c.id: c for c in (*missing, *self.results.finished())}.values())
             draws = self.draws.left_out() if left_out else self.draws
-            values = self.trials.redrawn(missing, metric, draws) + self._blends(missing, metric)
+            values = self.results.redrawn(missing, metric, draws) + self._blends(missing, metric)
             for candidate, row in zip(missing, values, strict=True):
                 self._scores[candidate.id, metric, left_out] = row
         return np.array([self._scores[c.id, metric, left_out] for c in candidates])
 
     def _blends(self, candidates: Sequence[Candidate], metric: int) -> Array:
         """What a scheme such as the .632 bootstrap adds to the mean held-out score."""
-        if self.trials.resamples.apparent is None:
+        if self.results.resamples.apparent is None:
             return np.zeros((len(candidates), 1))
-        blended = np.array([self.trials.outcome(c).values[metric] for c in candidates])
-        held_out = np.array([self.trials.held_out_value(c, metric) for c in candidates])
+        blended = np.array([self.results.outcome(c).values[metric] for c in candidates])
+        held_out = np.array([self.results.held_out_value(c, metric) for c in candidates])
         return (blended - held_out)[:, None]
 
     def _calibration(self, winner: Candidate) -> selection.Calibration:

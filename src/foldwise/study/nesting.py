@@ -11,12 +11,13 @@ from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.engine.engine import Engine, fit_pipeline
 from foldwise.engine.fitting import Job
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.study import resampling
 from foldwise.study.procedure import Procedure
 
@@ -28,11 +29,11 @@ class _Selecting(Family):
     # It runs in the main thread, one outer split at a time. The study inside uses the cores.
     delegates = True
 
-    def __init__(self, procedure: Procedure, pick: Callable[[Trials], Candidate]) -> None:
+    def __init__(self, procedure: Procedure, pick: Callable[[Results], Candidate]) -> None:
         self.procedure, self.pick = procedure, pick
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        winner = self.pick(self.procedure.run(sample).trials)
+        winner = self.pick(self.procedure.run(sample).results)
         return [{"pipeline": fit_pipeline(winner.recipe, sample, run.seed, self.procedure.workers)}]
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
@@ -40,9 +41,9 @@ class _Selecting(Family):
         return predictions
 
 
-def nested_trials(
-    procedure: Procedure, sample: Sample, outer: Any, pick: Callable[[Trials], Candidate]
-) -> Trials:
+def nested_results(
+    procedure: Procedure, sample: Sample, outer: Any, pick: Callable[[Results], Candidate]
+) -> Results:
     """The procedure's results on outer splits that it never saw."""
     if (
         procedure.folds is not None
@@ -57,11 +58,10 @@ def nested_trials(
         raise FoldwiseError(
             "Outer splits that repeat rows would leak between inner folds. Use vfold."
         )
-    trials = Trials(
-        Engine(Job(sample, tuple(procedure.metrics)), resamples, procedure.seed, workers=1)
-    )
-    whole = trials.add(_Selecting.name, {}, Recipe(_Selecting(procedure, pick).choose()))
-    trials.evaluate([whole])
-    if failure := trials.outcome(whole).failure:
+    engine = Engine(Job(sample, tuple(procedure.metrics)), resamples, procedure.seed, workers=1)
+    results = engine.results
+    whole = results.add(_Selecting.name, {}, Recipe(_Selecting(procedure, pick).choose()))
+    engine.evaluate([whole])
+    if failure := results.outcome(whole).failure:
         raise FoldwiseError(f"Nested resampling failed. {failure}")
-    return trials
+    return results

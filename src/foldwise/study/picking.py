@@ -1,8 +1,9 @@
 """The selection rules, by name."""
 
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.inference.intervals import LEVEL
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import best, complexity, declared_cost, simplest_first, simplest_within
 from foldwise.study.comparison import Entrant, difference
 from foldwise.study.correction import Correction
@@ -10,40 +11,42 @@ from foldwise.study.correction import Correction
 RULES = ("best", "one_se", "tolerance", "cheapest")
 
 
-def pick(trials: Trials, rule: str, percent: float, model: str | None = None) -> Candidate:
+def pick(results: Results, rule: str, percent: float, model: str | None = None) -> Candidate:
     """The candidate that a rule chooses.
 
     `one_se` and `tolerance` stay within the winner's model.
     """
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
-    winner = best(trials, model)
+    winner = best(results, model)
     if rule == "best":
         return winner
     if rule == "cheapest":
-        return _cheapest(trials, winner, trials.finished(model))
+        return _cheapest(results, winner, results.finished(model))
     if not percent >= 0:
         raise FoldwiseError(f"percent cannot be negative, and it is {percent}.")
-    own = trials.finished(winner.model)
+    own = results.finished(winner.model)
     amounts = any(type(value) in (int, float) for value in winner.params.values())
     if len(own) > 1 and amounts and not complexity(winner):
         raise FoldwiseError(
             f'No parameter of {winner.model} has a simpler direction. Use the rule "best".'
         )
     slack = (
-        trials.standard_error(winner)
+        results.standard_error(winner)
         if rule == "one_se"
-        else abs(trials.merit(winner)) * percent / 100
+        else abs(results.merit(winner)) * percent / 100
     )
-    return simplest_within(trials, own, slack)
+    return simplest_within(results, own, slack)
 
 
-def _cheapest(trials: Trials, winner: Candidate, candidates: list[Candidate]) -> Candidate:
-    correction, metric = Correction(trials), trials.metrics[0].name
+def _cheapest(results: Results, winner: Candidate, candidates: list[Candidate]) -> Candidate:
+    correction, metric = Correction(results), results.metrics[0].name
 
     def is_tied(candidate: Candidate) -> bool:
         top, other = Entrant("", winner, correction), Entrant("", candidate, correction)
         return candidate is winner or difference(top, other, metric, "corrected").p >= 1 - LEVEL
 
-    by_cost = sorted(simplest_first(trials, candidates), key=lambda one: declared_cost(trials, one))
+    by_cost = sorted(
+        simplest_first(results, candidates), key=lambda one: declared_cost(results, one)
+    )
     return next(filter(is_tied, by_cost))

@@ -7,8 +7,8 @@ import numpy as np
 
 from foldwise.display.plots import tuning
 from foldwise.display.plots.style import panels
-from foldwise.engine.trials import Trials
 from foldwise.errors import FoldwiseError, unknown
+from foldwise.results.results import Results
 from foldwise.search.racing import stages_of
 from foldwise.search.rules import best
 
@@ -16,30 +16,35 @@ KINDS = ("tuning", "map", "ranked", "race")
 
 
 def plot_study(
-    trials: Trials, kind: str, model: str | None, place: int, baseline: Callable[[], float], ax: Any
+    results: Results,
+    kind: str,
+    model: str | None,
+    place: int,
+    baseline: Callable[[], float],
+    ax: Any,
 ) -> Any:
     """Without `model` or `ax`, tuning curves get a panel for each model that was tuned."""
     if kind not in KINDS:
         raise unknown("plot", kind, KINDS)
-    metric, winner = trials.metrics[place], best(trials, model)
+    metric, winner = results.metrics[place], best(results, model)
     if kind == "race":
-        if not trials.has_spread(place):
+        if not results.has_spread(place):
             raise FoldwiseError(
                 'The "race" plot needs a score for each of several splits. Use "ranked".'
             )
         runners = [
             c
-            for c in trials.candidates
-            if model in (None, c.model) and trials.status(c) != "failed"
+            for c in results.candidates
+            if model in (None, c.model) and results.status(c) != "failed"
         ]
-        order = [split.id for stage in stages_of(trials) for split in stage]
-        scores = np.array([trials.outcome(c).scores[order, place] for c in runners])
+        order = [split.id for stage in stages_of(results) for split in stage]
+        scores = np.array([results.outcome(c).scores[order, place] for c in runners])
         return tuning.race(scores, runners.index(winner), metric.name, ax)
-    tops = {best(trials, name).id for name in {c.model for c in trials.finished(model)}}
+    tops = {best(results, name).id for name in {c.model for c in results.finished(model)}}
     by_model: dict[str, list[tuning.Point]] = {}
-    for c in trials.finished(model):
-        value = float(trials.outcome(c).values[place])
-        error = trials.standard_error(c, metric=place)
+    for c in results.finished(model):
+        value = float(results.outcome(c).values[place])
+        error = results.standard_error(c, metric=place)
         by_model.setdefault(c.model, []).append(
             tuning.Point(c.model, c.params, value, error, c.id in tops)
         )

@@ -4,7 +4,8 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from foldwise.display.document import Block, Bullets, Grid, Heading, number
-from foldwise.engine.trials import Candidate, Trials
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import best
 from foldwise.study import tables
 from foldwise.study.correction import StudyEstimate
@@ -17,8 +18,8 @@ _MOST_ROWS, _MOST_CAUSES = 30, 5
 
 
 def printout(study: "Study", estimate: StudyEstimate) -> list[Block]:
-    tuned, trials, winner = study.tuned, study.trials, study.best()
-    count, metric = len(trials.candidates), trials.metrics[0]
+    tuned, results, winner = study.tuned, study.results, study.best()
+    count, metric = len(results.candidates), results.metrics[0]
     name = tables.described(winner.model, winner.params)
     score = f"{metric.name} {number(winner.score)}"
     how, outcome = "Scored", f"{name}: {score}."
@@ -28,7 +29,7 @@ def printout(study: "Study", estimate: StudyEstimate) -> list[Block]:
     measure = f"{metric.name} ({metric.better} is better)"
     blocks: list[Block] = [
         f"{study.data.summary()}.",
-        f"{how} by {measure} on {trials.resamples.name}, seed {trials.engine.seed}.",
+        f"{how} by {measure} on {results.resamples.name}, seed {results.seed}.",
     ]
     if study.findings:
         blocks += [Heading("Findings"), Bullets(study.findings)]
@@ -36,43 +37,43 @@ def printout(study: "Study", estimate: StudyEstimate) -> list[Block]:
     chosen = study.find(estimate.candidate)
     if chosen.id != winner.id:
         picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
-        own = f"{metric.name} {number(trials.outcome(chosen).values[0])}"
+        own = f"{metric.name} {number(results.outcome(chosen).values[0])}"
         blocks.append(f"{picker} {tables.described(chosen.model, chosen.params)}, with {own}.")
     whose = "" if chosen.id == winner.id else ", from that pick"
-    blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(trials, winner)]
+    blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(results, winner)]
     if remarks := notes(study):
         blocks += [Heading("Notes"), Bullets(remarks)]
     return blocks
 
 
 def notes(study: "Study") -> list[str]:
-    return [*study.notes, *_method_notes(study.tuned), *_failures(study.trials)]
+    return [*study.notes, *_method_notes(study.tuned), *_failures(study.results)]
 
 
 def leaderboard(study: "Study") -> list[Block]:
     """Each of several models' best, or one model's candidates in order."""
-    trials, winner, baseline = study.trials, study.best(), study.baseline
-    ranked = sorted(trials.finished(), key=trials.merit, reverse=True)
+    results, winner, baseline = study.results, study.best(), study.baseline
+    ranked = sorted(results.finished(), key=results.merit, reverse=True)
     models = list(dict.fromkeys(candidate.model for candidate in ranked))
     if len(models) > 1:
-        shown = [best(trials, model) for model in models]
-        tried = Counter(candidate.model for candidate in trials.candidates)
+        shown = [best(results, model) for model in models]
+        tried = Counter(candidate.model for candidate in results.candidates)
         after = {
             "tried": [tried[model] for model in models],
             "best setting": [tables.setting(candidate.params) for candidate in shown],
         }
-        return [_grid(trials, shown, winner, baseline, {}, after)]
+        return [_grid(results, shown, winner, baseline, {}, after)]
     shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
     parameters = tables.parameter_columns(shown)
     before = {name: list(map(number, values)) for name, values in parameters.items()}
-    blocks: list[Block] = [_grid(trials, shown, winner, baseline, before, {})]
+    blocks: list[Block] = [_grid(results, shown, winner, baseline, before, {})]
     if len(shown) < len(ranked):
         blocks.append(f"These are the best {len(shown)} of {len(ranked):,}; table() has them all.")
     return blocks
 
 
 def _grid(
-    trials: Trials,
+    results: Results,
     shown: list[Candidate],
     winner: Candidate,
     baseline: dict[str, float],
@@ -81,10 +82,10 @@ def _grid(
 ) -> Grid:
     """The candidates' scores between other columns, with the baseline as a last row."""
     columns = {"model": [candidate.model for candidate in shown], **before}
-    for j, metric in enumerate(trials.metrics):
-        columns[metric.name] = [float(trials.outcome(c).values[j]) for c in shown]
+    for j, metric in enumerate(results.metrics):
+        columns[metric.name] = [float(results.outcome(c).values[j]) for c in shown]
         if j == 0:
-            columns["se"] = [trials.standard_error(candidate) for candidate in shown]
+            columns["se"] = [results.standard_error(candidate) for candidate in shown]
     last = {"model": "(baseline)", **baseline}
     ids = [candidate.id for candidate in shown]
     marked = ids.index(winner.id) if len(ids) > 1 and winner.id in ids else None
@@ -100,15 +101,17 @@ def _grid_order(candidate: Candidate) -> list[Any]:
     ]
 
 
-def _disagreements(trials: Trials, winner: Candidate) -> list[Block]:
+def _disagreements(results: Results, winner: Candidate) -> list[Block]:
     """Where another metric prefers another candidate, and what each choice costs."""
     blocks: list[Block] = []
-    first = trials.metrics[0].name
-    for j, metric in enumerate(trials.metrics[1:], 1):
-        if not any(trials.merit(c, j) > trials.merit(winner, j) + 1e-12 for c in trials.finished()):
+    first = results.metrics[0].name
+    for j, metric in enumerate(results.metrics[1:], 1):
+        if not any(
+            results.merit(c, j) > results.merit(winner, j) + 1e-12 for c in results.finished()
+        ):
             continue
-        other = best(trials, metric=j)
-        ours, theirs = trials.outcome(winner).values, trials.outcome(other).values
+        other = best(results, metric=j)
+        ours, theirs = results.outcome(winner).values, results.outcome(other).values
         blocks.append(
             f"{metric.name} prefers {tables.described(other.model, other.params)}. "
             f"Choosing it would change {metric.name} from {number(ours[j])} to "
@@ -118,32 +121,32 @@ def _disagreements(trials: Trials, winner: Candidate) -> list[Block]:
 
 
 def _method_notes(tuned: Tuned) -> list[str]:
-    trials = tuned.trials
+    results = tuned.results
     notes = [
         str(edge)
         for edge in tuned.edges
         if edge.verdict in ("flat", "limit") or (edge.widened and edge.verdict == "inside")
     ]
-    if trials.resamples.method == "pooled":
+    if results.resamples.is_pooled:
         notes.append("Each metric is computed once, on the pooled predictions of all the splits.")
-    for metric in (trials.metrics[j] for j in sorted(trials.pooled)):
+    for metric in (results.metrics[j] for j in sorted(results.pooled)):
         notes.append(
             f"{metric.name} is undefined in some splits, so for every candidate it is computed "
             "once, on the pooled predictions of all the splits."
         )
-    if trials.dropped:
-        dropped, count = len(trials.dropped), len(trials.candidates)
+    if results.dropped:
+        dropped, count = len(results.dropped), len(results.candidates)
         notes.append(f"Racing dropped {dropped:,} of {count:,} candidates early.")
     if tuned.timed:
         notes.append("The budget was in seconds, so this study cannot be reproduced exactly.")
     return notes
 
 
-def _failures(trials: Trials) -> list[str]:
+def _failures(results: Results) -> list[str]:
     """Each cause once."""
     causes: dict[str, list[Candidate]] = {}
-    for candidate in trials.candidates:
-        if failure := trials.outcome(candidate).failure:
+    for candidate in results.candidates:
+        if failure := results.outcome(candidate).failure:
             causes.setdefault(failure, []).append(candidate)
     notes = []
     for cause, (first, *rest) in list(causes.items())[:_MOST_CAUSES]:

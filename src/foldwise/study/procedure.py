@@ -10,10 +10,10 @@ from foldwise.data.sample import Sample
 from foldwise.engine.engine import Engine, Progress
 from foldwise.engine.fitting import Hook, Job
 from foldwise.engine.store import Store
-from foldwise.engine.trials import Trials
 from foldwise.errors import FoldwiseError
 from foldwise.io.replacing import FilePath
 from foldwise.metrics.metric import Metric
+from foldwise.results.results import Results
 from foldwise.search import Search
 from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
@@ -25,7 +25,7 @@ from foldwise.study.arguments import Entry
 class Tuned:
     """What a procedure found on one sample."""
 
-    trials: Trials
+    results: Results
     search: str
     adaptive: bool = False  # whether the scores had a say in which candidates were tried
     timed: bool = False  # whether the budget was in seconds
@@ -57,25 +57,32 @@ class Procedure:
             raise FoldwiseError(f"Only a grid can be widened, not {search.name}. Give wider spans.")
         if resamples.out_of_bag:
             resampling.check_out_of_bag(spaces)
-        job = Job(sample, tuple(self.metrics), False, resamples.out_of_bag, self.hook, self.timeout)
+        job = Job(
+            sample,
+            tuple(self.metrics),
+            out_of_bag=resamples.out_of_bag,
+            hook=self.hook,
+            timeout=self.timeout,
+        )
         with nullcontext() if self.store is None else closing(Store(self.store)) as store:
-            trials = Trials(Engine(job, resamples, self.seed, self.workers, progress, store))
+            engine = Engine(job, resamples, self.seed, self.workers, progress, store)
             try:
-                edges = self._search(search, spaces, trials)
+                edges = self._search(search, spaces, engine)
             except KeyboardInterrupt:
-                trials.engine.release(interrupted=True)
+                engine.interrupt()
                 raise
-        trials.engine.release()
-        adaptive = search.adaptive or bool(trials.dropped) or any(edge.widened for edge in edges)
-        return Tuned(trials, search.name, adaptive, bool(search.seconds), edges, notes)
+        results = engine.results
+        adaptive = search.adaptive or bool(results.dropped) or any(edge.widened for edge in edges)
+        return Tuned(results, search.name, adaptive, bool(search.seconds), edges, notes)
 
-    def _search(self, search: Search, spaces: list[Space], trials: Trials) -> list[Edge]:
-        search.run(spaces, trials)
-        if not trials.finished():
-            causes = (f"{c.model}: {trials.outcome(c).failure}" for c in trials.candidates)
+    def _search(self, search: Search, spaces: list[Space], engine: Engine) -> list[Edge]:
+        search.run(spaces, engine)
+        results = engine.results
+        if not results.finished():
+            causes = (f"{c.model}: {results.outcome(c).failure}" for c in results.candidates)
             raise FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
         may_widen = search.on_grid and not search.seconds
-        return widen(spaces, trials, search, self.widen) if may_widen else []
+        return widen(spaces, engine, search, self.widen) if may_widen else []
 
     def _space(self, entry: Entry, sample: Sample) -> Space:
         entry.family.accept(sample)

@@ -84,7 +84,7 @@ def _suspect(split: Split, sample: Sample) -> bool:
 
 def _refuse_pooled_ranks(resamples: Resamples, metrics: Sequence[Metric]) -> None:
     for metric in metrics:
-        if resamples.method == "pooled" and metric.needs == "score":
+        if resamples.is_pooled and metric.needs == "score":
             raise FoldwiseError(
                 f"{metric.name} cannot be used with leave-one-out: a row alone has no rank, and "
                 "pooled across splits even the baseline scores 0. "
@@ -93,12 +93,12 @@ def _refuse_pooled_ranks(resamples: Resamples, metrics: Sequence[Metric]) -> Non
 
 
 def _problem(resamples: Resamples, sample: Sample, metric: Metric) -> str | None:
-    if resamples.method == "pooled" and metric.needs == "score":
+    if resamples.is_pooled and metric.needs == "score":
         return f"{metric.name} needs more than one row in a fold. Use fewer folds."
     if not metric.builtin:
         return None
     whole = [Split(0, 0, resamples.scored_rows)]
-    for split in whole if resamples.method == "pooled" else resamples:
+    for split in whole if resamples.is_pooled else resamples:
         if _suspect(split, sample) and not _is_defined(
             metric, Truth.of(sample).rows(split.held_out)
         ):

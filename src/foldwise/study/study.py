@@ -14,8 +14,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.frames import to_user
 from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
-from foldwise.engine.engine import local_workers
-from foldwise.engine.trials import Candidate
+from foldwise.engine.engine import local_workers, rerun
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.decision import learn_decision
 from foldwise.evaluation.evaluation import Evaluation
@@ -24,12 +23,13 @@ from foldwise.inference.intervals import LEVEL, checked_level
 from foldwise.io.replacing import FilePath
 from foldwise.models.constant import baseline
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Candidate
 from foldwise.study import findings, tables
 from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
-from foldwise.study.held_out import HeldOut, rerun
-from foldwise.study.nesting import nested_trials
+from foldwise.study.held_out import HeldOut
+from foldwise.study.nesting import nested_results
 from foldwise.study.picking import pick
 from foldwise.study.printout import printout
 from foldwise.study.procedure import Procedure, Tuned
@@ -56,32 +56,34 @@ class Study(Result):
     ) -> None:
         self.data, self.edges = data, list(tuned.edges)
         self.notes = [*data.notes, *notes, *tuned.notes]
-        self.tuned, self.trials, self._procedure = tuned, tuned.trials, procedure
+        self.tuned, self.results, self._procedure = tuned, tuned.results, procedure
         self.workers = local_workers(procedure.workers) if procedure else None
         self.versions: dict[str, str] = {}  # of the libraries that made it, if it was opened
-        self.held_out = HeldOut(self.trials, data.schema, self.workers)
+        self.held_out = HeldOut(self.results, data.schema, self.workers)
 
     @property
     def metric(self) -> str:
         """The name of the metric that picks the winner."""
-        return self.trials.metrics[0].name
+        return self.results.metrics[0].name
 
     @property
     def splits(self) -> list[tuple[Any, Any]]:
         """Each split's `(fit, held_out)` positions in `data`. `fw.folds.given` takes them."""
-        return [(split.fit_rows(len(self.data)), split.held_out) for split in self.trials.resamples]
+        return [
+            (split.fit_rows(len(self.data)), split.held_out) for split in self.results.resamples
+        ]
 
     def table(self) -> Any:
         """A row for each candidate: each metric with its `_sd` and `_se`, and the status."""
-        return to_user(tables.summary(self.trials), self.data.schema.pandas)
+        return to_user(tables.summary(self.results), self.data.schema.pandas)
 
     def scores(self) -> Any:
         """A row for each candidate and split."""
-        return to_user(tables.scores(self.trials), self.data.schema.pandas)
+        return to_user(tables.scores(self.results), self.data.schema.pandas)
 
     def predictions(self, candidate: Any = None) -> Any:
         """A candidate's held-out predictions. `row` is a position in the table as it was given."""
-        resamples, sample = self.trials.resamples, self.trials.sample
+        resamples, sample = self.results.resamples, self.results.sample
         rows, sizes = resamples.scored_rows, [len(split.held_out) for split in resamples]
         columns = {
             "row": sample.rows[rows],
@@ -105,12 +107,12 @@ class Study(Result):
             percent: For `"tolerance"`.
             model: Choose among this model's candidates only.
         """
-        if model is not None and not self.trials.finished(model):
+        if model is not None and not self.results.finished(model):
             raise unknown(
-                "finished model", model, dict.fromkeys(c.model for c in self.trials.finished())
+                "finished model", model, dict.fromkeys(c.model for c in self.results.finished())
             )
-        chosen = pick(self.trials, rule, percent, model)
-        return replace(chosen, score=float(self.trials.outcome(chosen).values[0]))
+        chosen = pick(self.results, rule, percent, model)
+        return replace(chosen, score=float(self.results.outcome(chosen).values[0]))
 
     def estimate(
         self,
@@ -140,7 +142,7 @@ class Study(Result):
         if candidate is not None and (nested is not False or rule != "best"):
             raise FoldwiseError("A named candidate takes no rule and no nesting. Give one of them.")
         chosen = self.find(self.best(rule, percent=percent) if candidate is None else candidate)
-        if chosen.id in self.trials.dropped:
+        if chosen.id in self.results.dropped:
             raise FoldwiseError(
                 f"Candidate {chosen.id} was dropped from the race early. Tune it alone."
             )
@@ -149,16 +151,16 @@ class Study(Result):
             if self._procedure is None:
                 raise FoldwiseError("Nested resampling needs the study's own call. Tune it again.")
             outer = None if nested is True else nested
-            trials = nested_trials(
+            results = nested_results(
                 self._procedure, self.data.sample, outer, lambda t: pick(t, rule, percent)
             )
-            whole = Correction(trials).estimate(place, level, adaptive=False)
-            method = f"by nested resampling ({trials.resamples.name})"
+            whole = Correction(results).estimate(place, level, adaptive=False)
+            method = f"by nested resampling ({results.resamples.name})"
             estimate = replace(whole, raw=estimate.raw, method=method, candidate=chosen.id)
         estimate = replace(estimate, rule=rule if candidate is None else None)
         if require is None:
             return estimate
-        return estimate.against(require, self.trials.metrics[place].sign)
+        return estimate.against(require, self.results.metrics[place].sign)
 
     def compare(
         self,
@@ -190,18 +192,18 @@ class Study(Result):
     def evaluate(self, candidate: Any = None) -> Evaluation:
         """A candidate's held-out predictions, pooled, and scored as a test set would be."""
         chosen, notes = self.find(candidate), []
-        if len(self.trials.candidates) > 1:
+        if len(self.results.candidates) > 1:
             notes.append(
                 "These rows also chose the winner, so its figures are a little too good. "
                 "See estimate()."
             )
-        rows = self.data.positions[self.trials.resamples.scored_rows]
+        rows = self.data.positions[self.results.resamples.scored_rows]
         name = tables.described(chosen.model, chosen.params)
         scored = self.held_out.scored(chosen)
-        if self.trials.resamples.method == "pooled":
+        if self.results.resamples.is_pooled:
             # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
             scored = replace(scored, predictions=scored.predictions._replace(score=None))
-        return Evaluation(scored, name, "held-out", notes, rows, self.trials.metrics)
+        return Evaluation(scored, name, "held-out", notes, rows, self.results.metrics)
 
     def fit(
         self,
@@ -226,9 +228,9 @@ class Study(Result):
         chosen, maps = self.find(candidate), list[State]()
         if calibrate is not None or cutoff is not None:
             maps, cutoff = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
-        seed, workers = self.trials.engine.seed, self.workers
+        seed, workers = self.results.seed, self.workers
         model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
-        return replace(model, metrics=self.trials.metrics, chosen_cutoff=cutoff, calibration=maps)
+        return replace(model, metrics=self.results.metrics, chosen_cutoff=cutoff, calibration=maps)
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""
@@ -240,7 +242,7 @@ class Study(Result):
                     f"{self.data.summary()}. Give the same rows with the same roles."
                 )
             self.data = own
-            self.trials.attach(self.data.sample)
+            self.results.sample = own.sample
         self.data.sample.require_predictors()
 
     def as_own(self, data: Dataset) -> Dataset | None:
@@ -272,18 +274,18 @@ class Study(Result):
         place = self._place(metric)
         model = model and self.best(model=model).model
         return plot_study(
-            self.trials,
+            self.results,
             kind,
             model,
             place,
-            lambda: self.baseline[self.trials.metrics[place].name],
+            lambda: self.baseline[self.results.metrics[place].name],
             ax,
         )
 
     @property
     def baseline(self) -> dict[str, float]:
         """Each metric for a model that ignores the predictors, on the same splits."""
-        return {metric.name: self._baseline.value(metric.name) for metric in self.trials.metrics}
+        return {metric.name: self._baseline.value(metric.name) for metric in self.results.metrics}
 
     @cached_property
     def findings(self) -> list[str]:
@@ -294,7 +296,7 @@ class Study(Result):
             difference(winner, self._baseline, self.metric, "corrected"),
             luck=self.correction.luck(None),
         )
-        if self.trials.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
+        if self.results.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
             found.append(
                 "The winner is no better than the baseline, which ignores the predictors, by more "
                 "than chance."
@@ -303,7 +305,7 @@ class Study(Result):
             return found
         return [
             *findings.giveaways(self.data),
-            *findings.duplicates(self.data, self.trials.resamples),
+            *findings.duplicates(self.data, self.results.resamples),
             *found,
         ]
 
@@ -312,28 +314,28 @@ class Study(Result):
 
     @cached_property
     def correction(self) -> Correction:
-        return Correction(self.trials)
+        return Correction(self.results)
 
     @cached_property
     def baseline_correction(self) -> Correction:
-        plain = rerun(self.trials, Recipe(baseline.choose()), 1, out_of_bag=False)
-        plain.pool(self.trials.pooled)
+        plain = rerun(self.results, Recipe(baseline.choose()), 1, out_of_bag=False)
+        plain.pool(self.results.pooled)
         return Correction(plain)
 
     @property
     def _baseline(self) -> Entrant:
         plain = self.baseline_correction
-        return Entrant(baseline.name, plain.trials.candidates[0], plain)
+        return Entrant(baseline.name, plain.results.candidates[0], plain)
 
     def _place(self, metric: str | None) -> int:
-        names = [one.name for one in self.trials.metrics]
+        names = [one.name for one in self.results.metrics]
         if metric is not None and metric not in names:
             raise unknown("metric in this study", metric, names)
         return 0 if metric is None else names.index(metric)
 
     def find(self, candidate: Any) -> Candidate:
         """The candidate that an id, a name or None stands for, if it did not fail."""
-        everyone = self.trials.candidates
+        everyone = self.results.candidates
         if candidate is None or isinstance(candidate, str):
             return everyone[self.best(model=candidate).id]
         place = candidate.id if isinstance(candidate, Candidate) else candidate
@@ -344,13 +346,13 @@ class Study(Result):
             raise FoldwiseError(
                 f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
             )
-        if failure := self.trials.outcome(everyone[place]).failure:
+        if failure := self.results.outcome(everyone[place]).failure:
             raise FoldwiseError(f"Candidate {place} failed: {failure}")
         return everyone[place]
 
     def _is_paired_with(self, other: "Study") -> bool:
         """The predictors may differ, but not the rows, their truth, their weights or the splits."""
-        a, b = self.trials, other.trials
+        a, b = self.results, other.results
         same = (
             np.array_equal(getattr(a.sample, part), getattr(b.sample, part))
             for part in ("y", "rows", "weights", "labels", "positive")

@@ -9,9 +9,10 @@ import polars as pl
 
 from foldwise.data.target import label_names
 from foldwise.display.document import number
-from foldwise.engine.trials import Candidate, Trials
 from foldwise.metrics.predictions import Predictions, all_classes
 from foldwise.metrics.sums import deviation
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 
 
 def shown(value: Any) -> str:
@@ -37,22 +38,22 @@ def _names(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     return {"candidate": ids, "model": models, **parameter_columns(candidates)}
 
 
-def summary(trials: Trials) -> dict[str, list[Any]]:
+def summary(results: Results) -> dict[str, list[Any]]:
     """A row for each candidate."""
-    candidates = trials.candidates
-    outcomes, columns = [trials.outcome(c) for c in candidates], _names(candidates)
+    candidates = results.candidates
+    outcomes, columns = [results.outcome(c) for c in candidates], _names(candidates)
     scores = np.array([outcome.scores for outcome in outcomes])
     usable = np.array([not outcome.failure for outcome in outcomes])
-    for j, metric in enumerate(trials.metrics):
+    for j, metric in enumerate(results.metrics):
         values = np.array([outcome.values[j] for outcome in outcomes])
         spread = np.where(usable & ~np.isnan(values), deviation(scores[:, :, j]), np.nan)
-        if trials.has_spread(j):
+        if results.has_spread(j):
             done = np.maximum((~np.isnan(scores[:, :, j])).sum(1), 1)
-            errors = (spread / np.sqrt(np.minimum(done, trials.resamples.independent))).tolist()
+            errors = (spread / np.sqrt(np.minimum(done, results.resamples.independent))).tolist()
         else:
             spread[:] = np.nan
             errors = [
-                trials.standard_error(c, metric=j) if trials.status(c) == "ok" else math.nan
+                results.standard_error(c, metric=j) if results.status(c) == "ok" else math.nan
                 for c in candidates
             ]
         columns |= {
@@ -60,26 +61,26 @@ def summary(trials: Trials) -> dict[str, list[Any]]:
             f"{metric.name}_sd": spread.tolist(),
             f"{metric.name}_se": errors,
         }
-    columns["status"] = [trials.status(candidate) for candidate in candidates]
+    columns["status"] = [results.status(candidate) for candidate in candidates]
     columns["seconds"] = [outcome.seconds for outcome in outcomes]
     if not usable.all():
         columns["cause"] = [outcome.failure for outcome in outcomes]
     return columns
 
 
-def scores(trials: Trials) -> pl.DataFrame:
+def scores(results: Results) -> pl.DataFrame:
     """A row for each candidate and split that was tried."""
-    splits, candidates = len(trials.resamples), trials.candidates
+    splits, candidates = len(results.resamples), results.candidates
     tried = [
-        np.array(sorted(i for i in trials.cells(c) if i < splits), np.int64) for c in candidates
+        np.array(sorted(i for i in results.cells(c) if i < splits), np.int64) for c in candidates
     ]
     values = np.concatenate(
-        [trials.outcome(c).scores[i] for c, i in zip(candidates, tried, strict=True)]
+        [results.outcome(c).scores[i] for c, i in zip(candidates, tried, strict=True)]
     )
     names = pl.DataFrame(_names(candidates), strict=False)
     return names[np.repeat(np.arange(len(candidates)), [len(ids) for ids in tried])].with_columns(
         pl.Series("split", np.concatenate(tried)),
-        *(pl.Series(metric.name, values[:, j]) for j, metric in enumerate(trials.metrics)),
+        *(pl.Series(metric.name, values[:, j]) for j, metric in enumerate(results.metrics)),
     )
 
 

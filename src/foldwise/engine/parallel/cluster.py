@@ -8,10 +8,11 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from foldwise.arrays import Array
-from foldwise.engine.fitting import Cell, Job
+from foldwise.engine.fitting import Job
 from foldwise.engine.parallel.deadline import POLL_SECONDS, Lost
 from foldwise.engine.parallel.remote import run_remotely
 from foldwise.engine.plan import Task
+from foldwise.results.candidate import Cell
 
 _MOST_IN_FLIGHT = 2000
 _TRIES = 3

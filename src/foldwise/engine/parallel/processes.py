@@ -19,12 +19,13 @@ from types import FunctionType
 from typing import Any
 
 from foldwise.arrays import Array
-from foldwise.engine.fitting import Cell, Job
+from foldwise.engine.fitting import Job
 from foldwise.engine.parallel.deadline import POLL_SECONDS, Lost, overdue
 from foldwise.engine.parallel.remote import run_remotely
 from foldwise.engine.plan import Task
 from foldwise.errors import FitError
 from foldwise.pipeline.recipe import Recipe
+from foldwise.results.candidate import Cell
 
 _IDLE_SECONDS = 300
 _ALIGNMENT = 64

@@ -5,10 +5,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.engine.fitting import Cell, Fold, Job, run_task
+from foldwise.engine.fitting import Fold, Job, run_task
 from foldwise.engine.parallel.budget import limit_this_thread, single_threaded_libraries
 from foldwise.engine.parallel.deadline import time_limited
 from foldwise.engine.plan import Task
+from foldwise.results.candidate import Cell
 
 # Tasks come split by split, so the last split's preparation is the one worth keeping.
 _last_fold: WeakKeyDictionary[Job, tuple[int, Fold]] = WeakKeyDictionary()

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.engine.fitting import Cell, Fold, Job, run_task
+from foldwise.engine.fitting import Fold, Job, run_task
 from foldwise.engine.parallel import processes
 from foldwise.engine.parallel.budget import (
     limit_this_thread,
@@ -23,6 +23,7 @@ from foldwise.engine.parallel.budget import (
 from foldwise.engine.parallel.cluster import Cluster, is_client
 from foldwise.engine.parallel.deadline import POLL_SECONDS, Lost, in_background, time_limited
 from foldwise.engine.plan import Task
+from foldwise.results.candidate import Cell
 
 Receiver = Callable[[Task, list[Cell]], None]
 Runner = Callable[[Task, Array], list[Cell]]

@@ -1,73 +1,57 @@
-"""The candidates of a study and their results, as arrays. Searches add to it, and rules read it."""
+"""A study's candidates and their results, as plain data. The engine fills it; all else reads it."""
 
 import math
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Settings
 from foldwise.data.sample import Sample
-from foldwise.engine.engine import Engine
-from foldwise.engine.fitting import Cell
 from foldwise.errors import FoldwiseError
-from foldwise.folds.splits import Split
+from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.draws import Draws, draw, units_of
-from foldwise.metrics.metric import OUT_OF_RANGE
+from foldwise.metrics.metric import OUT_OF_RANGE, Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import deviation, ratio
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.bootstrap632 import blend_632, blend_632_plus, no_information
+from foldwise.results.candidate import Candidate, Cell, Outcome
 
 MOST_CELLS = 5_000_000
 _DRAWS_FOR_ERROR = 200
 _ROWS_AT_ONCE = 8000
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One model with one setting. `score` is its resampled value of the study's first metric."""
-
-    id: int
-    model: str
-    params: dict[str, Any]
-    recipe: Recipe = field(repr=False, compare=False)
-    score: float = math.nan
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A candidate's results so far."""
-
-    scores: Array  # splits by metrics; NaN where there is none
-    values: Array  # one for each metric
-    failure: str | None
-    seconds: float
-    pooled: tuple[int, ...] = ()  # `Trials.pooled`, when the values were worked out
-
-
-class Trials:
+class Results:
     """Candidates, all evaluated on the same splits.
 
     Attributes:
+        cells_by_recipe: For each recipe's key, its cells by split.
+        dropped: The ids of the candidates that a race dropped.
         pooled: The places of the label metrics that some candidate left undefined in a split.
             For every candidate, these are taken once, on the predictions of all the splits.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.resamples, self.metrics = engine, engine.resamples, engine.job.metrics
-        self.sample, self.truth = engine.job.sample, Truth.of(engine.job.sample)
+    def __init__(
+        self, sample: Sample, resamples: Resamples, metrics: tuple[Metric, ...], seed: int
+    ) -> None:
+        self.sample = sample
+        self.truth = Truth.of(sample)
+        self.resamples = resamples
+        self.metrics = metrics
+        self.seed = seed
         self.candidates: list[Candidate] = []
         self.dropped: set[int] = set()
         self.pooled: set[int] = set()
+        self.cells_by_recipe: dict[str, dict[int, Cell]] = {}
         self._ids: dict[tuple[str, str], int] = {}
         self._outcomes: dict[tuple[str, int], Outcome] = {}
         self._errors: dict[tuple[int, int], float] = {}  # those that came from a file
 
-    def add(self, model: str, params: dict[str, Any], recipe: Recipe) -> Candidate:
+    def add(self, model: str, params: Settings, recipe: Recipe) -> Candidate:
         """Enter a candidate, unless it is already here."""
         if (model, recipe.key) not in self._ids:
             check_size(len(self.candidates) + 1, len(self.resamples))
@@ -78,7 +62,7 @@ class Trials:
     def restore(
         self,
         model: str,
-        params: dict[str, Any],
+        params: Settings,
         recipe: Recipe,
         cells: dict[int, Cell],
         outcome: Outcome,
@@ -86,24 +70,14 @@ class Trials:
     ) -> Candidate:
         """Enter a saved candidate with its results."""
         self.candidates.append(candidate := Candidate(len(self.candidates), model, params, recipe))
-        self.engine.cells[recipe.key] = cells
+        self.cells_by_recipe[recipe.key] = cells
         self._outcomes[recipe.key, len(cells)] = outcome
         self.pooled.update(outcome.pooled)
         self._errors |= {(candidate.id, metric): error for metric, error in enumerate(errors)}
         return candidate
 
-    def attach(self, sample: Sample) -> None:
-        """Give restored trials their predictors."""
-        self.sample, self.engine.job = sample, replace(self.engine.job, sample=sample)
-
-    def evaluate(
-        self, candidates: Iterable[Candidate], splits: Sequence[Split] | None = None
-    ) -> None:
-        """Compute what is missing for these candidates: on every split, unless some are given."""
-        apparent = [self.resamples.apparent] if self.resamples.apparent else []
-        wanted = [*(self.resamples if splits is None else splits), *apparent]
-        candidates = list(candidates)
-        self.engine.fill([candidate.recipe for candidate in candidates], wanted)
+    def pool_where_undefined(self, candidates: Sequence[Candidate]) -> None:
+        """Pool each label metric that one of these candidates left undefined in a split."""
         self.pool(
             j
             for j, metric in enumerate(self.metrics)
@@ -117,7 +91,7 @@ class Trials:
             self.pooled |= more
             self._outcomes.clear()
 
-    def with_pooled(self, metrics: Sequence[int]) -> "Trials":
+    def with_pooled(self, metrics: Sequence[int]) -> "Results":
         """The same results, with these metrics pooled too. This one is left as it is."""
         twin = copy(self)
         twin.pooled, twin._outcomes, twin._errors = self.pooled | set(metrics), {}, {}
@@ -131,7 +105,7 @@ class Trials:
         return twin
 
     def is_pooled(self, metric: int = 0) -> bool:
-        return self.resamples.method == "pooled" or metric in self.pooled
+        return self.resamples.is_pooled or metric in self.pooled
 
     def has_spread(self, metric: int = 0) -> bool:
         """Whether a metric's value is the mean of several splits' scores."""
@@ -150,7 +124,7 @@ class Trials:
         return float(np.nanmean(self.outcome(candidate).scores[:, metric]))
 
     def cells(self, candidate: Candidate) -> dict[int, Cell]:
-        return self.engine.cells.get(candidate.recipe.key, {})
+        return self.cells_by_recipe.get(candidate.recipe.key, {})
 
     def outcome(self, candidate: Candidate) -> Outcome:
         key = candidate.recipe.key, len(self.cells(candidate))
@@ -207,7 +181,7 @@ class Trials:
 
     @cached_property
     def _draws_for_error(self) -> Draws:
-        return draw(self.units, _DRAWS_FOR_ERROR, self.engine.seed)
+        return draw(self.units, _DRAWS_FOR_ERROR, self.seed)
 
     def redrawn(
         self, candidates: Sequence[Candidate], metric: int, draws: Draws, pooled: bool = False
@@ -275,13 +249,13 @@ class Trials:
         complete = len(done) == len(self.resamples)
         return f"{first.name} is undefined: {first.undefined}." if complete else None
 
-    def _combined(self, candidate: Candidate, done: Sequence[Split], scores: Array) -> Any:
+    def _combined(self, candidate: Candidate, done: Sequence[Split], scores: Array) -> Array:
         """The scheme's own statistic."""
         method, cells = self.resamples.method, self.cells(candidate)
         held_out = scores.mean(0)
         for j in filter(self.is_pooled, range(len(self.metrics))):
             held_out[j] = self.pooled_value(candidate, j)
-        if method in ("mean", "pooled"):
+        if self.resamples.apparent is None:
             return held_out
         whole = cells[len(self.resamples)]
         if method == "optimism":
