@@ -7,7 +7,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import foldwise as fw
-from foldwise.cli import applying, describing, selecting, tuning
+from foldwise.cli import applying, describing, selecting, tune
 from foldwise.cli.delivery import prepare_standard_output, to_standard_output
 from foldwise.terminal import printable
 
@@ -22,7 +22,7 @@ app = App(
 )
 _COMMANDS: tuple[Any, ...] = (
     describing.check,
-    tuning.tune,
+    tune.tune,
     applying.predict,
     applying.evaluate,
     selecting.importance,

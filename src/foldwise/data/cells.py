@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from foldwise.data import dates, text
-from foldwise.data.conventions import UNKNOWN, Conventions, Learned
 from foldwise.data.frames import match_column, without_nan
 from foldwise.data.missing import Markers, without
+from foldwise.data.table import UNKNOWN, Conventions, Learned
 from foldwise.data.text import Readings
 
 T = TypeVar("T")

@@ -8,11 +8,11 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import missing as markers
-from foldwise.data.conventions import UNKNOWN, Conventions
 from foldwise.data.dates import in_utc, is_dated
-from foldwise.data.table import Column
-from foldwise.data.text import ALWAYS_MISSING, comparable, is_digit_code, odd_one_out, parse, tidy
+from foldwise.data.table import UNKNOWN, Column, Conventions
+from foldwise.data.text import ALWAYS_MISSING, is_digit_code, odd_one_out, parse, tidy
 from foldwise.errors import FoldwiseError
+from foldwise.io.grid import comparable
 
 _MICROSECONDS_A_DAY = 86_400e6
 _PLAIN = pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8

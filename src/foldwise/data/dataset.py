@@ -12,15 +12,13 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
-from foldwise.data.conventions import UNKNOWN
 from foldwise.data.frames import find_column, is_pandas
-from foldwise.data.identity import digest, row_hashes
 from foldwise.data.missing import Missing
 from foldwise.data.request import Request, take_apart
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Sample, digest, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.strata import generator, holdout
-from foldwise.data.table import Table
+from foldwise.data.table import UNKNOWN, Table
 from foldwise.data.target import (
     CLASSIFICATION,
     REGRESSION,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from foldwise.data.conventions import Conventions
+from foldwise.data.table import Conventions
 from foldwise.errors import FoldwiseError
 
 _TIMES = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M %p", " %I:%M:%S %p"]

@@ -3,16 +3,16 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.forking import refuse_if_forked
+from foldwise.io.grid import check_name, comparable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,13 +69,9 @@ def _is_cell(value: object) -> bool:
     return isinstance(value, str | bytes) or not isinstance(value, Iterable)
 
 
-def to_frame(source: Any, as_text: Callable[[str], bool] | None = None) -> pl.DataFrame:
-    """A path, a pandas, polars or Arrow table, a dict, records or a 2-D array, as polars."""
+def to_frame(source: Any) -> pl.DataFrame:
+    """A pandas, polars or Arrow table, a dict, records or a 2-D array, as polars."""
     refuse_if_forked()
-    if isinstance(source, str | os.PathLike):
-        from foldwise.data.reading import read
-
-        return read(source, as_text=as_text)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source if isinstance(source, pl.DataFrame) else source.collect()
     source = _as_columns(source)
@@ -111,11 +107,6 @@ def _pandas_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
         block = frame if len(places) == len(dtypes) else frame.iloc[:, places]
         plain |= dict(zip(places, block.to_numpy().T, strict=True))
     return ((name, plain[j] if j in plain else frame.iloc[:, j]) for j, name in enumerate(frame))
-
-
-def check_name(name: str) -> None:
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        raise FoldwiseError(f'polars takes the column name "{name}" for a pattern. Rename it.')
 
 
 def to_series(values: Any, name: str) -> pl.Series:

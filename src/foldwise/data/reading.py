@@ -1,56 +1,48 @@
-"""`fw.read`: from a path to a typed polars frame."""
+"""`fw.read`: from a path to a typed polars frame, whole or a piece at a time."""
 
+import os
+import re
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 import polars as pl
 
 from foldwise.data.cells import Rules, Typed, type_table
-from foldwise.data.conventions import Conventions, Learned
+from foldwise.data.frames import to_frame
 from foldwise.data.missing import Markers, Missing
-from foldwise.data.text import comparable
+from foldwise.data.stray_rows import check_rows
+from foldwise.data.table import Conventions, Learned
 from foldwise.errors import FoldwiseError
 from foldwise.forking import refuse_if_forked
-from foldwise.io.delimited import read_delimited
-from foldwise.io.grid import Body
+from foldwise.io.delimited import read_delimited, read_in_pieces
+from foldwise.io.grid import Body, FileOptions, comparable
 from foldwise.io.opening import explaining, measured, opened, require_room_for_cells
 from foldwise.io.replacing import FilePath
 
 # How each frame that was handed out was typed, by its id and for as long as it lives.
 _HANDED_OUT: dict[int, Typed] = {}
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+PIECE_ROWS = 50_000
 
 
-@dataclass(frozen=True)
-class Options:
-    """Those of `read`."""
+@dataclass(frozen=True, kw_only=True)
+class Options(FileOptions):
+    """Those of a file, and how to type its cells."""
 
-    sheet: str | int | None = None
-    separator: str | None = None
-    decimal: str | None = None
     day_first: bool | None = None
-    skip_lines: Sequence[int] = ()
-    as_text: Callable[[str], bool] | None = None
-    encoding: str | None = None
-    header: bool | None = None
     missing: Missing | None = None
     target: str | None = None  # a column whose spellings may be class labels
-    blank_rows: bool = False  # whether a line of separators between rows is a row
     learned: Learned | None = None  # for new rows
 
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise FoldwiseError(f'The decimal mark is "." or ",", not "{self.decimal}".')
-
     def keeps_text(self, name: str) -> bool:
-        """Whether the parser must hand over this column as it is spelled."""
         if self.learned and ((known := self.learned(name)) is None or known.decimal == ","):
             return True
         if self.target is not None and comparable(name) == comparable(self.target):
             return True
-        return self.as_text is not None and self.as_text(name)
+        return super().keeps_text(name)
 
     def rules(self, names: list[str]) -> Rules:
         return Rules(
@@ -132,12 +124,19 @@ def read(
     return read_and_describe(path, options)[0]
 
 
+def open_table(source: object, as_text: Callable[[str], bool] | None = None) -> pl.DataFrame:
+    """A file, or a table in any form, as polars."""
+    if isinstance(source, str | os.PathLike):
+        return read(source, as_text=as_text)
+    return to_frame(source)
+
+
 def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, HowRead]:
     refuse_if_forked()
     with explaining(path), opened(path) as (kind, stream):
-        frame, how = whole(kind, stream, options)
+        frame, how = _whole(kind, stream, options)
         if how.typed is None:
-            frame = of_parquet(frame, options)
+            frame = _typed_parquet(frame, options)
     if how.typed is not None:
         _HANDED_OUT[id(frame)] = how.typed
         weakref.finalize(frame, _HANDED_OUT.pop, id(frame))
@@ -153,40 +152,88 @@ def typing_of(frame: pl.DataFrame) -> Typed | None:
     return typed if typed is not None and frame.equals(typed.frame) else None
 
 
-def of_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+def _typed_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     """Parquet has types of its own, so its cells are read again only if an option asks for it."""
     if options.missing is None and options.decimal is None and options.day_first is None:
         return frame
     return type_table(frame, options.rules(frame.columns)).frame
 
 
-def whole(kind: str, stream: Any, options: Options) -> tuple[pl.DataFrame, HowRead]:
+def _whole(kind: str, stream: IO[bytes], options: Options) -> tuple[pl.DataFrame, HowRead]:
     if kind == "Parquet":
         table = pl.scan_parquet(stream)
         rows = table.select(pl.len()).collect().item()
         require_room_for_cells(rows * len(table.collect_schema()))
         return table.collect(), HowRead(kind)
     if kind == "text":
-        return typed_body(read_delimited(stream, options), options)
-    return typed_body(read_workbook(stream, options), options)
+        return _typed_body(read_delimited(stream, options), options)
+    return _typed_body(_read_workbook(stream, options), options)
 
 
-def read_workbook(stream: IO[bytes], options: Options) -> Body:
+def _read_workbook(stream: IO[bytes], options: Options) -> Body:
     from foldwise.io.workbook import read_sheet
 
     return read_sheet(measured(stream)[0].read(), options)
 
 
-def typed_body(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
-    rules = replace(
-        options.rules(body.frame.columns),
-        suggested=body.decimal,
-        separator=body.separator,
-        in_file=True,
-    )
+def _typed_body(body: Body, options: Options) -> tuple[pl.DataFrame, HowRead]:
+    rules = options.rules(body.frame.columns)
+    check_rows(body, rules.markers)
+    rules = replace(rules, suggested=body.decimal, separator=body.separator, in_file=True)
     typed = type_table(body.frame, rules)
     decimal = typed.settled.decimal or body.decimal
     how = HowRead(
-        body.kind, body.header_line, body.separator, decimal, typed.settled.day_first, typed
+        kind=body.kind,
+        header_line=body.header_line,
+        separator=body.separator,
+        decimal=decimal,
+        day_first=typed.settled.day_first,
+        typed=typed,
     )
     return typed.frame, how
+
+
+class Rows(NamedTuple):
+    frame: pl.DataFrame
+    as_written: Callable[[], pl.DataFrame]  # the same rows, with each cell as the file has it
+
+
+@contextmanager
+def renumbered(rows: int) -> Iterator[None]:
+    """A refusal of a later piece gives its rows as they are in the whole file."""
+    try:
+        yield
+    except FoldwiseError as error:
+        message = re.sub(r"(?<=\b[Rr]ow )\d+", lambda row: str(int(row[0]) + rows), str(error))
+        raise FoldwiseError(message) from None
+
+
+def pieces(path: FilePath, options: Options) -> Iterator[Rows]:
+    """A workbook comes whole."""
+    refuse_if_forked()
+    with explaining(path), opened(path) as (kind, stream):
+        if kind == "Parquet":
+            yield from _of_parquet(stream, options)
+        elif kind == "workbook":
+            yield from _of_cells([_read_workbook(stream, options)], options)
+        else:
+            yield from _of_cells(read_in_pieces(stream, options), options)
+
+
+def _of_parquet(stream: IO[bytes], options: Options) -> Iterator[Rows]:
+    table = pl.scan_parquet(stream)
+    for start in range(0, table.select(pl.len()).collect().item() or 1, PIECE_ROWS):
+        frame = table.slice(start, PIECE_ROWS).collect()
+        yield Rows(_typed_parquet(frame, options), frame.clone)
+
+
+def _of_cells(bodies: Iterable[Body], options: Options) -> Iterator[Rows]:
+    """Each piece is read by the conventions that those before it showed."""
+    done = 0
+    for body in bodies:
+        with renumbered(done):
+            frame, how = _typed_body(body, options)
+        settled = how.typed.settled if how.typed else options
+        options = replace(options, decimal=settled.decimal, day_first=settled.day_first)
+        done += frame.height
+        yield Rows(frame, body.as_written)

@@ -9,13 +9,13 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
-from foldwise.data.conventions import Conventions
 from foldwise.data.frames import declared_categories, find_column, match_column
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.roles import Predictors
 from foldwise.data.source import Source, open_source
-from foldwise.data.text import comparable
+from foldwise.data.table import Conventions
 from foldwise.errors import FoldwiseError
+from foldwise.io.grid import comparable
 
 
 @dataclass(frozen=True)

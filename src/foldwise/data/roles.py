@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns, magnitudes, missing_codes
+from foldwise.data import columns, missing
 from foldwise.data.frames import check_alignment, find_column, to_series
 from foldwise.data.identifiers import why_identifier
 from foldwise.data.sample import Sample
@@ -17,6 +17,10 @@ from foldwise.data.target import Target
 from foldwise.errors import FoldwiseError, listing
 from foldwise.io.grid import ROW_NAMES
 from foldwise.limits import require_memory
+
+# The largest size, and the inverse of the smallest. Other libraries' models work in float32, which
+# ends near 1e38 and 1e-38.
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Predictors:
             if column.codes:
                 columns_with.setdefault(column.codes, []).append(column.name)
         return notes + [
-            f"Took {missing_codes.in_words(codes)} in {listing(names, 6)} for a blank: it is "
+            f"Took {missing.codes_in_words(codes)} in {listing(names, 6)} for a blank: it is "
             "repeated, and far from the other values. If it is real, say what is blank with "
             "missing=."
             for codes, names in columns_with.items()
@@ -137,15 +141,15 @@ def _screened(
 ) -> Predictors:
     """Blank the codes for missing, in place, and refuse numbers of an unworkable size."""
     low, high = _ends(matrix)
-    for j in np.flatnonzero(missing_codes.looks_like_code(np.array([low, high])).any(0)):
+    for j in np.flatnonzero(missing.looks_like_code(np.array([low, high])).any(0)):
         column, values = kept[j], matrix[:, j]
         if column.kind != "number" or missing_given(column.name):
             continue
-        if found := missing_codes.find_codes(values):
+        if found := missing.find_codes(values):
             kept[j] = replace(column, codes=found)
             values[np.isin(values, found)] = np.nan
             low[j], high[j] = _ends(values)
-    magnitudes.refuse_extremes(low, high, [column.name for column in kept])
+    refuse_extremes(low, high, [column.name for column in kept])
     return Predictors(Table(matrix, kept), excluded)
 
 
@@ -177,7 +181,7 @@ def build_sample(
         y = np.where(usable, y, 0).astype(np.intp)
     else:
         y = y.copy()  # It may share memory with the user's table, which may be edited later.
-        magnitudes.refuse_extremes(*_ends(y[:, None]), [target.name])
+        refuse_extremes(*_ends(y[:, None]), [target.name])
     sample = Sample(table, y, target.labels, target.positive_place, np.arange(len(y)), **coded)
     if not usable.all():
         sample = sample.take(np.flatnonzero(usable))
@@ -201,4 +205,30 @@ def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
         )
     if role == "groups":
         return np.nan_to_num(values).astype(np.intp)
-    return magnitudes.in_a_safe_unit(values) if role == "weights" else values.copy()
+    return in_a_safe_unit(values) if role == "weights" else values.copy()
+
+
+def refuse_extremes(low: Array, high: Array, names: list[str]) -> None:
+    """Given each column's least and greatest value. A few tiny values among others are fine."""
+    largest = np.where(np.abs(low) > np.abs(high), low, high)
+    size = np.abs(largest)
+    for j in np.flatnonzero((size > _LARGEST) | ((size < 1 / _LARGEST) & (low < high))):
+        if size[j] > _LARGEST:
+            raise FoldwiseError(
+                f'Column "{names[j]}" has the value {largest[j]:g}, which is too large to compute '
+                f"with: the limit is {_LARGEST:g}. Rescale the column or take its logarithm; if "
+                "the value stands for a blank, name it in missing=."
+            )
+        raise FoldwiseError(
+            f'The values of column "{names[j]}" are too small to compute with: the largest is '
+            f"{largest[j]:g}, and the limit is {1 / _LARGEST:g}. Rescale the column or take its "
+            "logarithm."
+        )
+
+
+def in_a_safe_unit(weights: Array) -> Array:
+    """A copy of the weights. Their unit means nothing, so an extreme one is changed, exactly."""
+    largest = np.fmax.reduce(weights, initial=0.0)
+    if 1 / _LARGEST <= largest <= _LARGEST:
+        return weights.copy()
+    return np.ldexp(weights, -np.frexp(largest)[1])

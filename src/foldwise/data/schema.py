@@ -11,13 +11,12 @@ import polars as pl
 
 from foldwise.data import columns
 from foldwise.data.cells import Rules, type_table
-from foldwise.data.conventions import UNKNOWN, Conventions, Learned
 from foldwise.data.frames import is_pandas, is_records, match_column, to_frame
 from foldwise.data.reading import Options, read_and_describe, typing_of
-from foldwise.data.table import Column, Table
+from foldwise.data.table import UNKNOWN, Column, Conventions, Learned, Table
 from foldwise.data.target import Target
-from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing
+from foldwise.io.grid import comparable
 
 
 @dataclass(frozen=True)

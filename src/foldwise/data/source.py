@@ -9,11 +9,10 @@ import polars as pl
 
 from foldwise.data import columns, dates, text
 from foldwise.data.cells import Rules, Typed, TypedColumn, type_table
-from foldwise.data.conventions import UNKNOWN, Conventions
 from foldwise.data.frames import match_column, to_frame
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.reading import Options, read_and_describe, typing_of
-from foldwise.data.table import Column
+from foldwise.data.table import UNKNOWN, Column, Conventions
 
 # A float holds every whole number up to this, and merges some of those above it.
 _EXACT = 2**53

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns, missing_codes
-from foldwise.data.text import comparable
+from foldwise.data import columns, missing
 from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.io.grid import comparable
 
 TASKS = CLASSIFICATION, REGRESSION = "classification", "regression"
 MOST_CLASSES = 1000
@@ -97,11 +97,11 @@ def refuse_missing_codes(series: pl.Series, task: str | None) -> None:
     else:
         return
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    codes = missing_codes.find_codes(values) if missing_codes.looks_like_code(ends).any() else ()
+    codes = missing.find_codes(values) if missing.looks_like_code(ends).any() else ()
     if task == CLASSIFICATION:  # Classes have no distances, and 99 often stands for "other".
         codes = tuple(code for code in codes if code <= -99 or code >= 999)
     if codes:
-        name, shown = series.name, missing_codes.in_words(codes)
+        name, shown = series.name, missing.codes_in_words(codes)
         raise FoldwiseError(
             f'The target "{name}" is {shown} in {np.isin(values, codes).sum():,} rows, far from '
             "its other values, which looks like a code for missing. Leave those rows out with "

@@ -1,6 +1,5 @@
 """Turn a column of text into numbers or dates, as people write them."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,8 +7,8 @@ from functools import cached_property
 import polars as pl
 
 from foldwise.data import dates
-from foldwise.data.conventions import UNKNOWN, Conventions
 from foldwise.data.dates import Dates
+from foldwise.data.table import UNKNOWN, Conventions
 from foldwise.errors import FoldwiseError
 
 # Missing in any column of a file.
@@ -28,11 +27,6 @@ _LETTERED_CODE = (
     r"^([A-Z][A-Z./\d].*\d|[A-Z][- ]?\d|[A-Za-z]{1,4}[-_/]?\d|\d+-?[A-JLN-Za-f]$|\d+[A-Za-z]+\d)"
 )
 _SAMPLE = 200
-
-
-def comparable(text: str) -> str:
-    """Text with what typing varies taken out: case, outer spaces, composed accents."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def blanked(column: pl.Series, where: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.data.identity import digest, row_hashes
+from foldwise.data.sample import digest, row_hashes
 from foldwise.engine.fitting import Job, score_sets
 from foldwise.engine.plan import Task
 from foldwise.engine.store import Store

@@ -9,7 +9,8 @@ from foldwise import filters
 from foldwise.arrays import Array
 from foldwise.data import roles
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import declared_categories, is_pandas, to_frame, to_user
+from foldwise.data.frames import declared_categories, is_pandas, to_user
+from foldwise.data.reading import open_table
 from foldwise.data.table import Table
 from foldwise.display.document import Block, Grid, Result
 from foldwise.errors import FoldwiseError
@@ -61,7 +62,7 @@ def predictors(source: Any) -> tuple[Table, bool]:
         return source.sample.x, source.schema.pandas
     if isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf":
         return roles.array_predictors(source).table, False
-    frame = to_frame(source)
+    frame = open_table(source)
     coded = roles.code_predictors(frame, frame.columns, set(declared_categories(source)))
     return coded.table, is_pandas(source)
 

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.data.frames import find_column
-from foldwise.data.pieces import Rows, pieces, renumbered
-from foldwise.data.reading import Options
+from foldwise.data.reading import Options, Rows, pieces, renumbered
 from foldwise.errors import FoldwiseError, listing
 from foldwise.fitted.model import FittedModel
 from foldwise.io.exporting import write_frames

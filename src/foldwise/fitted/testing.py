@@ -9,12 +9,11 @@ import polars as pl
 
 from foldwise.data import roles
 from foldwise.data.columns import distinct
-from foldwise.data.conventions import UNKNOWN
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import match_column, to_series
-from foldwise.data.identity import digest, row_hashes
 from foldwise.data.missing import without
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Sample, digest, row_hashes
+from foldwise.data.table import UNKNOWN
 from foldwise.data.target import TASKS, implied_task, refuse_missing_codes
 from foldwise.data.text import tidy
 from foldwise.errors import FoldwiseError, listing, unknown

@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.identity import digest
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Sample, digest
 from foldwise.errors import FoldwiseError
 
 Method = Literal["mean", "pooled", "632", "632+", "optimism"]

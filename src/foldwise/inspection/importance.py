@@ -11,9 +11,8 @@ from foldwise.arrays import Array
 from foldwise.data.columns import decode, interpret
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import find_column, match_column, to_user
-from foldwise.data.identity import row_hashes
 from foldwise.data.roles import as_names
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Bullets, Grid, Result

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from foldwise.io.decoding import decoded, skipping
-from foldwise.io.edges import check_rows
-from foldwise.io.grid import Body, filled_rows, name_columns, up_to_last
-from foldwise.io.layout import (
+from foldwise.io.dialect import (
     SEPARATORS,
     Layout,
     find_layout,
@@ -18,44 +16,36 @@ from foldwise.io.layout import (
     is_aligned,
     refuse_other_formats,
 )
+from foldwise.io.grid import Body, FileOptions, filled_rows, name_columns, up_to_last
 from foldwise.io.opening import measured, require_room_for_cells
 from foldwise.io.parsing import lines_of, parse_as_text, parse_rows
 from foldwise.io.records import Piece, below, in_pieces, shapes, squeezed
-
-if TYPE_CHECKING:
-    from foldwise.data.reading import Options
 
 # The layout is found from no less than this.
 START_BYTES = 1 << 16
 
 
-class _Table(NamedTuple):
+class _Opened(NamedTuple):
     layout: Layout
     pieces: Iterator[Piece]  # under the header
     encoding: str
 
 
-def read_delimited(stream: IO[bytes], options: "Options") -> Body:
+def read_delimited(stream: IO[bytes], options: FileOptions) -> Body:
     """All the rows."""
     stream, size = measured(stream)
     table = _open(stream, options, size)
-    body = _body(list(table.pieces), table, options, last=True)
-    check_rows(body, options.missing)
-    return body
+    return _body(list(table.pieces), table, options, first=True, last=True)
 
 
-def read_in_pieces(stream: IO[bytes], options: "Options") -> Iterator[Body]:
+def read_in_pieces(stream: IO[bytes], options: FileOptions) -> Iterator[Body]:
     """The same rows, in little memory."""
     table = _open(stream, options, size=0)
-    first = True
-    for pieces, last in _runs(table):
-        body = _body(pieces, table, options, last)
-        check_rows(body, options.missing, first=first, last=last)
-        first = False
-        yield body
+    for place, (pieces, last) in enumerate(_runs(table)):
+        yield _body(pieces, table, options, first=place == 0, last=last)
 
 
-def _open(stream: IO[bytes], options: "Options", size: int) -> _Table:
+def _open(stream: IO[bytes], options: FileOptions, size: int) -> _Opened:
     """`size` is how many of its bytes will be held at once."""
     text = decoded(stream, options.encoding)
     blocks = skipping(text.blocks, frozenset(options.skip_lines))
@@ -69,7 +59,7 @@ def _open(stream: IO[bytes], options: "Options", size: int) -> _Table:
         pieces = map(squeezed, pieces)
     head = Piece(b"".join(_start(piece.data for piece in pieces)))
     layout = find_layout(head, separator, options.header, options.decimal, options.keeps_text)
-    return _Table(layout, below(chain([head], pieces), layout.first_line - 1), text.encoding)
+    return _Opened(layout, below(chain([head], pieces), layout.first_line - 1), text.encoding)
 
 
 def _start(blocks: Iterator[bytes]) -> list[bytes]:
@@ -85,7 +75,7 @@ def _cells_for_each_byte(data: bytes) -> float:
     return (data.count(b"\n") + separators) / max(len(data), 1)
 
 
-def _runs(table: _Table) -> Iterator[tuple[list[Piece], bool]]:
+def _runs(table: _Opened) -> Iterator[tuple[list[Piece], bool]]:
     """Pieces to parse together, and whether they are the last.
 
     Each run has a row that is not blank. The last has two pieces' worth, so that the notes at the
@@ -106,7 +96,9 @@ def _runs(table: _Table) -> Iterator[tuple[list[Piece], bool]]:
     yield held, True
 
 
-def _body(pieces: Sequence[Piece], table: _Table, options: "Options", last: bool) -> Body:
+def _body(
+    pieces: Sequence[Piece], table: _Opened, options: FileOptions, first: bool, last: bool
+) -> Body:
     layout = table.layout
     parsed = parse_rows(pieces, layout)
     keep = filled = filled_rows(parsed)
@@ -127,6 +119,8 @@ def _body(pieces: Sequence[Piece], table: _Table, options: "Options", last: bool
         kind=f"{table.encoding} text",
         header_line=layout.header_line,
         separator=layout.separator,
+        first=first,
+        last=last,
     )
 
 

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import polars as pl
 
-from foldwise.data.frames import check_name
 from foldwise.errors import FoldwiseError, listing
 
 # The name given to an unnamed first column, which is how R and pandas write row names.
@@ -17,6 +16,28 @@ ROW_NAMES = "(row names)"
 NUMBER = re.compile(r"[-+]?(\d*[.,]?\d+|\d+\.)(e[-+]?\d+)?", re.IGNORECASE)
 _NO_VALUE = re.compile(r"[-?*.]*|n/?a|nan|null|none", re.IGNORECASE)
 _YEARS = range(1800, 2200)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """Where a file's table is, and how it is written. `fw.read` describes most of them."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    skip_lines: Sequence[int] = ()
+    as_text: Callable[[str], bool] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    blank_rows: bool = False  # whether a line of separators between rows is a row
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise FoldwiseError(f'The decimal mark is "." or ",", not "{self.decimal}".')
+
+    def keeps_text(self, name: str) -> bool:
+        """Whether the parser must hand over this column as it is spelled."""
+        return self.as_text is not None and self.as_text(name)
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,18 @@ class Body:
     kind: str
     header_line: int  # 0 if there is none
     separator: str | None = None
+    first: bool = True  # whether these rows begin the table
+    last: bool = True  # and whether they end it
+
+
+def comparable(text: str) -> str:
+    """Text with what typing varies taken out: case, outer spaces, composed accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def check_name(name: str) -> None:
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        raise FoldwiseError(f'polars takes the column name "{name}" for a pattern. Rename it.')
 
 
 def skip_advice(*lines: int) -> str:

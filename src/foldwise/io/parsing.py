@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import FoldwiseError
+from foldwise.io.dialect import Layout
 from foldwise.io.grid import NUMBER, filled, skip_advice
-from foldwise.io.layout import Layout
 from foldwise.io.records import Piece, records, shapes
 
 # Parsing these as numbers could lose a leading zero, or the last digits.

@@ -1,16 +1,14 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
-from typing import TYPE_CHECKING
-
 import fastexcel
 import polars as pl
 
-from foldwise.data.text import comparable
 from foldwise.errors import FoldwiseError, listing, unknown
-from foldwise.io.edges import check_rows
 from foldwise.io.grid import (
     Body,
+    FileOptions,
     check_header,
+    comparable,
     filled_rows,
     find_header,
     name_columns,
@@ -18,31 +16,31 @@ from foldwise.io.grid import (
     up_to_last,
 )
 
-if TYPE_CHECKING:
-    from foldwise.data.reading import Options
 
-
-def read_sheet(data: bytes, options: "Options") -> Body:
+def read_sheet(data: bytes, options: FileOptions) -> Body:
     """The rows under the header, as text."""
     name, grid = _chosen_sheet(data, options.sheet)
     lines = pl.int_range(1, grid.height + 1, eager=True)
     wanted = ~lines.is_in(list(options.skip_lines))
-    grid, lines = grid.filter(wanted), lines.filter(wanted)
+    grid = grid.filter(wanted)
+    lines = lines.filter(wanted)
     if options.header is False:
         grid = pl.DataFrame([column for column in grid if column.null_count() < len(column)])
-        header_line, header = 0, unnamed(grid.width)
+        header = unnamed(grid.width)
+        header_line = 0
         first = filled_rows(grid).arg_max() or 0
     else:
         head = [[cell or "" for cell in row] for row in grid.head(200).rows()]
         place = find_header(head)
-        header_line, header = lines[place], head[place]
+        header = head[place]
+        header_line = lines[place]
         first = place + 1
         if options.header is None:
             check_header(header, head[first:], header_line)
     frame = name_columns(grid[first:], header, header_line)
     keep = up_to_last(filled_rows(frame)) if options.blank_rows else filled_rows(frame)
     frame = frame.filter(keep)
-    body = Body(
+    return Body(
         frame,
         line_of=lambda row: lines[first:].filter(keep)[row],
         as_written=lambda: frame,
@@ -50,8 +48,6 @@ def read_sheet(data: bytes, options: "Options") -> Body:
         kind=f'the sheet "{name}"',
         header_line=header_line,
     )
-    check_rows(body, options.missing)
-    return body
 
 
 def _chosen_sheet(data: bytes, sheet: str | int | None) -> tuple[str, pl.DataFrame]:

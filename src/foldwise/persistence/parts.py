@@ -9,15 +9,14 @@ from typing import Any
 import foldwise.models
 import foldwise.steps
 from foldwise.components import Choice, Component
-from foldwise.data.conventions import Conventions
 from foldwise.data.schema import Schema
-from foldwise.data.table import Column
+from foldwise.data.table import Column, Conventions
 from foldwise.data.target import Target
 from foldwise.errors import FoldwiseError
 from foldwise.io import container
+from foldwise.io.container import is_plain
 from foldwise.io.estimators import seal, unseal
 from foldwise.io.replacing import FilePath, replacing
-from foldwise.io.values import is_plain
 from foldwise.models.family import FAMILIES
 from foldwise.models.wrapped.estimator import Wrapped
 from foldwise.steps.encoding import encode

@@ -6,8 +6,7 @@ from foldwise.arrays import Array
 from foldwise.data import columns
 from foldwise.data.dataset import Dataset
 from foldwise.data.identifiers import name_evidence, why_identifier
-from foldwise.data.identity import row_hashes
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.table import Table
 from foldwise.folds.splits import Resamples
 

@@ -13,8 +13,7 @@ import polars as pl
 import pytest
 
 import foldwise as fw
-from foldwise.data.pieces import pieces
-from foldwise.data.reading import Options
+from foldwise.data.reading import Options, pieces
 from foldwise.io import decoding, delimited
 
 PLAIN = b"a,b\n1,2\n3,4\n"

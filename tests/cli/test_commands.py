@@ -12,7 +12,7 @@ from made import mixed, mixed_frame, refusal
 
 import foldwise as fw
 from foldwise.cli.main import app, main
-from foldwise.data import pieces
+from foldwise.data import reading
 from foldwise.io import decoding, delimited
 
 
@@ -112,7 +112,7 @@ def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
         frame.write_parquet("in")
     monkeypatch.setattr(decoding, "PIECE_BYTES", 3000)
     monkeypatch.setattr(delimited, "START_BYTES", 3000)
-    monkeypatch.setattr(pieces, "PIECE_ROWS", 90)
+    monkeypatch.setattr(reading, "PIECE_ROWS", 90)
     with pytest.warns(fw.FoldwiseWarning, match="unseen in training in 2 rows"):
         expected = fw.load("model.fw").predict(frame)
     with pytest.warns(fw.FoldwiseWarning, match="unseen in training in 2 rows"):

@@ -1,10 +1,10 @@
 """Refuse rows that are not data: units, a repeated header, totals and notes."""
 
 import re
-from collections.abc import Iterable, Mapping
 
 import polars as pl
 
+from foldwise.data.missing import Markers
 from foldwise.data.text import odd_one_out
 from foldwise.errors import FoldwiseError, listing
 from foldwise.io.grid import NUMBER, Body, skip_advice
@@ -18,13 +18,11 @@ _NOTE_MARK = r"^\s*([(\[]?\w{1,2}[)\]]|[*†‡#¹²³]+)(\s|$)"
 _MOST_NOTES = 40
 _FEWEST_ROWS = 4  # with fewer, nothing shows what a usual row is
 
-Missing = Iterable[object] | Mapping[str, Iterable[object]] | None
 
-
-def check_rows(body: Body, missing: Missing, *, first: bool = True, last: bool = True) -> None:
-    """`first` and `last` say whether these rows begin the table, and whether they end it."""
+def check_rows(body: Body, markers: Markers) -> None:
+    """Refuse the first line that is no row, with the option that leaves it out."""
     frame = body.frame
-    if first and last and not frame.height:
+    if body.first and body.last and not frame.height:
         raise FoldwiseError(
             "It has a header but no rows." if body.header_line else "It is empty. It needs rows."
         )
@@ -32,7 +30,7 @@ def check_rows(body: Body, missing: Missing, *, first: bool = True, last: bool =
         _refuse(body, [row], "repeats the header")
     if frame.height < _FEWEST_ROWS:
         return
-    if first and (units := _units(frame, _spellings(missing))):
+    if body.first and (units := _units(frame, markers)):
         problem = f"has words ({listing(units, 3)}) where the rest has numbers"
         _refuse(
             body,
@@ -40,7 +38,7 @@ def check_rows(body: Body, missing: Missing, *, first: bool = True, last: bool =
             f"{problem}, like units or a second header. If they mean a blank, name them with "
             "--missing, or missing=",
         )
-    if not last:
+    if not body.last:
         return
     notes = _notes(frame)
     end = notes[0] if notes else frame.height
@@ -74,12 +72,7 @@ def _repeated_header(frame: pl.DataFrame) -> int | None:
     return rows[0] if len(rows) else None
 
 
-def _spellings(missing: Missing) -> set[str]:
-    lists = missing.values() if isinstance(missing, Mapping) else [missing or ()]
-    return {str(value) for values in lists for value in values}
-
-
-def _units(frame: pl.DataFrame, missing: set[str]) -> list[str]:
+def _units(frame: pl.DataFrame, markers: Markers) -> list[str]:
     """The words of a first row that has no number, and several words above numbers."""
     cells = _cells(frame, 0)
     if any(map(NUMBER.fullmatch, cells.values())):
@@ -87,7 +80,9 @@ def _units(frame: pl.DataFrame, missing: set[str]) -> list[str]:
     words = [
         cell
         for place, cell in cells.items()
-        if _UNIT.search(cell) and cell not in missing and _starts_oddly(frame[:, place])
+        if _UNIT.search(cell)
+        and cell not in (markers[frame.columns[place]] or ())
+        and _starts_oddly(frame[:, place])
     ]
     return words if len(words) > 1 else []
 
