@@ -99,3 +99,9 @@ def indicators(frame, target, keep_first_of=()):
         levels = column.dtype.categories[0 if column.name in keep_first_of else 1 :]
         columns += [(column == level).alias(column.name + level) for level in levels]
     return pl.DataFrame([*columns, frame[target]])
+
+
+def as_caret_codes(case):
+    spec = case.spec()
+    positive = (spec["levels"] or {}).get(spec["target"], [None])[0]
+    return fw.Dataset(indicators(case.frame(), spec["target"]), spec["target"], positive=positive)

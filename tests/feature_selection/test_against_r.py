@@ -6,12 +6,6 @@ from references import METRICS, Case, cases, indicators
 import foldwise as fw
 
 
-def as_caret_codes(case):
-    spec = case.spec()
-    positive = (spec["levels"] or {}).get(spec["target"], [None])[0]
-    return fw.Dataset(indicators(case.frame(), spec["target"]), spec["target"], positive=positive)
-
-
 def test_the_cookbooks_four_correlated_columns():
     case = Case("cookbook", "find_correlation")
     assert fw.correlated(case.data(), 0.75) == case.expected["exact"]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from references import Case, cases
+from references import Case, as_caret_codes, cases
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler

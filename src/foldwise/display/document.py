@@ -8,9 +8,16 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import (
+    TypeAlias,
+)
 
+from foldwise.arrays import Array
 from foldwise.terminal import printable
+
+Values: TypeAlias = Sequence[object] | Array
+# A table by column, before it is a frame or text.
+Columns: TypeAlias = Mapping[str, Values]
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Grid:
     With `one_scale`, all its numbers are in one unit, and get the decimals that suit the largest.
     """
 
-    columns: Mapping[str, Sequence[Any]]
+    columns: Columns
     marked: int | None = None
     one_scale: bool = False
 
@@ -64,7 +71,7 @@ class Result:
         return f'<div class="foldwise">{as_html(self.blocks())}</div>'
 
 
-def number(value: Any, digits: int = 4) -> str:
+def number(value: object, digits: int = 4) -> str:
     """A value for reading: about four significant digits, and no exponent in the usual range."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return "" if value is None else " ".join(str(value).split("\n"))
@@ -76,11 +83,11 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= size < 1e12 else f"{value:.{digits}g}"
 
 
-def _sizes(values: Sequence[Any]) -> list[float]:
+def _sizes(values: Values) -> list[float]:
     return [abs(v) for v in values if isinstance(v, float) and math.isfinite(v) and v]
 
 
-def _cells(values: Sequence[Any], largest: float | None) -> tuple[list[str], bool]:
+def _cells(values: Values, largest: float | None) -> tuple[list[str], bool]:
     """Numbers of like size get the same decimals."""
     present = [value for value in values if value is not None]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in present)

@@ -1,10 +1,10 @@
 """Do probabilities mean what they say? And a map, learned on held-out rows, that makes them."""
 
-from typing import Any
+from typing import Literal, TypedDict, get_args
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.evaluation.scored import Scored
 from foldwise.inference.effective import effective_trials
@@ -13,10 +13,19 @@ from foldwise.metrics.predictions import Truth
 from foldwise.metrics.sums import quantiles
 from foldwise.models.linear.platt import fit_sigmoid, sigmoid
 
-METHODS = ("sigmoid", "isotonic")
+CalibrationMethod = Literal["sigmoid", "isotonic"]
 
 
-def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
+class CalibrationMap(TypedDict, total=False):
+    """A sigmoid's line, or the points that an isotonic map runs through."""
+
+    line: Array
+    ordered: bool
+    x: Array
+    y: Array
+
+
+def calibration_columns(scored: Scored, bins: int) -> dict[str, Array]:
     """For bins of about equal size: rows, mean probability, share positive and its interval."""
     probability, truth = scored.predictions.probability, scored.truth
     if probability is None or probability.min() < 0 or probability.max() > 1:
@@ -41,8 +50,8 @@ def calibration_columns(scored: Scored, bins: int) -> dict[str, Any]:
         "rows": rows,
         "predicted": np.bincount(place, weights * probability[0]) / total,
         "observed": observed,
-        "low": [low for low, _ in ends],
-        "high": [high for _, high in ends],
+        "low": np.array([low for low, _ in ends]),
+        "high": np.array([high for _, high in ends]),
     }
 
 
@@ -60,10 +69,10 @@ def _logit(probability: Array, ordered: bool = True) -> Array:
     return moderate + np.sign(beyond) * np.log1p(np.abs(beyond))
 
 
-def learn(method: str, truth: Truth, probability: Array) -> list[State]:
+def learn(method: CalibrationMethod, truth: Truth, probability: Array) -> list[CalibrationMap]:
     """A map for the positive class; with more than two classes, one for each."""
-    if method not in METHODS:
-        raise unknown("calibration", method, METHODS)
+    if method not in get_args(CalibrationMethod):
+        raise unknown("calibration", method, get_args(CalibrationMethod))
     weights = (
         np.ones(len(truth.y)) if truth.weights is None else truth.weights / truth.weights.mean()
     )
@@ -74,7 +83,9 @@ def learn(method: str, truth: Truth, probability: Array) -> list[State]:
     ]
 
 
-def _learn_one(method: str, probability: Array, positive: Array, weights: Array) -> State:
+def _learn_one(
+    method: CalibrationMethod, probability: Array, positive: Array, weights: Array
+) -> CalibrationMap:
     if method == "sigmoid":
         return {"line": fit_sigmoid(_logit(probability), positive, weights), "ordered": True}
     from scipy.optimize import isotonic_regression
@@ -88,7 +99,7 @@ def _learn_one(method: str, probability: Array, positive: Array, weights: Array)
     return {"x": distinct[ends], "y": np.clip(fitted.x[ends], margin, 1 - margin)}
 
 
-def apply(maps: list[State], probability: Array) -> Array:
+def apply(maps: list[CalibrationMap], probability: Array) -> Array:
     """Calibrated probabilities, in the shape given."""
     columns = probability.reshape(-1, len(maps)).T
     mapped = np.column_stack(

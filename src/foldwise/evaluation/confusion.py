@@ -1,24 +1,31 @@
 """`fw.confusion`: the confusion matrix and its statistics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import (
+    TYPE_CHECKING,
+    Literal,
+    TypeAlias,
+    get_args,
+)
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from foldwise.arrays import Array
-from foldwise.data.frames import to_user
+from foldwise.data.frames import ColumnLike, Frame, to_user
+from foldwise.data.sample import Label
 from foldwise.data.target import label_names, positive_label
 from foldwise.display.document import Block, Grid, Result, number
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.rates import (
-    AVERAGES,
     BY_CLASS,
     OVERALL,
     PROPORTIONS,
+    Average,
     at_prevalence,
     averaged,
 )
@@ -32,12 +39,17 @@ from foldwise.inference.intervals import (
     undefined,
 )
 from foldwise.metrics.arguments import require_positive
-from foldwise.metrics.classes import Counts, count
+from foldwise.metrics.classes import Counts, Statistic, count
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import magnitude
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The positive class's share, or each class's by its label.
+Prevalence: TypeAlias = float | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
 _SHOWN = (
     "sensitivity",
     "specificity",
@@ -59,9 +71,12 @@ class Confusion(Result):
         labels: The classes, in the matrix's order.
     """
 
-    def __init__(self, scored: Scored, prevalence: Any = None, tabled: bool = False) -> None:
+    def __init__(
+        self, scored: Scored, prevalence: Prevalence | None = None, tabled: bool = False
+    ) -> None:
         truth, classes = scored.truth, scored.truth.classes
-        self._scored, self.labels = scored, list(truth.labels)
+        self._scored = scored
+        self.labels = list(truth.labels)
         cells = truth.y.astype(np.intp) * classes + scored.predictions.response[0]
         self.counts = np.bincount(cells, truth.weights, classes**2).reshape(classes, classes)
         self._exact = scored.plain or tabled
@@ -75,16 +90,17 @@ class Confusion(Result):
         self._class_estimates: dict[str, list[Estimate]] = {}
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label | None:
         """The positive class, or None."""
         known = self._scored.named and len(self.labels) == 2
         return self.labels[self._scored.truth.positive] if known else None
 
-    def __getitem__(self, key: str | tuple[str, Any]) -> Estimate:
+    def __getitem__(self, key: str | tuple[str, Label]) -> Estimate:
         if isinstance(key, tuple):
-            if key[1] not in self.labels:
-                raise unknown("class", key[1], self.labels)
-            return self._by_class(key[0])[self.labels.index(key[1])]
+            name, label = key
+            if label not in self.labels:
+                raise unknown("class", label, self.labels)
+            return self._by_class(name)[self.labels.index(label)]
         if key in OVERALL:
             return self._estimates(key, OVERALL[key])[0]
         if len(self.labels) > 2 or key not in BY_CLASS:
@@ -92,10 +108,15 @@ class Confusion(Result):
         require_positive(key, self.labels, self._scored.named)
         return self._by_class(key)[self._scored.truth.positive]
 
-    def average(self, name: str, how: str = "macro") -> Estimate:
-        """A class statistic over all classes: `"macro"`, `"weighted"` by rows, or `"micro"`."""
-        if how not in AVERAGES:
-            raise unknown("average", how, AVERAGES)
+    def average(self, name: str, how: Average = "macro") -> Estimate:
+        """A class statistic over all classes.
+
+        Args:
+            name: The statistic, such as `"f1"`.
+            how: `"macro"`, `"weighted"` by rows, or `"micro"`.
+        """
+        if how not in get_args(Average):
+            raise unknown("average", how, get_args(Average))
         return self._estimates(f"{how} {name}", lambda c: averaged(self._rate(name), c, how))[0]
 
     @property
@@ -120,17 +141,19 @@ class Confusion(Result):
         gaps = np.maximum(gaps - 1, 0) if len(self.labels) == 2 else gaps
         return float(special.chdtrc(len(gaps), (gaps**2.0 / (one_way + other_way)).sum()))
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """Every statistic with its interval: overall, for each class, and averaged."""
-        rows: dict[Any, Estimate] = {(name, None): self[name] for name in OVERALL}
+        rows: dict[tuple[str, str | None], Estimate] = {
+            (name, None): self[name] for name in OVERALL
+        }
         for place, label in enumerate(label_names(self.labels)):
             rows |= {(name, label): self._by_class(name)[place] for name in BY_CLASS}
         rows |= {(name, "(average)"): self.average(name) for name in BY_CLASS}
-        columns = estimate_columns(rows, "statistic")
-        names, classes = zip(*columns.pop("statistic"), strict=True)
-        return to_user({"statistic": names, "class": classes, **columns}, self._scored.pandas)
+        names, classes = zip(*rows, strict=True)
+        columns = {"statistic": names, "class": classes, **estimate_columns(rows.values())}
+        return to_user(columns, self._scored.pandas)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """A heat map, shaded by each cell's share of its true class."""
         from foldwise.display.plots.diagnostics import heat_map
 
@@ -153,7 +176,8 @@ class Confusion(Result):
             self.matrix(),
         ]
         shown = dict.fromkeys([*OVERALL, *(_SHOWN if self.positive is not None else ())])
-        blocks.append(Grid(estimate_columns({name: self[name] for name in shown}, "statistic")))
+        estimates = estimate_columns([self[name] for name in shown])
+        blocks.append(Grid({"statistic": list(shown), **estimates}))
         if self.positive is None:
             values = {name: self._rate(name)(self._counts)[0].tolist() for name in _SHOWN}
             by_class = {name: [*v, self.average(name).value] for name, v in values.items()}
@@ -222,11 +246,12 @@ class Confusion(Result):
         found = exact_proportion(share * trials, trials, self._scored.level, method)
         return replace(found, value=float(share))
 
-    def _rate(self, name: str) -> Any:
+    def _rate(self, name: str) -> Statistic:
         if name not in BY_CLASS:
             raise unknown("statistic", name, {**OVERALL, **BY_CLASS})
-        if self._prevalence is not None and name in ("ppv", "npv", "prevalence"):
-            return lambda counts: at_prevalence(name, counts, self._prevalence)
+        shares = self._prevalence
+        if shares is not None and name in ("ppv", "npv", "prevalence"):
+            return lambda counts: at_prevalence(name, counts, shares)
         return BY_CLASS[name]
 
     def _by_class(self, name: str) -> list[Estimate]:
@@ -236,7 +261,7 @@ class Confusion(Result):
             self._class_estimates[name] = self._estimates(known_as, rate)
         return self._class_estimates[name]
 
-    def _estimates(self, name: str, statistic: Any) -> list[Estimate]:
+    def _estimates(self, name: str, statistic: Statistic) -> list[Estimate]:
         """One for an overall statistic, or one for each class."""
         level, known = self._scored.level, METRICS.get("precision" if name == "ppv" else name)
         lacking = undefined(known.undefined if known else "it would divide by no rows")
@@ -269,9 +294,10 @@ class Confusion(Result):
             Draws(np.arange(len(actual)), drawn.T.astype(float)),
         )
 
-    def _class_shares(self, prevalence: Any) -> Array:
-        if isinstance(prevalence, dict):
-            shares = np.array([prevalence.get(label, np.nan) for label in self.labels], float)
+    def _class_shares(self, prevalence: Prevalence) -> Array:
+        if isinstance(prevalence, Mapping):
+            given = dict[object, float](prevalence.items())
+            shares = np.array([given.get(label, np.nan) for label in self.labels], float)
         elif len(self.labels) == 2 and np.ndim(prevalence) == 0:
             require_positive("The prevalence", self.labels, self._scored.named)
             shares = np.where(
@@ -287,16 +313,16 @@ class Confusion(Result):
 
 
 def confusion(
-    truth: Any = None,
-    predicted: Any = None,
+    truth: ColumnLike | None = None,
+    predicted: ColumnLike | None = None,
     *,
-    positive: Any = None,
-    prevalence: Any = None,
-    weights: Any = None,
-    groups: Any = None,
-    counts: Any = None,
-    labels: Sequence[Any] | None = None,
-    rows: str | None = None,
+    positive: Label | None = None,
+    prevalence: Prevalence | None = None,
+    weights: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
+    counts: ArrayLike | None = None,
+    labels: Sequence[Label] | None = None,
+    rows: Literal["truth", "predicted"] | None = None,
     level: float = LEVEL,
 ) -> Confusion:
     """The confusion matrix and its statistics, from labels or from a table of counts.
@@ -313,6 +339,11 @@ def confusion(
         labels: The classes of `counts`, in order.
         rows: What the rows of `counts` are: `"truth"` as in scikit-learn, or `"predicted"` as in R.
         level: The level of the intervals.
+
+    Examples:
+        >>> table = fw.confusion(["yes", "yes", "no", "no"], ["yes", "no", "no", "no"])
+        >>> table["sensitivity"].value, table["specificity"].value
+        (0.5, 1.0)
     """
     if counts is None and truth is not None and predicted is not None:
         return Confusion(

@@ -1,6 +1,7 @@
 """Choose the score at which to call a row positive."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from foldwise.evaluation.scored import Scored
 from foldwise.inference.intervals import Estimate
 from foldwise.metrics.predictions import Predictions, Truth
 
+CutoffMethod = Literal["youden", "corner"]
 _METHODS = {"youden": "Youden's index", "corner": "distance to the corner"}
 
 
@@ -48,7 +50,7 @@ def labelled_at(
 def best_cutoff(
     scored: Scored,
     curve: Curve,
-    method: str | None,
+    method: CutoffMethod | None,
     cost: float | None,
     prevalence: float | None,
     sensitivity: float | None,
@@ -61,10 +63,13 @@ def best_cutoff(
         raise FoldwiseError(
             "A cost is above 0, and a prevalence or sensitivity is from 0 to 1. Correct it."
         )
-    missed, alarm_weight, name = 1 - curve.tpr, 1.0, _METHODS[method or "youden"]
+    missed = 1 - curve.tpr
+    alarm_weight = 1.0
+    name = _METHODS[method or "youden"]
     if cost is not None or prevalence is not None:
         share = prevalence or curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
-        alarm_weight, name = (1 - share) / ((cost or 1) * share), "cost"
+        alarm_weight = (1 - share) / ((cost or 1) * share)
+        name = "cost"
     if sensitivity is not None:
         loss = np.where(curve.tpr >= sensitivity - 1e-12, curve.fpr + missed * 1e-9, np.inf)
         name = f"specificity at a sensitivity of at least {sensitivity:g}"
@@ -78,4 +83,10 @@ def best_cutoff(
     assert scored.predictions.score is not None
     labelled = labelled_at(ties[0], scored.predictions, scored.predictions.score, scored.truth)
     table = Confusion(replace(scored, predictions=labelled, named=True))
-    return Cutoff(ties[0], table["sensitivity"], table["specificity"], name, tuple(ties))
+    return Cutoff(
+        threshold=ties[0],
+        sensitivity=table["sensitivity"],
+        specificity=table["specificity"],
+        method=name,
+        ties=tuple(ties),
+    )

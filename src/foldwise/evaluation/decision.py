@@ -2,21 +2,34 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import TypeAlias, TypedDict
 
-from foldwise.arrays import State
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation import calibration
-from foldwise.evaluation.cutoffs import labelled_at
+from foldwise.evaluation.calibration import CalibrationMap, CalibrationMethod
+from foldwise.evaluation.cutoffs import CutoffMethod, labelled_at
 from foldwise.evaluation.roc import Roc
 from foldwise.evaluation.scored import Scored
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.predictions import Predictions, Truth
 
 
+class CutoffOptions(TypedDict, total=False):
+    """The arguments of `Roc.best_cutoff`."""
+
+    method: CutoffMethod
+    cost: float
+    prevalence: float
+    sensitivity: float
+
+
+# A probability, or how to choose one.
+CutoffLike: TypeAlias = float | CutoffMethod | CutoffOptions
+
+
 def learn_decision(
-    held_out: Scored, calibrate: str | None, cutoff: Any
-) -> tuple[list[State], float | None]:
+    held_out: Scored, calibrate: CalibrationMethod | None, cutoff: CutoffLike | None
+) -> tuple[list[CalibrationMap], float | None]:
     """The calibration's maps, and the cutoff on the calibrated scale."""
     probability, truth = held_out.predictions.probability, held_out.truth
     if probability is None:
@@ -31,15 +44,15 @@ def learn_decision(
     return maps, _cutoff(cutoff, replace(held_out, predictions=calibrated))
 
 
-def _cutoff(wanted: Any, scored: Scored) -> float:
+def _cutoff(wanted: CutoffLike, scored: Scored) -> float:
     if scored.truth.classes != 2:
         raise FoldwiseError("A cutoff needs two classes. Leave out cutoff=.")
     require_positive("A cutoff", scored.truth.labels, scored.named)
-    if isinstance(wanted, Real):
+    if isinstance(wanted, Real | float | int):
         if not 0 <= float(wanted) <= 1:
             raise FoldwiseError(f"A cutoff is a probability from 0 to 1, not {wanted}.")
         return float(wanted)
-    options = wanted if isinstance(wanted, dict) else {"method": wanted}
+    options = wanted if isinstance(wanted, dict) else CutoffOptions(method=wanted)
     best = Roc(scored).best_cutoff(**options)
     by_chance = best.sensitivity.value + best.specificity.value <= 1 + 1e-12
     if by_chance and options.keys() <= {"method"}:
@@ -52,7 +65,7 @@ def _cutoff(wanted: Any, scored: Scored) -> float:
 
 
 def decided(
-    predictions: Predictions, truth: Truth, maps: list[State], cutoff: float | None
+    predictions: Predictions, truth: Truth, maps: list[CalibrationMap], cutoff: float | None
 ) -> Predictions:
     """Predictions after calibration, then with the labels that a cutoff gives."""
     probability = predictions.probability

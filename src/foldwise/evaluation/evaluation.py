@@ -4,26 +4,33 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
+from typing import (
+    TYPE_CHECKING,
+    Literal,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.frames import to_user
-from foldwise.display.document import Block, Bullets, Grid, Result, number
+from foldwise.data.frames import Frame, to_user
+from foldwise.display.document import Block, Bullets, Columns, Grid, Result, Values, number
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.confusion import Confusion
-from foldwise.evaluation.roc import plot_curves, roc_of
+from foldwise.evaluation.roc import CurveKind, MulticlassRoc, Roc, plot_curves, roc_of
 from foldwise.evaluation.scored import Scored, estimate_columns
 from foldwise.inference.intervals import Estimate, critical, two_sided, undefined
 from foldwise.inference.paired import adjusted
 from foldwise.metrics.arguments import require_positive
-from foldwise.metrics.custom import as_metric
+from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.metrics.metric import METRICS, Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.sums import magnitude
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PlotKind = Literal[CurveKind, "confusion", "observed", "residuals", "fit"]
 _FOR_NUMBERS = ("rmse", "mae", "rse", "r2", "r2_corr")
 _FOR_CLASSES = (
     "auc",
@@ -60,9 +67,10 @@ class Evaluation(Result):
     uses: int = 1
     _estimates: dict[Metric, Estimate] = field(default_factory=dict, init=False)
 
-    def __getitem__(self, metric: Any) -> Estimate:
-        own = {one.name: one for one in self.first}
-        metric = own[metric] if isinstance(metric, str) and metric in own else as_metric(metric)
+    def __getitem__(self, key: MetricLike) -> Estimate:
+        metric = as_metric(
+            {one.name: one for one in self.first}.get(key, key) if isinstance(key, str) else key
+        )
         if metric not in self._estimates:
             self._estimates[metric] = self._estimate(metric)
         return self._estimates[metric]
@@ -74,7 +82,7 @@ class Evaluation(Result):
         return Confusion(self.scored)
 
     @cached_property
-    def roc(self) -> Any:
+    def roc(self) -> Roc | MulticlassRoc:
         """The ROC analysis."""
         self._require("score", "A ROC curve")
         return roc_of(self.scored)
@@ -89,25 +97,28 @@ class Evaluation(Result):
         shown = {metric.name: metric for metric in (*self.first, *usual)}.values()
         return [m for m in shown if self._has(m.needs) and (named or not m.uses_positive)]
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """A row for each metric: its value and interval, and the baseline's value if known."""
         return to_user(self.columns(), self.scored.pandas)
 
-    def columns(self) -> dict[str, list[Any]]:
-        columns = estimate_columns({metric.name: self[metric] for metric in self.metrics}, "metric")
+    def columns(self) -> Columns:
+        metrics = self.metrics
+        columns = estimate_columns([self[metric] for metric in metrics])
+        method = columns.pop("method")
         if self.baseline is not None:
-            plain, method = replace(self.scored, predictions=self.baseline), columns.pop("method")
-            columns |= {
-                "baseline": [plain.value(metric) for metric in self.metrics],
-                "method": method,
-            }
-        return columns
+            plain = replace(self.scored, predictions=self.baseline)
+            columns["baseline"] = [plain.value(metric) for metric in metrics]
+        return {"metric": [metric.name for metric in metrics], **columns, "method": method}
 
-    def influential(self, count: int = 5) -> Any:
-        """The rows that weigh most on the squared error, and the RMSE without each."""
+    def influential(self, count: int = 5) -> Frame:
+        """The rows that weigh most on the squared error, and the RMSE without each.
+
+        Args:
+            count: How many rows.
+        """
         return to_user(self._influential(count), self.scored.pandas)
 
-    def plot(self, kind: str | None = None, *, ax: Any = None) -> Any:
+    def plot(self, kind: PlotKind | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """For classes, `"confusion"` or a curve of `Roc.plot`.
 
         For numbers, `"observed"`, `"residuals"` or `"fit"`.
@@ -117,7 +128,9 @@ class Evaluation(Result):
         kind = kind or (
             "roc" if self.scored.truth.classes == 2 and self._has("score") else "confusion"
         )
-        return self.confusion.plot(ax) if kind == "confusion" else self.roc.plot(kind, ax=ax)
+        if kind == "confusion":
+            return self.confusion.plot(ax)
+        return plot_curves(self.roc.by_name, kind, None, None, ax)
 
     def blocks(self) -> list[Block]:
         truth = self.scored.truth
@@ -150,7 +163,7 @@ class Evaluation(Result):
             f"{self.name}. Without it the RMSE would be {number(top['rmse_without'])}."
         ]
 
-    def _influential(self, count: int) -> dict[str, Any]:
+    def _influential(self, count: int) -> dict[str, Array]:
         self._require("number", "The influence of rows")
         truth, predicted = self.scored.truth, self.scored.predictions.response[0]
         weights = np.ones(len(predicted)) if truth.weights is None else truth.weights
@@ -170,6 +183,11 @@ class Evaluation(Result):
                     np.maximum(squares.sum() - squares[top], 0) / (weights.sum() - weights[top])
                 ),
             }
+
+    @property
+    def _binary_roc(self) -> Roc:
+        assert isinstance(self.roc, Roc)
+        return self.roc
 
     def _has(self, needs: str) -> bool:
         if needs in ("score", "probability"):
@@ -194,7 +212,9 @@ class Evaluation(Result):
         return scored.estimate(metric)
 
 
-def plot_numbers(evaluations: dict[str, Evaluation], kind: str | None, ax: Any) -> Any:
+def plot_numbers(
+    evaluations: dict[str, Evaluation], kind: PlotKind | None, ax: "Axes | None"
+) -> "Axes":
     from foldwise.display.plots import diagnostics
 
     first = next(iter(evaluations.values()))
@@ -229,7 +249,7 @@ class Evaluations(Result):
                 "The models differ in their classes or positive class. Evaluate them apart."
             )
         weights = [one.scored.truth.weights for one in self.evaluations.values()]
-        if not all(np.array_equal(np.asarray(own), np.asarray(weights[0])) for own in weights):
+        if not all(np.array_equal(np.asarray(each), np.asarray(weights[0])) for each in weights):
             raise FoldwiseError(
                 "The models weight the rows differently, so their scores cannot be paired. "
                 "Give the rows as one fw.Dataset, or evaluate them apart."
@@ -249,28 +269,31 @@ class Evaluations(Result):
             if all(m in one.metrics for one in self.evaluations.values())
         ]
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """A row for each model and metric."""
-        rows = [
-            (name, m.name, one[m]) for name, one in self.evaluations.items() for m in self.metrics
-        ]
-        columns = {"model": [row[0] for row in rows], "metric": [row[1] for row in rows]}
-        columns |= {
-            field: [getattr(row[2], field) for row in rows] for field in ("value", "low", "high")
+        rows = list(product(self.evaluations, self.metrics))
+        columns = {
+            "model": [name for name, _ in rows],
+            "metric": [metric.name for _, metric in rows],
+            **estimate_columns([self[name][metric] for name, metric in rows]),
         }
+        del columns["method"]
         return to_user(columns, self._first.scored.pandas)
 
-    def compare(self, metric: Any = None) -> Any:
+    def compare(self, metric: MetricLike | None = None) -> Frame:
         """A row for each pair: `a` less `b`, its interval, and a Holm-adjusted p-value.
 
         The AUC of two classes gets DeLong's paired test, and the rest a paired bootstrap.
+
+        Args:
+            metric: By default, the first that the table shows.
         """
         return to_user(
             self._pairs(self.metrics[0] if metric is None else as_metric(metric)),
             self._first.scored.pandas,
         )
 
-    def plot(self, kind: str | None = None, *, ax: Any = None) -> Any:
+    def plot(self, kind: PlotKind | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """The models' curves or fits, overlaid. The kinds are those of `Evaluation.plot`."""
         classes = self._first.scored.truth.classes
         if classes > 2:
@@ -279,7 +302,7 @@ class Evaluations(Result):
             )
         if classes:
             return plot_curves(
-                {name: one.roc for name, one in self.evaluations.items()},
+                {name: one._binary_roc for name, one in self.evaluations.items()},
                 kind or "roc",
                 None,
                 None,
@@ -304,10 +327,10 @@ class Evaluations(Result):
             Grid(self._pairs(self.metrics[0])),
         ]
 
-    def _pairs(self, metric: Metric) -> dict[str, Any]:
+    def _pairs(self, metric: Metric) -> Columns:
         pairs = list(combinations(self.evaluations, 2))
         tests = [_paired(self[a], self[b], metric) for a, b in pairs]
-        columns: dict[str, Any] = {"a": [a for a, _ in pairs], "b": [b for _, b in pairs]}
+        columns: dict[str, Values] = {"a": [a for a, _ in pairs], "b": [b for _, b in pairs]}
         for name, part in (("difference", "value"), ("low", "low"), ("high", "high")):
             columns[name] = [getattr(gap, part) for gap, _ in tests]
         return {**columns, "p": adjusted(np.array([p for _, p in tests]), "holm").tolist()}
@@ -329,7 +352,7 @@ def _paired(a: Evaluation, b: Evaluation, metric: Metric) -> tuple[Estimate, flo
     if math.isnan(gap := a[metric].value - b[metric].value):
         return undefined(metric.undefined), math.nan
     if metric is METRICS["auc"] and a.scored.truth.classes == 2:
-        test = a.roc.test(b.roc, paired=True)
+        test = a._binary_roc.test(b._binary_roc, paired=True)
         return test.difference, test.p
     # The same rows give the same draws, so these are paired.
     gaps = a.scored.drawn(metric) - b.scored.drawn(metric)

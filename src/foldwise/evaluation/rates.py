@@ -1,27 +1,25 @@
 """The statistics of a confusion matrix, as functions of the counts that the metrics use."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.metrics.classes import FORMULAS, PARTS, RATES, Counts, defined_mean
+from foldwise.metrics.classes import FORMULAS, PARTS, RATES, Counts, Parts, Statistic, defined_mean
 from foldwise.metrics.sums import ratio
 
-Statistic = Callable[[Counts], Any]
-AVERAGES = ("macro", "weighted", "micro")
+Average = Literal["macro", "weighted", "micro"]
 
 
-def _all(counts: Counts) -> Any:
+def _all(counts: Counts) -> Array:
     return counts.actual.sum(1, keepdims=True)
 
 
-def _share(parts: Statistic) -> Statistic:
+def _share(parts: Parts) -> Statistic:
     return lambda counts: ratio(*parts(counts))
 
 
-_CLASS_PROPORTIONS: dict[str, Statistic] = {
+_CLASS_PROPORTIONS: dict[str, Parts] = {
     **PARTS,
     "recall": PARTS["sensitivity"],
     "ppv": PARTS["precision"],
@@ -31,7 +29,7 @@ _CLASS_PROPORTIONS: dict[str, Statistic] = {
     "detection_prevalence": lambda c: (c.called, _all(c)),
 }
 # Each is some rows out of some more, and so has an exact interval.
-PROPORTIONS: dict[str, Statistic] = {
+PROPORTIONS: dict[str, Parts] = {
     **_CLASS_PROPORTIONS,
     "accuracy": lambda c: (c.hits.sum(1), c.rows),
     "error": lambda c: (c.rows - c.hits.sum(1), c.rows),
@@ -49,7 +47,7 @@ OVERALL: dict[str, Statistic] = {
 }
 
 
-def at_prevalence(name: str, counts: Counts, shares: Array) -> Any:
+def at_prevalence(name: str, counts: Counts, shares: Array) -> Array:
     """A predictive value, by Bayes' rule, if the classes had these shares."""
     sensitivity, specificity = RATES["sensitivity"](counts), RATES["specificity"](counts)
     share = np.broadcast_to(shares.reshape(-1, *[1] * (sensitivity.ndim - 2)), sensitivity.shape)
@@ -62,11 +60,12 @@ def at_prevalence(name: str, counts: Counts, shares: Array) -> Any:
     return share
 
 
-def averaged(rate: Statistic, counts: Counts, how: str) -> Any:
+def averaged(rate: Statistic, counts: Counts, how: Average) -> Array:
     """A class statistic averaged over the classes for which it is defined."""
     if how == "micro":
         # Pool every class's two-by-two table into one.
-        hits, rows, cells = counts.hits.sum(1), counts.rows, counts.rows * counts.hits.shape[1]
+        hits, rows = counts.hits.sum(1), counts.rows
+        cells = rows * counts.hits.shape[1]
         sides = np.stack([rows, cells - rows], 1)
         return rate(Counts(np.stack([hits, cells - 2 * rows + hits], 1), sides, sides, 0))[:, 0]
     rates = rate(counts)

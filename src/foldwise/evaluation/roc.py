@@ -3,26 +3,38 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import (
+    TYPE_CHECKING,
+    Literal,
+    Protocol,
+    get_args,
+    overload,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.frames import to_user
+from foldwise.data.frames import ColumnLike, Frame, NamedColumns, to_user
+from foldwise.data.sample import Label
 from foldwise.data.target import label_names
-from foldwise.display.document import Block, Grid, Result, number
+from foldwise.display.document import Block, Columns, Grid, Result, number
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.curve import ALIASES, Curve, area_between
-from foldwise.evaluation.cutoffs import Cutoff, best_cutoff
+from foldwise.evaluation.cutoffs import Cutoff, CutoffMethod, best_cutoff
 from foldwise.evaluation.scored import Scored, estimate_columns
 from foldwise.inference import delong
 from foldwise.inference.intervals import LEVEL, Estimate, critical, two_sided, undefined
 from foldwise.metrics import auc, average_precision, brier
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.metric import row_weights
-from foldwise.metrics.sums import ratio, running, tally
+from foldwise.metrics.sums import histogram, ratio, running
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CurveKind = Literal["roc", "precision_recall", "lift", "gain", "calibration"]
+Alternative = Literal["two_sided", "greater", "less"]
 _CURVES = {
     "roc": ("fpr", "tpr"),
     "precision_recall": ("tpr", "ppv"),
@@ -54,7 +66,8 @@ class Roc(Result):
 
     def __init__(self, scored: Scored) -> None:
         assert scored.predictions.score is not None
-        self._scored, self._score = scored, scored.predictions.score[0]
+        self._scored = scored
+        self._score = scored.predictions.score[0]
         self._is_positive = scored.truth.y == scored.truth.positive
         self.positive = scored.truth.labels[scored.truth.positive]
         if not 0 < np.count_nonzero(self._is_positive) < len(scored):
@@ -83,6 +96,10 @@ class Roc(Result):
         return area, delong.variance(influence, self._is_positive, self._scored.units)
 
     @property
+    def by_name(self) -> dict[str, "Roc"]:
+        return {str(self.positive): self}
+
+    @property
     def variance(self) -> float:
         """DeLong's variance of the area."""
         return self._area_and_variance[1]
@@ -109,14 +126,17 @@ class Roc(Result):
     ) -> Estimate:
         """The area over a range of specificity or of sensitivity, with a bootstrap interval.
 
-        With `corrected`, it is rescaled so that chance is 0.5 and perfect is 1 (McClish 1989).
+        Args:
+            specificity: The range, such as `(0.9, 1)`.
+            sensitivity: A range of sensitivity instead.
+            corrected: Whether to rescale so that chance is 0.5 and perfect is 1 (McClish 1989).
         """
         low, high = sorted(specificity or sensitivity or (0, 0))
         if (specificity is None) == (sensitivity is None) or not 0 <= low < high <= 1:
             raise FoldwiseError("Give one range within 0 to 1, such as specificity=(0.9, 1).")
         chance = (high - low) * (1 - (low + high) / 2)
 
-        def area(tpr: Array, fpr: Array) -> Any:
+        def area(tpr: Array, fpr: Array) -> Array:
             raw = (
                 area_between(tpr, 1 - fpr, low, high)
                 if sensitivity
@@ -131,7 +151,7 @@ class Roc(Result):
 
     def best_cutoff(
         self,
-        method: str | None = None,
+        method: CutoffMethod | None = None,
         *,
         cost: float | None = None,
         prevalence: float | None = None,
@@ -149,16 +169,22 @@ class Roc(Result):
         return best_cutoff(self._scored, self.curve, method, cost, prevalence, sensitivity)
 
     def test(
-        self, other: "Roc", *, paired: bool | None = None, alternative: str = "two_sided"
+        self, other: "Roc", *, paired: bool | None = None, alternative: Alternative = "two_sided"
     ) -> RocTest:
-        """DeLong's test against another curve. By default it is paired if the truth is the same."""
+        """DeLong's test against another curve.
+
+        Args:
+            other: The curve to compare with.
+            paired: Whether both are of the same rows. By default, if the truth is the same.
+            alternative: `"two_sided"`, or that this area is `"greater"` or `"less"`.
+        """
         same = np.array_equal(self._is_positive, other._is_positive)
         if paired and not same:
             raise FoldwiseError(
                 "A paired test needs the same rows in the same order. Use paired=False."
             )
-        if alternative not in ("two_sided", "greater", "less"):
-            raise unknown("alternative", alternative, ["two_sided", "greater", "less"])
+        if alternative not in get_args(Alternative):
+            raise unknown("alternative", alternative, get_args(Alternative))
         paired = same if paired is None else paired
         gap = self.auc.value - other.auc.value
         freedom = math.inf
@@ -174,24 +200,34 @@ class Roc(Result):
             )
         error, level = math.sqrt(variance), self._scored.level
         statistic = gap / error if error else math.copysign(math.inf, gap) if gap else 0.0
-        p, half = two_sided(statistic, freedom), critical(level, freedom) * error
+        p = two_sided(statistic, freedom)
+        half = critical(level, freedom) * error
         if alternative != "two_sided":
             p = p / 2 if (statistic > 0) == (alternative == "greater") else 1 - p / 2
         return RocTest(
-            Estimate(gap, gap - half, gap + half, "DeLong", level), statistic, freedom, p, paired
+            difference=Estimate(gap, gap - half, gap + half, "DeLong", level),
+            statistic=statistic,
+            freedom=freedom,
+            p=p,
+            paired=paired,
         )
 
-    def table(self, *, cost: float = 1.0, beta: float = 1.0) -> Any:
+    def table(self, *, cost: float = 1.0, beta: float = 1.0) -> Frame:
         """Every measure at every cutoff. A row is called positive if its score is at least that.
 
-        `cost` is what a missed positive costs, in false alarms, for the column of that name.
-        `beta` is the weight of recall in the column `f`.
+        Args:
+            cost: What a missed positive costs, in false alarms, for the column of that name.
+            beta: The weight of recall in the column `f`.
         """
         chosen = {"cost": self.curve.cost(cost), "f": self.curve.f(beta)}
         return to_user(self._measures | chosen, self._scored.pandas)
 
-    def calibration(self, bins: int = 10) -> Any:
-        """For bins of about equal size, the mean probability and the share of positives."""
+    def calibration(self, bins: int = 10) -> Frame:
+        """For bins of about equal size, the mean probability and the share of positives.
+
+        Args:
+            bins: How many bins.
+        """
         return to_user(calibration_columns(self._scored, bins), self._scored.pandas)
 
     def points(
@@ -207,13 +243,22 @@ class Roc(Result):
         return {name: self._measures[name] for name in names}
 
     def plot(
-        self, kind: str = "roc", *, x: str | None = None, y: str | None = None, ax: Any = None
-    ) -> Any:
+        self,
+        kind: CurveKind = "roc",
+        *,
+        x: str | None = None,
+        y: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
         """The `"roc"`, `"precision_recall"`, `"lift"`, `"gain"` or `"calibration"` curve.
 
-        Or name any two columns of `table()` as `x` and `y`.
+        Args:
+            kind: Which curve.
+            x: Any column of `table()`, in place of the curve's own.
+            y: Likewise.
+            ax: The matplotlib axes to draw on. By default, new ones.
         """
-        return plot_curves({str(self.positive): self}, kind, x, y, ax)
+        return plot_curves(self.by_name, kind, x, y, ax)
 
     def blocks(self) -> list[Block]:
         positives = np.count_nonzero(self._is_positive)
@@ -240,13 +285,15 @@ class Roc(Result):
         weights = row_weights(self._scored.truth, self._scored.draws)
         assert weights is not None
         sums = (
-            running(tally(places[side][None], len(cutoffs) + 1, weights[side]))[0]
+            running(histogram(places[side][None], len(cutoffs) + 1, weights[side]))[0]
             for side in (self._is_positive, ~self._is_positive)
         )
         return [ratio(side, side[-1]) for side in sums]
 
 
-def plot_curves(rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: Any) -> Any:
+def plot_curves(
+    rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: "Axes | None"
+) -> "Axes":
     """One curve coloured by cutoff, or several overlaid."""
     from foldwise.display.plots import diagnostics
 
@@ -273,31 +320,34 @@ class MulticlassRoc(Result):
             for k in np.unique(scored.truth.y)
         }
 
-    def __getitem__(self, label: Any) -> Roc:
+    def __getitem__(self, label: Label) -> Roc:
         if label not in self.curves:
             raise unknown("class", label, self.curves)
         return self.curves[label]
+
+    @property
+    def by_name(self) -> dict[str, Roc]:
+        return dict(zip(label_names(list(self.curves)), self.curves.values(), strict=True))
 
     @cached_property
     def auc(self) -> Estimate:
         """Hand and Till's mean area over pairs of classes, with a bootstrap interval."""
         return self._scored.estimate(auc)
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """Each class's area against the rest."""
         return to_user(self._columns(), self._scored.pandas)
 
     def plot(
-        self, kind: str = "roc", *, x: str | None = None, y: str | None = None, ax: Any = None
-    ) -> Any:
+        self,
+        kind: CurveKind = "roc",
+        *,
+        x: str | None = None,
+        y: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
         """The classes' curves, overlaid. The kinds are those of `Roc.plot`."""
-        return plot_curves(
-            dict(zip(label_names(list(self.curves)), self.curves.values(), strict=True)),
-            kind,
-            x,
-            y,
-            ax,
-        )
+        return plot_curves(self.by_name, kind, x, y, ax)
 
     def blocks(self) -> list[Block]:
         return [
@@ -306,23 +356,51 @@ class MulticlassRoc(Result):
             Grid(self._columns()),
         ]
 
-    def _columns(self) -> dict[str, list[Any]]:
-        return estimate_columns({label: curve.auc for label, curve in self.curves.items()}, "class")
+    def _columns(self) -> Columns:
+        areas = [curve.auc for curve in self.curves.values()]
+        return {"class": list(self.curves), **estimate_columns(areas)}
 
 
-def roc_of(scored: Scored) -> Any:
+def roc_of(scored: Scored) -> Roc | MulticlassRoc:
     return Roc(scored) if scored.truth.classes == 2 else MulticlassRoc(scored)
 
 
-def roc(
-    truth: Any,
-    score: Any,
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> object: ...
+    def __array__(self) -> Array: ...
+
+
+# A frame is an array too, so the first of these takes it.
+@overload
+def roc(  # type: ignore[overload-overlap]
+    truth: ColumnLike,
+    score: NamedColumns | _HasColumns,
     *,
-    positive: Any = None,
-    weights: Any = None,
-    groups: Any = None,
+    positive: Label | None = ...,
+    weights: ColumnLike | None = ...,
+    groups: ColumnLike | None = ...,
+    level: float = ...,
+) -> Roc | MulticlassRoc: ...
+@overload
+def roc(
+    truth: ColumnLike,
+    score: ColumnLike,
+    *,
+    positive: Label | None = ...,
+    weights: ColumnLike | None = ...,
+    groups: ColumnLike | None = ...,
+    level: float = ...,
+) -> Roc: ...
+def roc(
+    truth: ColumnLike,
+    score: ColumnLike | NamedColumns,
+    *,
+    positive: Label | None = None,
+    weights: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
     level: float = LEVEL,
-) -> Any:
+) -> Roc | MulticlassRoc:
     """ROC analysis: a `Roc` for two classes, and a `MulticlassRoc` for more.
 
     Args:
@@ -333,6 +411,11 @@ def roc(
         weights: How much each row counts.
         groups: Rows that belong together. Intervals and tests then allow for that.
         level: The level of the intervals.
+
+    Examples:
+        >>> curve = fw.roc([0, 0, 0, 1, 1], [0.1, 0.2, 0.6, 0.4, 0.8])
+        >>> round(curve.auc.value, 3), round(curve.best_cutoff().threshold, 3)
+        (0.833, 0.3)
     """
     scored = Scored.from_arrays(truth, score, "score", positive, weights, groups, level)
     require_positive("A ROC curve", scored.truth.labels, scored.named)

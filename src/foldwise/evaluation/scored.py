@@ -1,14 +1,16 @@
 """Rows with their truth and one model's predictions: what every evaluation starts from."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.frames import is_pandas
+from foldwise.data.frames import ColumnLike, NamedColumns, is_pandas
+from foldwise.data.sample import Label
+from foldwise.display.document import Values
 from foldwise.errors import FoldwiseError
 from foldwise.inference.intervals import LEVEL, Estimate, checked_level, percentile, undefined
 from foldwise.metrics.arguments import Needs, coded, complete
@@ -35,12 +37,12 @@ class Scored:
     @classmethod
     def from_arrays(
         cls,
-        truth: Any,
-        prediction: Any,
+        truth: ColumnLike,
+        prediction: ColumnLike | NamedColumns,
         needs: Needs,
-        positive: Any,
-        weights: Any,
-        groups: Any,
+        positive: Label | None,
+        weights: ColumnLike | None,
+        groups: ColumnLike | None,
         level: float,
     ) -> "Scored":
         known, predictions, named = coded(truth, prediction, needs, positive, weights)
@@ -60,7 +62,14 @@ class Scored:
             units = None if units is None else units[counted]
         if units is not None:
             units = np.unique(units, return_inverse=True)[1]
-        return cls(known, predictions, named, units, is_pandas(truth), checked_level(level))
+        return cls(
+            known,
+            predictions,
+            named=named,
+            units=units,
+            pandas=is_pandas(truth),
+            level=checked_level(level),
+        )
 
     def __len__(self) -> int:
         return len(self.truth.y)
@@ -108,20 +117,25 @@ class Scored:
 
     def one_against_rest(self, place: int) -> "Scored":
         """One class of several, as the positive one of two."""
-        label, (response, score, probability) = self.truth.labels[place], self.predictions
+        label = self.truth.labels[place]
         truth = Truth(
-            (self.truth.y == place).astype(np.intp), (f"not {label}", label), 1, self.truth.weights
+            y=(self.truth.y == place).astype(np.intp),
+            labels=(f"not {label}", label),
+            positive=1,
+            weights=self.truth.weights,
         )
-        own = (None if values is None else values[..., place] for values in (score, probability))
-        return replace(
-            self, truth=truth, predictions=Predictions(response == place, *own), named=True
+        score, probability = self.predictions.score, self.predictions.probability
+        predictions = Predictions(
+            response=self.predictions.response == place,
+            score=None if score is None else score[..., place],
+            probability=None if probability is None else probability[..., place],
         )
+        return replace(self, truth=truth, predictions=predictions, named=True)
 
 
-def estimate_columns(estimates: dict[Any, Estimate], key: str) -> dict[str, list[Any]]:
-    """Estimates as a table."""
-    fields = {
-        name: [getattr(e, name) for e in estimates.values()]
+def estimate_columns(estimates: Collection[Estimate]) -> dict[str, Values]:
+    """Estimates as the columns of a table."""
+    return {
+        name: [getattr(estimate, name) for estimate in estimates]
         for name in ("value", "low", "high", "method")
     }
-    return {key: list(estimates), **fields}

@@ -1,8 +1,8 @@
 """The ways to draw splits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from foldwise.folds.splits import Method, Resamples, Split, check_splits, refuse
 
 _FOLDS = 2
 MOST_SPLITS = 100_000
+BootstrapMethod = Literal[
+    "out_of_bag", "632", ".632", "0.632", "632+", ".632+", "0.632+", "optimism"
+]
 _BOOTSTRAPS: dict[str, Method] = {
     "out_of_bag": "mean",
     "632": "632",
@@ -54,9 +57,19 @@ def by_fold(fold: Array, first_id: int = 0, repeat: int = 0) -> list[Split]:
 def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
     """Cross-validation: each row is held out once in each repeat.
 
-    Classes keep their shares. With `shuffle=False` the folds are blocks in the table's order.
+    Classes keep their shares, and groups stay whole.
+
+    Args:
+        v: The number of folds.
+        repeats: How many times the rows are dealt into folds.
+        shuffle: If False, the folds are blocks in the table's order.
+
+    Examples:
+        >>> fw.folds.vfold(5, repeats=2)
+        <folds: 5-fold cross-validation, repeated 2 times>
     """
-    v, repeats = whole_number("v", v, 2, MOST_SPLITS), whole_number("repeats", repeats, 1, 1000)
+    v = whole_number("v", v, 2, MOST_SPLITS)
+    repeats = whole_number("repeats", repeats, 1, 1000)
     if repeats > 1 and not shuffle:
         raise FoldwiseError("Unshuffled folds are the same every time. Shuffle, or use repeats=1.")
 
@@ -87,7 +100,11 @@ def _blocks(units: Units, v: int) -> Array:
     return np.maximum(-(-place * v // (len(units) - 1)) - 1, 0)[units.of_row]
 
 
-def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) -> Scheme:
+def bootstrap(
+    times: int = 25,
+    method: BootstrapMethod = "out_of_bag",
+    samples: Sequence[Sequence[int] | Array] | Array | None = None,
+) -> Scheme:
     """Fit on rows drawn with replacement, and score the rows that were not drawn.
 
     Args:
@@ -96,9 +113,9 @@ def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) 
             (Efron and Tibshirani 1997); or `"optimism"`, which corrects the training score.
         samples: Lists of row positions to use in place of random draws.
     """
-    method = str(method).lstrip("0.")
-    if method not in _BOOTSTRAPS:
-        raise unknown("bootstrap method", method, _BOOTSTRAPS)
+    kind = str(method).lstrip("0.")
+    if kind not in _BOOTSTRAPS:
+        raise unknown("bootstrap method", kind, _BOOTSTRAPS)
     times = whole_number("times", times if samples is None else len(samples), 2, MOST_SPLITS)
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
@@ -107,15 +124,21 @@ def bootstrap(times: int = 25, method: str = "out_of_bag", samples: Any = None) 
         splits = []
         for i in range(times):
             fit = _drawn_rows(units, rng) if samples is None else np.asarray(samples[i])
-            also = (fit, everything) if method == "optimism" else ()
-            splits.append(Split(i, i, np.setdiff1d(everything, fit), fit, also))
+            also = (fit, everything) if kind == "optimism" else ()
+            splits.append(
+                Split(
+                    i,
+                    repeat=i,
+                    held_out=np.setdiff1d(everything, fit),
+                    fitted=fit,
+                    also_scored=also,
+                )
+            )
         return splits if samples is None else check_splits(splits, sample)
 
-    label = (
-        "" if method == "out_of_bag" else f" ({method if method == 'optimism' else '.' + method})"
-    )
+    label = {"out_of_bag": "", "optimism": " (optimism)"}.get(kind, f" (.{kind})")
     return Scheme(
-        f"{times} bootstrap samples{label}", draw, _BOOTSTRAPS[method], reusable=samples is None
+        f"{times} bootstrap samples{label}", draw, _BOOTSTRAPS[kind], reusable=samples is None
     )
 
 
@@ -135,7 +158,12 @@ def _drawn_rows(units: Units, rng: np.random.Generator) -> Array:
 
 
 def monte_carlo(times: int = 25, test: float = 0.25) -> Scheme:
-    """Hold out a random share of the rows, several times over."""
+    """Hold out a random share of the rows, several times over.
+
+    Args:
+        times: How many splits to draw.
+        test: The share that each holds out.
+    """
     times = whole_number("times", times, 2, MOST_SPLITS)
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
@@ -146,7 +174,11 @@ def monte_carlo(times: int = 25, test: float = 0.25) -> Scheme:
 
 
 def validation(test: float = 0.25) -> Scheme:
-    """Hold out one share of the rows: the latest, if there is a time."""
+    """Hold out one share of the rows: the latest, if there is a time.
+
+    Args:
+        test: The share to hold out.
+    """
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
         fit, held_out = holdout(sample, test, rng)
@@ -190,7 +222,10 @@ def rolling(v: int = 10, window: int | None = None) -> Scheme:
     """Score each of `v` periods with a model fitted on what came before it.
 
     The rows are cut into `v + 1` periods of about equal size, and equal times stay together.
-    `window` limits a fit to that many periods; by default it uses the whole past.
+
+    Args:
+        v: The number of periods that are scored.
+        window: The most periods that a fit uses. By default it uses the whole past.
     """
     v = whole_number("v", v, 2, MOST_SPLITS)
     periods = v if window is None else whole_number("window", window, 1, v)

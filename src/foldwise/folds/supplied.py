@@ -2,8 +2,13 @@
 
 import copy
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import (
+    Protocol,
+    TypeAlias,
+    TypeGuard,
+    runtime_checkable,
+)
 
 import numpy as np
 
@@ -14,27 +19,46 @@ from foldwise.folds.schemes import Scheme, by_fold, rolling, vfold
 from foldwise.folds.splits import Split, check_splits
 
 
-def given(x: Any) -> Scheme:
-    """Your own splits: each row's fold number, or a list of `(fit, held_out)` positions.
+@runtime_checkable
+class Splitter(Protocol):
+    """A scikit-learn splitter."""
 
-    Several lists of fold numbers are repeats. A scikit-learn splitter is accepted too.
+    def split(
+        self, x: Array, y: Array, groups: Array | None, /
+    ) -> Iterable[tuple[Array, Array]]: ...
+
+    def get_n_splits(self) -> int: ...
+
+
+# A number of folds, a scheme, or whatever `given` takes.
+FoldsLike: TypeAlias = int | Scheme | Splitter | Iterable[object]
+
+
+def given(x: Splitter | Iterable[object]) -> Scheme:
+    """Your own splits. They are refused if they part a group or train on the future.
+
+    Args:
+        x: Each row's fold number; several such lists, as repeats; a list of `(fit, held_out)`
+            positions; or a scikit-learn splitter.
     """
-    splitter = hasattr(x, "split") and hasattr(x, "get_n_splits")
-    listed = [] if splitter else list(x)
+    listed = [] if isinstance(x, Splitter) else list(x)
+    pairs = [item for item in listed if _is_pair(item)]
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
-        if splitter:
+        if isinstance(x, Splitter):
             splits = from_pairs(_ask_splitter(x, sample, int(rng.integers(2**31))))
-        elif listed and all(_is_pair(item) for item in listed):
-            splits = from_pairs(listed)
+        elif pairs and len(pairs) == len(listed):
+            splits = from_pairs(pairs)
         else:
             splits = _from_fold_numbers(np.atleast_2d(np.asarray(listed)), len(sample))
         return check_splits(splits, sample)
 
-    return Scheme(type(x).__name__ if splitter else "given splits", draw, reusable=splitter)
+    if isinstance(x, Splitter):
+        return Scheme(type(x).__name__, draw)
+    return Scheme("given splits", draw, reusable=False)
 
 
-def _is_pair(item: Any) -> bool:
+def _is_pair(item: object) -> TypeGuard[Sequence[Array]]:
     return isinstance(item, tuple | list) and len(item) == 2 and all(np.ndim(p) == 1 for p in item)
 
 
@@ -50,7 +74,7 @@ def _from_fold_numbers(folds: Array, rows: int) -> list[Split]:
     return splits
 
 
-def from_pairs(pairs: Iterable[Any]) -> list[Split]:
+def from_pairs(pairs: Iterable[Sequence[Array]]) -> list[Split]:
     """A new repeat begins wherever a row is held out again."""
     splits, repeat = [], 0
     seen: set[int] = set()
@@ -63,10 +87,10 @@ def from_pairs(pairs: Iterable[Any]) -> list[Split]:
     return splits
 
 
-def _ask_splitter(splitter: Any, sample: Sample, seed: int) -> list[tuple[Array, Array]]:
+def _ask_splitter(splitter: Splitter, sample: Sample, seed: int) -> list[tuple[Array, Array]]:
     if getattr(splitter, "random_state", 0) is None:
         splitter = copy.copy(splitter)
-        splitter.random_state = seed
+        vars(splitter)["random_state"] = seed
     # Splitters take the order of the rows for the order of time.
     order = (
         np.arange(len(sample)) if sample.time is None else np.argsort(sample.time, kind="stable")
@@ -81,15 +105,13 @@ def _ask_splitter(splitter: Any, sample: Sample, seed: int) -> list[tuple[Array,
     return [(order[fit], order[held_out]) for fit, held_out in pairs]
 
 
-def as_scheme(folds: Any, timed: bool) -> Scheme:
+def as_scheme(folds: FoldsLike, timed: bool) -> Scheme:
     """A scheme from what a user passed as `folds`."""
     if isinstance(folds, Scheme):
         return folds
     if isinstance(folds, int | np.integer):
         return rolling(int(folds)) if timed else vfold(int(folds))
-    if isinstance(folds, str) or not (
-        isinstance(folds, Iterable) or hasattr(folds, "get_n_splits")
-    ):
+    if isinstance(folds, str) or not isinstance(folds, Iterable | Splitter):
         raise FoldwiseError(
             f"Cannot split rows by {folds!r}. Give a number of folds, a scheme such as "
             "fw.folds.vfold(10), or a scikit-learn splitter."

@@ -103,7 +103,11 @@ class Importance(Result):
         columns = {name: values[:top] for name, values in self.columns().items()}
         if kind == "ranked":
             return features.ranked(
-                columns, "importance, 0 to 100" if self.scaled else "importance", ax
+                columns["feature"],
+                np.array(columns["importance"]),
+                (np.array(columns["low"]), np.array(columns["high"])) if "low" in columns else None,
+                "importance, 0 to 100" if self.scaled else "importance",
+                ax,
             )
         if kind != "responses":
             raise unknown("plot", kind, ["ranked", "responses"])

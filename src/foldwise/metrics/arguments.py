@@ -1,14 +1,21 @@
 """Check and code the plain arrays that a user passes to a metric."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns
-from foldwise.data.frames import check_alignment, to_frame, to_series
+from foldwise.data.frames import (
+    ColumnLike,
+    NamedColumns,
+    check_alignment,
+    to_frame,
+    to_series,
+)
+from foldwise.data.sample import Label
 from foldwise.data.target import class_labels, label_names, positive_label, yes_no_pair
 from foldwise.errors import FoldwiseError, listing
 from foldwise.metrics.predictions import Predictions, Truth
@@ -16,7 +23,15 @@ from foldwise.metrics.predictions import Predictions, Truth
 Needs = Literal["number", "label", "score", "probability", "any"]
 
 
-def require_positive(what: str, labels: Sequence[Any], named: bool) -> None:
+class Coded(NamedTuple):
+    """The truth and one candidate's predictions."""
+
+    truth: Truth
+    predictions: Predictions
+    named: bool  # whether the positive class was named, or is plain from the labels
+
+
+def require_positive(what: str, labels: Sequence[Label], named: bool) -> None:
     if len(labels) == 2 and not named:
         raise FoldwiseError(
             f"{what} depends on which class is positive: {listing(labels[:1])} or "
@@ -25,25 +40,30 @@ def require_positive(what: str, labels: Sequence[Any], named: bool) -> None:
 
 
 def coded(
-    truth: Any, prediction: Any, needs: Needs, positive: Any, weights: Any
-) -> tuple[Truth, Predictions, bool]:
-    """The truth and one candidate's predictions, and whether the positive class is known."""
+    truth: ColumnLike,
+    prediction: ColumnLike | NamedColumns,
+    needs: Needs,
+    positive: Label | None,
+    weights: ColumnLike | None,
+) -> Coded:
+    """Check a user's arrays, and turn their labels into places."""
     check_alignment(truth, prediction, "the truth and of the prediction")
     check_alignment(truth, weights, "the truth and of the weights")
     actual = complete(truth, "truth")
     each = None if weights is None else checked_weights(weights, len(actual))
     if needs == "number":
         predicted = as_numbers(prediction, "prediction", len(actual))
-        return Truth(columns.numbers(actual), weights=each), Predictions(predicted[None]), False
+        known = Truth(columns.numbers(actual), weights=each)
+        return Coded(known, Predictions(predicted[None]), named=False)
     if needs in ("score", "probability"):
         return _coded_scores(actual, prediction, needs, positive, each)
     called = complete(prediction, "prediction", len(actual))
     labels, place = _classes([actual, called], positive)
     known = Truth(places(actual, labels), labels, 1 if place is None else place, each)
-    return known, Predictions(places(called, labels)[None]), place is not None
+    return Coded(known, Predictions(places(called, labels)[None]), named=place is not None)
 
 
-def complete(values: Any, name: str, rows: int | None = None) -> pl.Series:
+def complete(values: ColumnLike | NamedColumns, name: str, rows: int | None = None) -> pl.Series:
     """A column with no blanks, of the right length."""
     series = to_series(values, name)
     if rows is not None and len(series) != rows:
@@ -60,11 +80,11 @@ def complete(values: Any, name: str, rows: int | None = None) -> pl.Series:
     return series
 
 
-def as_numbers(values: Any, name: str, rows: int) -> Array:
+def as_numbers(values: ColumnLike | NamedColumns, name: str, rows: int) -> Array:
     return columns.numbers(complete(values, name, rows))
 
 
-def _as_scores(values: Any, rows: int) -> Array:
+def _as_scores(values: ColumnLike | NamedColumns, rows: int) -> Array:
     """An infinite score, such as the log-odds of a certainty, has a rank like any other."""
     series = complete(values, "prediction", rows)
     return (
@@ -72,14 +92,14 @@ def _as_scores(values: Any, rows: int) -> Array:
     )
 
 
-def checked_weights(weights: Any, rows: int) -> Array:
+def checked_weights(weights: ColumnLike, rows: int) -> Array:
     values = as_numbers(weights, "weight", rows)
     if values.min() < 0 or not values.any():
         raise FoldwiseError("Weights cannot be negative, or all 0. Correct them.")
     return values
 
 
-def places(series: pl.Series, labels: tuple[Any, ...]) -> Array:
+def places(series: pl.Series, labels: tuple[Label, ...]) -> Array:
     """Each value's place among the labels."""
     if series.dtype.is_integer() and labels == tuple(range(len(labels))):
         return series.to_numpy()
@@ -88,7 +108,7 @@ def places(series: pl.Series, labels: tuple[Any, ...]) -> Array:
     return columns.level_codes(_alike(series, labels), label_names(labels)).astype(np.intp)
 
 
-def _alike(series: pl.Series, labels: Sequence[Any]) -> pl.Series:
+def _alike(series: pl.Series, labels: Sequence[Label]) -> pl.Series:
     """True and 1 are one label."""
     return (
         series.cast(pl.Int8)
@@ -97,7 +117,9 @@ def _alike(series: pl.Series, labels: Sequence[Any]) -> pl.Series:
     )
 
 
-def _classes(series: list[pl.Series], positive: Any) -> tuple[tuple[Any, ...], int | None]:
+def _classes(
+    series: list[pl.Series], positive: Label | None
+) -> tuple[tuple[Label, ...], int | None]:
     """The labels that occur, and the place of the positive one if it is known."""
     found = [columns.distinct(column) for column in series]
     if len({columns.is_text(values) for values in found}) > 1:
@@ -126,33 +148,47 @@ def _classes(series: list[pl.Series], positive: Any) -> tuple[tuple[Any, ...], i
 
 
 def _coded_scores(
-    actual: pl.Series, prediction: Any, needs: Needs, positive: Any, weights: Array | None
-) -> tuple[Truth, Predictions, bool]:
+    actual: pl.Series,
+    prediction: ColumnLike | NamedColumns,
+    needs: Needs,
+    positive: Label | None,
+    weights: Array | None,
+) -> Coded:
     labels, place = _classes([actual], positive)
     if isinstance(prediction, Mapping) or hasattr(prediction, "columns"):
         labels, matrix = _by_label(prediction, actual)
         chosen = positive_label(labels, positive)
         place = None if chosen is None else labels.index(chosen)
-        named, score = place is not None or matrix.shape[1] == 2, matrix
+        named = place is not None or matrix.shape[1] == 2
+        score = matrix
         if len(labels) == 2:
             score = matrix[:, 1 if place is None else place]
-    elif len(labels) > 2 or (np.ndim(prediction) == 2 and np.shape(prediction)[1] > 1):
+    elif len(labels) > 2 or (_has_several_columns(prediction)):
         raise FoldwiseError(
             f"Cannot tell which of the classes {listing(labels)} the scores are for. Give a frame "
             "or dict keyed by label; with two classes, one array for the positive class will do."
         )
     else:
-        named, score = place is not None, _as_scores(prediction, len(actual))
+        named = place is not None
+        score = _as_scores(prediction, len(actual))
     if needs == "probability":
         _check_probabilities(score)
     truth = Truth(places(actual, labels), labels, 1 if place is None else place, weights)
     scores = score[None]
-    return truth, Predictions(np.zeros((1, len(actual)), np.int8), scores, scores), named
+    return Coded(truth, Predictions(np.zeros((1, len(actual)), np.int8), scores, scores), named)
 
 
-def _by_label(prediction: Any, actual: pl.Series) -> tuple[tuple[Any, ...], Array]:
+def _has_several_columns(values: ColumnLike) -> bool:
+    shape = np.asarray(values).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _by_label(
+    prediction: ColumnLike | NamedColumns, actual: pl.Series
+) -> tuple[tuple[Label, ...], Array]:
     """Columns named by label, or `p_<label>` as `predict` gives them."""
-    frame, occurring = to_frame(prediction), class_labels(columns.distinct(actual), declared=True)
+    frame = to_frame(prediction)
+    occurring = class_labels(columns.distinct(actual), declared=True)
     names = label_names(occurring)
     prefix = "" if set(names) <= set(frame.columns) else "p_"
     keys = [name.removeprefix(prefix) for name in frame.columns if name.startswith(prefix)]

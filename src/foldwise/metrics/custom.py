@@ -3,24 +3,32 @@
 import inspect
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import (
+    Any,
+    Literal,
+    TypeAlias,
+    get_args,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.sample import Label
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.metrics.draws import Draws
-from foldwise.metrics.metric import METRICS, Function, Metric
+from foldwise.metrics.metric import METRICS, Better, Function, Metric
 from foldwise.metrics.predictions import Predictions, Truth, all_classes
 
-_KINDS = ("number", "label", "score", "probability")
+PredictionKind = Literal["number", "label", "score", "probability"]
+# A metric's name, the metric, or a scikit-learn scorer.
+MetricLike: TypeAlias = str | Metric | Callable[..., float]
 
 
 def custom(
     function: Callable[..., float],
     *,
-    needs: str | None = None,
-    better: str | None = None,
+    needs: PredictionKind | None = None,
+    better: Better | None = None,
     name: str | None = None,
 ) -> Metric:
     """Make a metric of `function(truth, prediction)`, which may also take `weights=`.
@@ -31,9 +39,16 @@ def custom(
         needs: The kind of prediction: `"number"`, `"label"`, `"score"` or `"probability"`.
         better: `"higher"` or `"lower"`.
         name: What to call it in tables. By default, the function's name.
+
+    Examples:
+        >>> def worst(truth, predicted):
+        ...     return abs(truth - predicted).max()
+        >>> metric = fw.metrics.custom(worst, needs="number", better="lower")
+        >>> metric([1, 2, 3], [1, 2, 5])
+        2.0
     """
     name = name or getattr(function, "__name__", "custom").strip("<>")
-    if better not in ("higher", "lower") or needs not in _KINDS:
+    if better not in ("higher", "lower") or needs is None or needs not in get_args(PredictionKind):
         raise FoldwiseError(
             f'The metric "{name}" must declare its direction and what it scores: '
             'fw.metrics.custom(function, better="higher" or "lower", '
@@ -48,8 +63,8 @@ def custom(
     return Metric(
         name,
         one_at_a_time(score),
-        needs,  # type: ignore[arg-type]
-        better,  # type: ignore[arg-type]
+        needs,
+        better,
         uses_positive=needs in ("score", "probability"),
         uses_weights=weighted,
     )
@@ -59,7 +74,9 @@ def _labelled(truth: Truth, values: Array) -> Array:
     return np.array(truth.labels)[values] if truth.labels else values
 
 
-def _as_given(truth: Truth, predictions: Predictions, needs: str) -> Any:
+def _as_given(
+    truth: Truth, predictions: Predictions, needs: PredictionKind
+) -> Array | dict[Label, Array]:
     if needs in ("number", "label"):
         return _labelled(truth, predictions.response[0])
     values = getattr(predictions, needs)[0]
@@ -91,20 +108,22 @@ def one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
 
 
 @cache
-def _replays() -> tuple[Any, Any]:
+def _replays() -> tuple[type, ...]:
     """A scorer wants an estimator. These give back whatever answers they are passed."""
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
     return tuple(
         type("Replay", (kind, BaseEstimator), {}) for kind in (RegressorMixin, ClassifierMixin)
-    )  # type: ignore[return-value]
+    )
 
 
-def replayed(scorer: Any, truth: Truth, predictions: Predictions, decisions: bool = False) -> float:
+def replayed(
+    scorer: Callable[..., float], truth: Truth, predictions: Predictions, decisions: bool = False
+) -> float:
     """A scikit-learn scorer's value for one candidate. With `decisions`, it may use the scores."""
     replay = _replays()[bool(truth.labels)]()
 
-    def predict(_: Any) -> Array:
+    def predict(_: object) -> Array:
         return _labelled(truth, predictions.response[0])
 
     # A scorer goes by a method's own name, so these cannot be lambdas.
@@ -114,13 +133,13 @@ def replayed(scorer: Any, truth: Truth, predictions: Predictions, decisions: boo
         replay.classes_ = np.array(truth.labels)[order]
     if (shares := predictions.probability) is not None:
 
-        def predict_proba(_: Any) -> Array:
+        def predict_proba(_: object) -> Array:
             return all_classes(shares[0], truth.positive)[:, order]
 
         replay.predict_proba = predict_proba
     if decisions and (scores := predictions.score) is not None and scores is not shares:
 
-        def decision_function(_: Any) -> Array:
+        def decision_function(_: object) -> Array:
             return scores[0]
 
         replay.decision_function = decision_function
@@ -136,7 +155,7 @@ def _from_scorer(scorer: Any) -> Metric:
     )
 
 
-def as_metric(metric: Any) -> Metric:
+def as_metric(metric: MetricLike) -> Metric:
     """A metric from a name, a `Metric` or a scikit-learn scorer."""
     if isinstance(metric, Metric):
         return metric

@@ -1,7 +1,6 @@
 """Bootstrap draws, as weights. A metric then scores all the draws in one pass."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class Draws:
     def __len__(self) -> int:
         return self.counts.shape[1]
 
-    def __getitem__(self, rows: Any) -> "Draws":
+    def __getitem__(self, rows: Array | slice) -> "Draws":
         return Draws(self.unit[rows], self.counts, None if self.each is None else self.each[rows])
 
     def compact(self) -> "Draws":
@@ -52,7 +51,7 @@ class Draws:
             sums = by_unit @ self.counts
         return sums.reshape(*values.shape[:-1], len(self))
 
-    def tally(self, places: Array, size: int, repeats: int) -> Array:
+    def histogram(self, places: Array, size: int, repeats: int) -> Array:
         """The weight at each of `size` places, for each draw.
 
         `places` lists the rows `repeats` times.

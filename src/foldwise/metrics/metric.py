@@ -3,11 +3,18 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import (
+    Literal,
+    SupportsIndex,
+    TypedDict,
+    Unpack,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.frames import ColumnLike, NamedColumns
+from foldwise.data.sample import Label
 from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FoldwiseError, FoldwiseWarning
 from foldwise.metrics.arguments import Needs, coded, require_positive
@@ -17,9 +24,19 @@ from foldwise.metrics.sums import Weights, magnitude
 
 # (truth, predictions, draws) to a value for each candidate, and for each draw if there are any.
 Function = Callable[[Truth, Predictions, Draws | None], Array]
+Better = Literal["higher", "lower"]
 
 METRICS: dict[str, "Metric"] = {}
 OUT_OF_RANGE = "too large or too small to hold in a number. Rescale the values, or use mae."
+
+
+class Facts(TypedDict, total=False):
+    """The fields of a `Metric` that a built-in one declares beside its formula."""
+
+    better: Better
+    bounds: tuple[float, float]
+    undefined: str
+    uses_positive: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +46,7 @@ class Metric:
     name: str
     function: Function
     needs: Needs
-    better: Literal["higher", "lower"]
+    better: Better
     bounds: tuple[float, float] = (-np.inf, np.inf)
     undefined: str = "it is not a number"
     uses_positive: bool = False
@@ -38,7 +55,7 @@ class Metric:
     def __repr__(self) -> str:
         return f"<metric {self.name}: {self.better} is better>"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """A built-in metric is the same object in every process."""
         return (_built_in, (self.name,)) if self.builtin else super().__reduce_ex__(protocol)
 
@@ -68,9 +85,26 @@ class Metric:
         return value
 
     def __call__(
-        self, truth: Any, prediction: Any, *, positive: Any = None, weights: Any = None
+        self,
+        truth: ColumnLike,
+        prediction: ColumnLike | NamedColumns,
+        *,
+        positive: Label | None = None,
+        weights: ColumnLike | None = None,
     ) -> float:
-        """Score plain arrays. An undefined score is NaN, with a warning that gives the reason."""
+        """Score plain arrays. An undefined score is NaN, with a warning that gives the reason.
+
+        Args:
+            truth: The true numbers or labels.
+            prediction: Numbers or labels. Scores and probabilities are one array for the positive
+                class, or a frame or dict keyed by label.
+            positive: Which of two classes is the event.
+            weights: How much each row counts.
+
+        Examples:
+            >>> fw.metrics.auc([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+            0.75
+        """
         known, predictions, named = coded(truth, prediction, self.needs, positive, weights)
         if self.uses_positive or self.needs in ("score", "probability"):
             require_positive(self.name, known.labels, named)
@@ -87,9 +121,11 @@ def _built_in(name: str) -> Metric:
     return METRICS[name]
 
 
-def register(name: str, doc: str | None, function: Function, **facts: Any) -> Metric:
+def register(
+    name: str, doc: str | None, function: Function, needs: Needs, **facts: Unpack[Facts]
+) -> Metric:
     """Add a built-in metric."""
-    METRICS[name] = metric = Metric(name, function, **facts)
+    METRICS[name] = metric = Metric(name, function, needs, **facts)
     object.__setattr__(metric, "__doc__", doc)
     return metric
 

@@ -1,19 +1,19 @@
 """What a metric compares: the truth, and the predictions of one or more candidates."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Label, Sample
 
 
 class Truth(NamedTuple):
     """The target of some rows: numbers, or places in `labels`."""
 
     y: Array
-    labels: tuple[Any, ...] = ()
+    labels: tuple[Label, ...] = ()
     positive: int = 1
     weights: Array | None = None
     positions: Array | None = None  # in the table as the user gave it
@@ -28,8 +28,8 @@ class Truth(NamedTuple):
 
     def rows(self, positions: Array | slice) -> "Truth":
         weights = None if self.weights is None else self.weights[positions]
-        own = None if self.positions is None else self.positions[positions]
-        return Truth(self.y[positions], self.labels, self.positive, weights, own)
+        in_table = None if self.positions is None else self.positions[positions]
+        return Truth(self.y[positions], self.labels, self.positive, weights, in_table)
 
 
 class Predictions(NamedTuple):
@@ -57,15 +57,17 @@ class Predictions(NamedTuple):
         if len(parts) == 1:
             return parts[0]
 
-        def joined(arrays: list[Any]) -> Any:
-            return None if any(a is None for a in arrays) else np.concatenate(arrays, axis)
+        def joined(arrays: list[Array | None]) -> Array | None:
+            present = [array for array in arrays if array is not None]
+            return np.concatenate(present, axis) if len(present) == len(arrays) else None
 
-        response, score = joined([p.response for p in parts]), joined([p.score for p in parts])
+        response = np.concatenate([part.response for part in parts], axis)
+        score = joined([part.score for part in parts])
         if all(part.probability is part.score for part in parts):
             return cls(response, score, score)
         return cls(response, score, joined([part.probability for part in parts]))
 
-    def candidates(self, places: Any) -> "Predictions":
+    def candidates(self, places: Array | list[int] | slice) -> "Predictions":
         return self.mapped(lambda array: array[places])
 
     def rows(self, positions: Array | slice) -> "Predictions":

@@ -1,29 +1,34 @@
 """Metrics for scores and class probabilities."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import (
+    Literal,
+    Unpack,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.metrics.draws import Draws
-from foldwise.metrics.metric import Metric, register, row_weights
+from foldwise.metrics.metric import Facts, Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
-from foldwise.metrics.sums import Weights, mean, ratio, running, tally
+from foldwise.metrics.sums import Weights, histogram, mean, ratio, running
 
 # In bootstrap draws, neighbouring positives share a bin past this many. It moves an area by 1e-5.
 _MOST_BINS = 256
 _BLOCK = 1024
-Formula = Callable[[Truth, Array, Weights], Any]
+Formula = Callable[[Truth, Array, Weights], Array]
 
 
-def _metric(**facts: Any) -> Callable[[Formula], Metric]:
+def _metric(
+    needs: Literal["score", "probability"], **facts: Unpack[Facts]
+) -> Callable[[Formula], Metric]:
     def declare(formula: Formula) -> Metric:
-        def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Any:
-            values = getattr(predictions, facts["needs"])
+        def function(truth: Truth, predictions: Predictions, draws: Draws | None) -> Array:
+            values = getattr(predictions, needs)
             return formula(truth, values, row_weights(truth, draws))
 
-        return register(formula.__name__, formula.__doc__, function, **facts)
+        return register(formula.__name__, formula.__doc__, function, needs, **facts)
 
     return declare
 
@@ -32,7 +37,7 @@ def _undefined(score: Array, weights: Weights) -> Array:
     return np.full((len(score), len(weights)) if isinstance(weights, Draws) else len(score), np.nan)
 
 
-def _places(ordered: Array, scores: Array, side: Any) -> Array:
+def _places(ordered: Array, scores: Array, side: Literal["left", "right"]) -> Array:
     return np.array([np.searchsorted(a, b, side) for a, b in zip(ordered, scores, strict=True)])
 
 
@@ -54,7 +59,7 @@ def sorted_wins(positives: Array, negatives: Array) -> Array:
     return wins
 
 
-def area(score: Array, first: Array, second: Array, weights: Weights) -> Any:
+def area(score: Array, first: Array, second: Array, weights: Weights) -> Array:
     """The chance that a row of the mask `first` outscores one of `second`. A tie counts half."""
     sizes = int(np.count_nonzero(first)), int(np.count_nonzero(second))
     if not all(sizes):
@@ -71,8 +76,8 @@ def area(score: Array, first: Array, second: Array, weights: Weights) -> Any:
     order, stride = np.argsort(high), _stride(sizes[0], weights)
     high, size = np.take_along_axis(high, order, 1), sizes[0] // stride + 2
     places = np.concatenate([_places(high, low, "left"), _places(high, low, "right")], axis=1)
-    beaten = running(tally((places + stride // 2) // stride, size, weights[second], repeats=2))
-    ranked = tally(np.argsort(order) // stride, size, weights[first])
+    beaten = running(histogram((places + stride // 2) // stride, size, weights[second], repeats=2))
+    ranked = histogram(np.argsort(order) // stride, size, weights[first])
     wins = np.einsum("ij...,ij...->i...", beaten, ranked)
     return ratio(wins, beaten[:1, -1] * ranked[:1].sum(1))
 
@@ -81,7 +86,7 @@ def _stride(positives: int, weights: Weights) -> int:
     return -(-positives // _MOST_BINS) if isinstance(weights, Draws) else 1
 
 
-def _precision_area(score: Array, positive: Array, weights: Weights) -> Any:
+def _precision_area(score: Array, positive: Array, weights: Weights) -> Array:
     if not positive.any():
         return _undefined(score, weights)
     weights = np.ones(len(positive)) if weights is None else weights
@@ -90,13 +95,13 @@ def _precision_area(score: Array, positive: Array, weights: Weights) -> Any:
     cutoffs = cutoffs[:, (cutoffs.shape[1] - 1) % stride :: stride]
     # Each row falls in the bin of the highest positive score that it reaches.
     places, size = _places(cutoffs, -score, "left"), cutoffs.shape[1] + 1
-    found = tally(places[:, positive], size, weights[positive])
-    precision = np.nan_to_num(running(found.copy()) / running(tally(places, size, weights)))
+    found = histogram(places[:, positive], size, weights[positive])
+    precision = np.nan_to_num(running(found.copy()) / running(histogram(places, size, weights)))
     return ratio((found * precision).sum(1), found.sum(1))
 
 
 @_metric(needs="score", better="higher", bounds=(0, 1), undefined="a class has no rows")
-def auc(truth: Truth, score: Array, weights: Weights) -> Any:
+def auc(truth: Truth, score: Array, weights: Weights) -> Array:
     """Area under the ROC curve; for more classes, the mean over pairs (Hand and Till 2001).
 
     A higher score means positive. The direction is never guessed, so the area can be under 0.5.
@@ -111,7 +116,7 @@ def auc(truth: Truth, score: Array, weights: Weights) -> Any:
         for b in range(truth.classes)
         if a != b
     )
-    return sum(areas) / (truth.classes * (truth.classes - 1))
+    return np.sum(list(areas), axis=0) / (truth.classes * (truth.classes - 1))
 
 
 @_metric(
@@ -121,12 +126,12 @@ def auc(truth: Truth, score: Array, weights: Weights) -> Any:
     undefined="no row is positive",
     uses_positive=True,
 )
-def average_precision(truth: Truth, score: Array, weights: Weights) -> Any:
+def average_precision(truth: Truth, score: Array, weights: Weights) -> Array:
     """Precision averaged over the positive rows; for more classes, the mean over classes."""
     if truth.classes == 2:
         return _precision_area(score, truth.y == truth.positive, weights)
     areas = (_precision_area(score[..., k], truth.y == k, weights) for k in range(truth.classes))
-    return sum(areas) / truth.classes
+    return np.sum(list(areas), axis=0) / truth.classes
 
 
 def _of_true_class(truth: Truth, probability: Array) -> Array:
@@ -136,14 +141,14 @@ def _of_true_class(truth: Truth, probability: Array) -> Array:
 
 
 @_metric(needs="probability", better="lower", bounds=(0, np.inf))
-def log_loss(truth: Truth, probability: Array, weights: Weights) -> Any:
+def log_loss(truth: Truth, probability: Array, weights: Weights) -> Array:
     """Mean negative log probability of the true class, kept 2.2e-16 away from 0 and 1."""
     tiny = np.finfo(float).eps
     return mean(-np.log(np.clip(_of_true_class(truth, probability), tiny, 1 - tiny)), weights)
 
 
 @_metric(needs="probability", better="lower", bounds=(0, 2))
-def brier(truth: Truth, probability: Array, weights: Weights) -> Any:
+def brier(truth: Truth, probability: Array, weights: Weights) -> Array:
     """Mean squared error of the probabilities; for more classes, summed over them (R halves it)."""
     right = _of_true_class(truth, probability)
     wrong = 0 if truth.classes == 2 else (probability**2).sum(-1) - right**2

@@ -4,7 +4,7 @@
 so one definition of a metric serves tuning, evaluation and the bootstrap.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from foldwise.metrics.draws import Draws
 Weights: TypeAlias = Array | Draws | None
 
 
-def mean(values: Array, weights: Weights) -> Any:
+def mean(values: Array, weights: Weights) -> Array:
     """Average over the last axis."""
     if isinstance(weights, Draws):
         return weights.total(values) / weights.total(np.ones(values.shape[-1]))
     return values.mean(-1) if weights is None else values @ weights / weights.sum()
 
 
-def tally(bins: Array, size: int, weights: Weights, repeats: int = 1) -> Array:
+def histogram(bins: Array, size: int, weights: Weights, repeats: int = 1) -> Array:
     """For each candidate (a row of `bins`), the weight in each of `size` bins.
 
     `bins` may list all the rows several times over.
@@ -29,7 +29,7 @@ def tally(bins: Array, size: int, weights: Weights, repeats: int = 1) -> Array:
     candidates = len(bins)
     places = (bins + size * np.arange(candidates)[:, None] if candidates > 1 else bins).ravel()
     if isinstance(weights, Draws):
-        sums = weights.tally(places.astype(np.intp), candidates * size, candidates * repeats)
+        sums = weights.histogram(places.astype(np.intp), candidates * size, candidates * repeats)
         return sums.reshape(candidates, size, -1)
     each = None if weights is None else np.tile(weights, candidates * repeats)
     return np.bincount(places, each, candidates * size).reshape(-1, size).astype(float)
@@ -54,7 +54,7 @@ def magnitude(values: Array) -> Array:
     return np.ldexp(0.5, np.frexp(largest)[1])
 
 
-def deviation(values: Array) -> Any:
+def deviation(values: Array) -> Array:
     """The standard deviation of the finite values on the last axis; NaN if there are under two."""
     known = np.isfinite(values)
     count = known.sum(-1)
@@ -79,6 +79,6 @@ def quantiles(values: Array, shares: Array, weights: Array | None) -> Array:
     return below + places % 1 * (above - below)
 
 
-def ratio(above: Any, below: Any) -> Any:
+def ratio(above: Array | float, below: Array | float) -> Array:
     """Division in which anything over zero is undefined, never infinite."""
     return above / np.where(below == 0, np.nan, below)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import Container
 
 from foldwise.arrays import Array
 from foldwise.display.plots.style import (
@@ -20,24 +22,25 @@ from foldwise.display.plots.style import (
 )
 
 
-def box(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
+def box(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
     ax = axes(ax, f"{metric} on each split", "", tall(len(scores) + 2))
-    style = {"medianprops": {"color": colour(1), "linewidth": 2}, "flierprops": {"markersize": 4}}
     ax.boxplot(
         list(scores.values()),
         positions=range(len(scores)),
         orientation="horizontal",
         widths=0.5,
-        **style,
+        medianprops={"color": colour(1), "linewidth": 2},
+        flierprops={"markersize": 4},
     )
     name_rows(ax, list(scores))
     return ax
 
 
-def density(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
+def density(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
     from scipy.stats import gaussian_kde
 
-    ax, handles = axes(ax, f"{metric} on each split", "density"), []
+    ax = axes(ax, f"{metric} on each split", "density")
+    handles: list[Artist | Container] = []
     everything = np.concatenate(list(scores.values()))
     grid = np.linspace(
         everything.min() - 0.2 * np.ptp(everything),
@@ -56,7 +59,7 @@ def density(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
     return ax
 
 
-def paired(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
+def paired(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
     """A line for each split, across the models."""
     ax = axes(ax, f"{metric} on each split, and its mean", "", tall(len(scores) + 4))
     values = np.array(list(scores.values()))
@@ -66,7 +69,7 @@ def paired(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
     return ax
 
 
-def scatter_matrix(scores: Mapping[str, Array], metric: str, ax: Any) -> Any:
+def scatter_matrix(scores: Mapping[str, Array], metric: str, ax: Axes | Array | None) -> Array:
     """Each pair of models, split by split. Returns the array of axes."""
     names, size = list(scores), len(scores) - 1
     grid = (

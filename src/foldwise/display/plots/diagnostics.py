@@ -1,10 +1,12 @@
 """Plots of predictions against the truth, for classes and for numbers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.container import Container
 
 from foldwise.arrays import Array
 from foldwise.display.document import number
@@ -20,7 +22,7 @@ _TITLES = {
 _MOST_DOTS = 20_000
 
 
-def heat_map(counts: Array, labels: Sequence[str], ax: Any) -> Any:
+def heat_map(counts: Array, labels: Sequence[str], ax: Axes | None) -> Axes:
     side = min(3.4 + 0.4 * len(labels), 14)
     ax = axes(ax, "predicted", "truth", (side + 1, side))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
@@ -45,12 +47,13 @@ def heat_map(counts: Array, labels: Sequence[str], ax: Any) -> Any:
 
 
 def curves(
-    named: Mapping[str, Mapping[str, Array]], cutoffs: Array, prevalence: float, ax: Any
-) -> Any:
+    named: Mapping[str, Mapping[str, Array]], cutoffs: Array, prevalence: float, ax: Axes | None
+) -> Axes:
     """Each curve is two measures by name. A lone curve is coloured by its cutoffs."""
     names = list(next(iter(named.values())))
     x_name, y_name = names[0], names[-1]
-    ax, handles = axes(ax, _TITLES.get(x_name, x_name), _TITLES.get(y_name, y_name), (5.8, 4.8)), []
+    ax = axes(ax, _TITLES.get(x_name, x_name), _TITLES.get(y_name, y_name), (5.8, 4.8))
+    handles: list[Artist | Container] = []
     for i, measures in enumerate(named.values()):
         kept = np.unique(np.linspace(0, len(measures[x_name]) - 1, _MOST_POINTS).astype(int))
         points = np.column_stack([measures[x_name][kept], measures[y_name][kept]]).astype(float)
@@ -73,8 +76,9 @@ def curves(
     return ax
 
 
-def calibration(named: Mapping[str, Mapping[str, Any]], ax: Any) -> Any:
-    ax, handles = axes(ax, "predicted probability", "observed share", (5.2, 4.8)), []
+def calibration(named: Mapping[str, Mapping[str, Array]], ax: Axes | None) -> Axes:
+    ax = axes(ax, "predicted probability", "observed share", (5.2, 4.8))
+    handles: list[Artist | Container] = []
     ax.plot((0, 1), (0, 1), color=GREY, linestyle=":", linewidth=1)
     for i, bins in enumerate(named.values()):
         ax.vlines(bins["predicted"], bins["low"], bins["high"], color=colour(i), alpha=0.5)
@@ -83,7 +87,7 @@ def calibration(named: Mapping[str, Mapping[str, Any]], ax: Any) -> Any:
     return ax
 
 
-def _dots(ax: Any, x: Array, y: Array, shade: str, weights: Array | None) -> Any:
+def _dots(ax: Axes, x: Array, y: Array, shade: str, weights: Array | None) -> PathCollection:
     """A dot's area follows its row's weight, as far as it can still be seen."""
     area = 1 if weights is None else np.clip(weights / weights.mean(), 0.1, 20)
     step, many = -(-len(x) // _MOST_DOTS), len(x) > 300
@@ -99,8 +103,12 @@ def _dots(ax: Any, x: Array, y: Array, shade: str, weights: Array | None) -> Any
 
 
 def against_predicted(
-    truth: Array, predicted: Mapping[str, Array], residuals: bool, ax: Any, weights: Array | None
-) -> Any:
+    truth: Array,
+    predicted: Mapping[str, Array],
+    residuals: bool,
+    ax: Axes | None,
+    weights: Array | None,
+) -> Axes:
     ax = axes(ax, "predicted", "observed - predicted" if residuals else "observed")
     handles = [
         _dots(ax, p, truth - p if residuals else truth, colour(i), weights)
@@ -120,10 +128,11 @@ def fitted_lines(
     x: Array,
     truth: Array,
     predicted: Mapping[str, Array],
-    ax: Any,
+    ax: Axes | None,
     weights: Array | None,
-) -> Any:
-    ax, order = axes(ax, name, "observed"), np.argsort(x)
+) -> Axes:
+    ax = axes(ax, name, "observed")
+    order = np.argsort(x)
     _dots(ax, x, truth, "#333333", weights)
     handles = [ax.plot(x[order], p[order], **look(i))[0] for i, p in enumerate(predicted.values())]
     legend(ax, handles, list(predicted))

@@ -1,11 +1,13 @@
 """Plots of columns: their importance, responses, correlations and number."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
+from foldwise.display.document import Columns
 from foldwise.display.plots.style import (
     GREY,
     axes,
@@ -19,26 +21,33 @@ from foldwise.display.plots.style import (
 )
 from foldwise.display.plots.tuning import positions, ring
 
-Columns = Mapping[str, Sequence[Any]]
 _LEVELS_AT_EACH_END = 6
 
 
-def ranked(columns: Columns, label: str, ax: Any) -> Any:
-    rows = range(len(columns["feature"]))
-    ax = axes(ax, label + ", with its interval" * ("low" in columns), "", tall(len(rows)))
-    ax.barh(rows, columns["importance"], 0.62, color=colour(5 if "low" in columns else 0))
-    if "low" in columns:
-        ax.hlines(rows, columns["low"], columns["high"], color="#222222", linewidth=1.1)
+def ranked(
+    names: Sequence[str],
+    values: Array,
+    ends: tuple[Array, Array] | None,
+    label: str,
+    ax: Axes | None,
+) -> Axes:
+    rows = range(len(names))
+    ax = axes(ax, label + ", with its interval" * bool(ends), "", tall(len(rows)))
+    ax.barh(rows, values, 0.62, color=colour(5 if ends else 0))
+    if ends:
+        ax.hlines(rows, *ends, color="#222222", linewidth=1.1)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.locator_params(axis="x", nbins=6)
     ax.grid(False, axis="y")
-    name_rows(ax, columns["feature"])
+    name_rows(ax, names)
     return ax
 
 
-def responses(curves: Mapping[str, Columns], label: str, ax: Any) -> Any:
+def responses(curves: Mapping[str, Columns], label: str, ax: Axes | None) -> Axes | Array:
     """A panel for each column, all on one scale so that their effects can be compared."""
-    grid = [ax] if ax is not None else panels(len(curves), min(len(curves), 3), (3.4, 2.6))
+    grid = (
+        np.array([ax]) if ax is not None else panels(len(curves), min(len(curves), 3), (3.4, 2.6))
+    )
     for i, (panel, (name, curve)) in enumerate(zip(grid, curves.items(), strict=True)):
         axes(panel, text(name, 32), "" if i % 3 else label)
         if i:
@@ -64,7 +73,7 @@ def responses(curves: Mapping[str, Columns], label: str, ax: Any) -> Any:
 
 def _extremes(curve: Columns) -> Columns:
     """Levels in order of their response. Of many, only those at the two ends."""
-    order = np.argsort(curve.get("predicted") or list(curve.values())[-1], kind="stable")
+    order = np.argsort(np.asarray(curve.get("predicted", list(curve.values())[-1])), kind="stable")
     kept = (
         order
         if len(order) <= 2 * _LEVELS_AT_EACH_END
@@ -73,7 +82,9 @@ def _extremes(curve: Columns) -> Columns:
     return {name: [values[i] for i in kept] for name, values in curve.items()}
 
 
-def heat_map(matrix: Array, names: Sequence[str], dropped: Collection[str], ax: Any) -> Any:
+def heat_map(
+    matrix: Array, names: Sequence[str], dropped: Collection[str], ax: Axes | None
+) -> Axes:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     distances = (1 - np.abs(matrix))[np.triu_indices(len(names), 1)].clip(0)
@@ -96,17 +107,17 @@ def heat_map(matrix: Array, names: Sequence[str], dropped: Collection[str], ax: 
 
 def profile(
     sizes: Sequence[int],
-    values: Sequence[float],
-    errors: Any,
+    values: Array,
+    errors: Array | None,
     pick: int,
     label: str,
-    baseline: Any,
-    ax: Any,
-) -> Any:
+    baseline: float | None,
+    ax: Axes | None,
+) -> Axes:
     ax = axes(ax, "columns kept", label + ", ± 1 standard error" * (errors is not None))
     x = positions(ax, "x", sizes)
     ax.errorbar(x, values, errors, marker="o", markersize=4, elinewidth=0.8, capsize=2, **look(0))
-    marks = {"chosen": ring(ax, pick, values[sizes.index(pick)])}
+    marks: dict[str, Artist] = {"chosen": ring(ax, pick, values[sizes.index(pick)])}
     if baseline is not None:
         marks["baseline"] = ax.axhline(baseline, color=GREY, linestyle=":")
     legend(ax, list(marks.values()), list(marks))

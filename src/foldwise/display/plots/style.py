@@ -1,10 +1,16 @@
 """The one look that all plots share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import (
+    TypedDict,
+)
 
 import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import Container
 
+from foldwise.arrays import Array
 from foldwise.terminal import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -13,7 +19,12 @@ _DASHES = ("-", "--", ":", "-.")
 GREY = "#777777"
 
 
-def look(i: int) -> dict[str, Any]:
+class Look(TypedDict):
+    color: str
+    linestyle: str
+
+
+def look(i: int) -> Look:
     """The colour and dashes of the i-th series."""
     return {
         "color": _COLOURS[i % len(_COLOURS)],
@@ -25,14 +36,14 @@ def colour(i: int) -> str:
     return _COLOURS[i % len(_COLOURS)]
 
 
-def text(value: Any, most: int = 48) -> str:
+def text(value: object, most: int = 48) -> str:
     """A user's text, shortened, and never read as a formula."""
     whole = printable(str(value))
     short = whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[1 - most // 2 :]}"
     return short.replace("$", r"\$")
 
 
-def axes(ax: Any, x: str, y: str, size: tuple[float, float] = (6.4, 4.2)) -> Any:
+def axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     """The axes given, or new ones, labelled and cleared of clutter."""
     if ax is None:
         ax = plt.subplots(figsize=size, layout="constrained")[1]
@@ -42,7 +53,7 @@ def axes(ax: Any, x: str, y: str, size: tuple[float, float] = (6.4, 4.2)) -> Any
     return ax
 
 
-def panels(count: int, columns: int, size: tuple[float, float]) -> Any:
+def panels(count: int, columns: int, size: tuple[float, float]) -> Array:
     """A new figure with this many axes, as a flat array."""
     rows = -(-count // columns)
     grid = plt.subplots(
@@ -57,16 +68,21 @@ def panels(count: int, columns: int, size: tuple[float, float]) -> Any:
     return grid[:count]
 
 
-def legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options: Any) -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist | Container], labels: Sequence[object], outside: bool = False
+) -> None:
     """Given its handles, matplotlib shows even a label that starts with an underscore."""
     ax.legend(
         handles,
         [text(label) for label in labels],
-        **{"edgecolor": "#dddddd", "fontsize": "small", **options},
+        edgecolor="#dddddd",
+        fontsize="small",
+        loc="upper left" if outside else None,
+        bbox_to_anchor=(1, 1) if outside else None,
     )
 
 
-def name_rows(ax: Any, names: Sequence[Any]) -> None:
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
     """Label the y axis with one name a row, the first on top."""
     ax.set_yticks(
         range(len(names)),

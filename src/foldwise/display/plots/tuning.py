@@ -1,14 +1,31 @@
 """Plots of a study's candidates."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import (
+    NamedTuple,
+)
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.container import Container
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from foldwise.arrays import Array
-from foldwise.display.document import number
-from foldwise.display.plots.style import GREY, axes, colour, legend, look, name_rows, tall, text
+from foldwise.display.document import Values, number
+from foldwise.display.plots.style import (
+    GREY,
+    Look,
+    axes,
+    colour,
+    legend,
+    look,
+    name_rows,
+    tall,
+    text,
+)
 
 _MOST_LINES = 8
 
@@ -17,7 +34,7 @@ class Point(NamedTuple):
     """One candidate."""
 
     model: str
-    params: Mapping[str, Any]
+    params: Mapping[str, object]
     value: float
     error: float
     best: bool
@@ -30,7 +47,7 @@ def varying(points: Sequence[Point]) -> list[str]:
     return sorted((name for name in names if counts[name] > 1), key=lambda name: -counts[name])
 
 
-def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
+def positions(ax: Axes, axis: str, values: Values) -> Array:
     """Place amounts on a plain or log scale, and anything else side by side."""
     scale = getattr(ax, f"{axis}axis")
     if not all(type(value) in (int, float) for value in values):
@@ -38,9 +55,9 @@ def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
         crowded = axis == "x" and len(names) * max(map(len, names)) > 30
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         scale.set_ticks(range(len(names)), [text(name, 20) for name in names], **slant)
-        ax.margins(**{axis: 0.5 / len(names)})
+        getattr(ax, f"set_{axis}margin")(0.5 / len(names))
         return np.array([names.index(number(value) or "None") for value in values])
-    distinct = np.unique(values)
+    distinct = np.unique(np.asarray(values))
     steps = np.diff(distinct)
     if (
         len(distinct) > 2
@@ -62,14 +79,15 @@ def positions(ax: Any, axis: str, values: Sequence[Any]) -> Array:
     return np.array(values, float)
 
 
-def ring(ax: Any, x: float, y: float) -> Any:
+def ring(ax: Axes, x: float, y: float) -> PathCollection:
     return ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
 
 
-def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
+def curve(points: Sequence[Point], metric: str, ax: Axes | None) -> Axes:
     """The metric along one model's main parameter, with a line for each setting of the rest."""
     first, *rest = varying(points) or ["model"]
-    ax, handles = axes(ax, first, f"{metric}, ± 1 standard error"), []
+    ax = axes(ax, first, f"{metric}, ± 1 standard error")
+    handles: list[Artist | Container] = []
     ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
     x = positions(ax, "x", [point.params.get(first, point.model) for point in points])
     keys = [
@@ -78,12 +96,21 @@ def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
     ]
     lines = list(dict.fromkeys(keys))
     for i, line in enumerate(lines if len(lines) <= _MOST_LINES else [None]):
-        own = sorted((j for j, key in enumerate(keys) if line in (key, None)), key=x.__getitem__)
-        style = look(i) if line is not None else {"color": colour(0), "linestyle": "none"}
-        values, errors = [points[j].value for j in own], [points[j].error for j in own]
+        members = sorted(
+            (j for j, key in enumerate(keys) if line in (key, None)), key=x.__getitem__
+        )
+        style = look(i) if line is not None else Look(color=colour(0), linestyle="none")
+        values, errors = [points[j].value for j in members], [points[j].error for j in members]
         handles.append(
             ax.errorbar(
-                x[own], values, errors, marker="o", markersize=4, elinewidth=0.8, capsize=2, **style
+                x[members],
+                values,
+                errors,
+                marker="o",
+                markersize=4,
+                elinewidth=0.8,
+                capsize=2,
+                **style,
             )
         )
     for place, point in zip(x, points, strict=True):
@@ -94,7 +121,7 @@ def curve(points: Sequence[Point], metric: str, ax: Any) -> Any:
     return ax
 
 
-def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) -> Any:
+def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Axes | None) -> Axes:
     """A map of the metric over two parameters, at the best setting of any others."""
     names = varying(points)[:2]
     ax = axes(ax, names[0], names[1])
@@ -118,16 +145,21 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Any) 
     return ax
 
 
-def ranked(points: Sequence[Point], metric: str, higher: bool, baseline: float, ax: Any) -> Any:
+def ranked(
+    points: Sequence[Point], metric: str, higher: bool, baseline: float, ax: Axes | None
+) -> Axes:
     """Every candidate, best first."""
-    ax, handles = axes(ax, "rank", f"{metric}, ± 1 standard error"), []
+    ax = axes(ax, "rank", f"{metric}, ± 1 standard error")
+    handles: list[Artist | Container] = []
     ordered = sorted(points, key=lambda point: -point.value if higher else point.value)
     models = list(dict.fromkeys(point.model for point in ordered))
     for i, model in enumerate(models):
-        own = [(rank, p.value, p.error) for rank, p in enumerate(ordered, 1) if p.model == model]
+        ranks = [rank for rank, point in enumerate(ordered, 1) if point.model == model]
         handles.append(
             ax.errorbar(
-                *zip(*own, strict=True),
+                ranks,
+                [ordered[rank - 1].value for rank in ranks],
+                [ordered[rank - 1].error for rank in ranks],
                 fmt="osD^v<>"[i % 7],
                 markersize=4,
                 elinewidth=0.7,
@@ -137,13 +169,11 @@ def ranked(points: Sequence[Point], metric: str, higher: bool, baseline: float, 
     if np.isfinite(baseline):
         handles.append(ax.axhline(baseline, color=GREY, linestyle=":"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(
-        ax, handles, [*models, "baseline"][: len(handles)], loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    legend(ax, handles, [*models, "baseline"][: len(handles)], outside=True)
     return ax
 
 
-def race(scores: Array, winner: int, metric: str, ax: Any) -> Any:
+def race(scores: Array, winner: int, metric: str, ax: Axes | None) -> Axes:
     """Each candidate's running mean, until it was dropped. `scores` is candidates by splits."""
     ax = axes(ax, "splits run", f"mean {metric} so far")
     splits = np.arange(1, scores.shape[1] + 1)
@@ -165,13 +195,13 @@ def race(scores: Array, winner: int, metric: str, ax: Any) -> Any:
 
 def intervals(
     names: Sequence[str],
-    values: Any,
-    low: Any,
-    high: Any,
+    values: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
     label: str,
-    ax: Any,
+    ax: Axes | None,
     mark: float | None = None,
-) -> Any:
+) -> Axes:
     """A dot and its interval for each name."""
     ax = axes(ax, label, "", tall(len(names)))
     ax.hlines(range(len(names)), low, high, color=colour(0), linewidth=1.6)
