@@ -3,6 +3,7 @@
 from foldwise.models.bayes import naive_bayes
 from foldwise.models.boosting.family import boosting
 from foldwise.models.constant import baseline
+from foldwise.models.kernel.ridge import kernel_ridge
 from foldwise.models.linear.classifiers import lda, logistic
 from foldwise.models.linear.elastic_net import elastic_net
 from foldwise.models.linear.gam import gam
@@ -21,6 +22,7 @@ __all__ = [
     "elastic_net",
     "forest",
     "gam",
+    "kernel_ridge",
     "knn",
     "lda",
     "linear",

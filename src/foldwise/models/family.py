@@ -9,7 +9,7 @@ from typing_extensions import TypeVar
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Component, Run
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.metrics.predictions import Predictions
 
@@ -115,7 +115,7 @@ class Family(Component, Generic[S]):
     def verify(self, state: S, columns: int) -> None:
         """Raise `ValueError` if a state from a file could send compiled code out of bounds."""
 
-    def details(self, state: S, labels: Sequence[object]) -> Details:
+    def details(self, state: S, labels: Sequence[Label]) -> Details:
         """What a fit has learned, for people to read."""
         return {}
 

@@ -5,11 +5,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.steps.supervised import target_encode
+from foldwise.steps.supervised import LevelMeans, target_encode
 
 # A z-score bends towards this limit, so that a far value has a bounded effect.
 _LIMIT = 3.0
@@ -42,7 +42,7 @@ class Coding(TypedDict):
     """How a row becomes inputs. Its columns are the table's, and then the levels' target means."""
 
     many_levelled: Array
-    level_means: State | None
+    level_means: LevelMeans | None
     sources: Array  # the table's column behind each of the coding's
     medians: Array
     factors: Array
@@ -64,7 +64,7 @@ class Inputs:
     @classmethod
     def learn(cls, sample: Sample, pieces: int, run: Run) -> "Inputs":
         """Learn a coding in which each number has up to this many linear pieces."""
-        x: Table = sample.x
+        x = sample.x
         most = min(_MOST_ROWS, max(_MOST_CELLS // len(x.columns), 500))
         rows = np.sort(np.random.default_rng(run.seed).permutation(len(x))[:most])
         values = x.take(rows).values

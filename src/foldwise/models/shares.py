@@ -1,9 +1,17 @@
 """From a model's raw scores to probabilities for all the classes, including any it never saw."""
 
 import numpy as np
+from typing_extensions import ReadOnly, TypedDict
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.data.sample import Sample
+
+
+class Classes(TypedDict):
+    """The part of a state that says which classes its scores are for."""
+
+    classes: ReadOnly[int]  # 0 for a numeric target
+    present: ReadOnly[Array | None]
 
 
 def softmax(scores: Array, axis: int = -1) -> Array:
@@ -16,17 +24,18 @@ def present_classes(sample: Sample) -> tuple[Array, Array]:
     present = np.flatnonzero(np.bincount(sample.y, minlength=sample.classes))
     if sample.classes == len(present) == 2 and sample.positive == 0:
         return present[::-1], 1 - sample.y
-    return present, sample.y if len(present) == sample.classes else np.searchsorted(
-        present, sample.y
-    )
+    if len(present) == sample.classes:
+        return present, sample.y
+    return present, np.searchsorted(present, sample.y)
 
 
-def class_shares(scores: Array, state: State) -> Array:
+def class_shares(scores: Array, state: Classes) -> Array:
     """`scores` has a last axis for the state's `present` classes.
 
     If it is one short, the first scores 0.
     """
     present, last = state["present"], scores.ndim - 1
+    assert present is not None
     scores = scores.transpose(last, *range(last))
     full = np.full((state["classes"], *scores.shape[1:]), -np.inf)
     full[present[0]] = 0.0

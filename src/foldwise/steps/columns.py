@@ -1,21 +1,35 @@
 """Steps that change each column on its own."""
 
 import warnings
+from typing import TYPE_CHECKING, Literal, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run, switch
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import blaming
-from foldwise.steps.encoding import centre_and_scale, encode
+from foldwise.steps.encoding import Encoding, centre_and_scale, encode
 from foldwise.steps.step import Step, registered
 
 _MOST_POWER = 5
 
 
-class Impute(Step):
+class Fills(TypedDict):
+    fills: Array
+
+
+class Scaling(TypedDict):
+    means: Array
+    factors: Array
+
+
+class Powers(TypedDict):
+    powers: Array
+
+
+class Impute(Step[Fills]):
     """Fill blanks: a number with the training median or mean, a category with the commonest level.
 
     Args:
@@ -26,7 +40,11 @@ class Impute(Step):
     parameters = (Parameter("strategy", "median", "choice", choices=("median", "mean")),)
     imputes = True
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self, strategy: Tunable[Literal["median", "mean"]] = ...) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Fills:
         values, weights = sample.x.values, sample.row_weights
         if settings["strategy"] == "mean":
             fills = centre_and_scale(values, False, sample.weights)[0]
@@ -40,7 +58,7 @@ class Impute(Step):
             fills[j] = np.bincount(codes, weights[present], minlength=1).argmax()
         return {"fills": np.nan_to_num(fills)}
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: Fills, x: Table) -> Table:
         values = x.values
         return Table(np.where(np.isnan(values), state["fills"], values), x.columns)
 
@@ -62,12 +80,16 @@ def weighted_median(values: Array, weights: Array) -> float:
     return float(values[order[middle]].mean())
 
 
-class Scale(Step):
+class Scale(Step[Scaling]):
     """Give each numeric column mean 0 and standard deviation 1."""
 
     name = "scale"
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Scaling:
         means, factors, _ = centre_and_scale(sample.x.copy_values(), True, sample.weights)
         categorical = sample.x.categorical
         return {
@@ -75,11 +97,11 @@ class Scale(Step):
             "factors": np.where(categorical, 1, factors),
         }
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: Scaling, x: Table) -> Table:
         return Table((x.values - state["means"]) * state["factors"], x.as_numbers)
 
 
-class OneHot(Step):
+class OneHot(Step[Encoding]):
     """Give each category's levels indicators. A category with two levels gets one.
 
     Args:
@@ -89,21 +111,29 @@ class OneHot(Step):
     name = "one_hot"
     parameters = (switch("drop_first", False),)
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    if TYPE_CHECKING:
+
+        def __call__(self, drop_first: Tunable[bool] = ...) -> Spec[Self]: ...
+
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Encoding, Sample]:
         return encode.fit(sample, encode.choose(fill=False, **settings).settings, run)
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: Encoding, x: Table) -> Table:
         return encode.transform(state, x)
 
 
-class Power(Step):
+class Power(Step[Powers]):
     """Make each numeric column more nearly normal, by Yeo and Johnson's transform."""
 
     name = "power"
     libraries = ("scipy.stats",)
     releases_gil = False
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Powers:
         powers = np.ones(len(sample.x.columns))
         for j, column in enumerate(sample.x.values.T):
             present = ~np.isnan(column)
@@ -116,13 +146,10 @@ class Power(Step):
                     powers[j] = _likeliest_power(column[present], weights)
         return {"powers": np.clip(powers, -_MOST_POWER, _MOST_POWER)}
 
-    def transform(self, state: State, x: Table) -> Table:
-        return Table(
-            np.column_stack(
-                [_yeo_johnson(c, p) for c, p in zip(x.values.T, state["powers"], strict=True)]
-            ),
-            x.as_numbers,
-        )
+    def transform(self, state: Powers, x: Table) -> Table:
+        pairs = zip(x.values.T, state["powers"], strict=True)
+        changed = [_yeo_johnson(column, power) for column, power in pairs]
+        return Table(np.column_stack(changed), x.as_numbers)
 
 
 def _likeliest_power(column: Array, weights: Array | None) -> float:
@@ -152,4 +179,7 @@ def _yeo_johnson(column: Array, power: float) -> Array:
     return np.sign(column) * boxcox1p(np.abs(column), np.where(column >= 0, power, 2 - power))
 
 
-impute, scale, one_hot, power = map(registered, (Impute(), Scale(), OneHot(), Power()))
+impute = registered(Impute())
+scale = registered(Scale())
+one_hot = registered(OneHot())
+power = registered(Power())

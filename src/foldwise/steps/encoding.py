@@ -1,8 +1,10 @@
 """Turn any table into complete numbers. Models that need this ask for it themselves."""
 
+from typing import TypedDict
+
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Run, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -11,6 +13,23 @@ from foldwise.steps.step import Step
 
 # Rarer levels than these get no indicator, so that the matrix cannot outgrow the table.
 MOST_INDICATORS = 200
+
+
+class Levels(TypedDict):
+    """What is known of one category."""
+
+    coded: Array  # the levels that have an indicator
+    shares: Array  # each of those levels' share of the training rows
+    seen: Array  # for every level, whether training had it
+
+
+class Encoding(TypedDict):
+    scale: bool
+    fill: bool
+    means: Array
+    factors: Array
+    flagged: Array  # the numeric columns whose blanks get an indicator
+    categories: list[Levels]
 
 
 def centre_and_scale(
@@ -40,7 +59,7 @@ def centre_and_scale(
     return means, factors, blank
 
 
-class Encode(Step):
+class Encode(Step[Encoding]):
     """Give each category indicators; fill blanks with the mean and flag them; scale numbers.
 
     A category with two levels gets one indicator. An unknown level, or a blank where training had
@@ -54,35 +73,37 @@ class Encode(Step):
         switch("fill", True),
     )
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
-        x: Table = sample.x
-        weights = sample.row_weights
-        if _is_ready(x, settings):
-            means = sum(weights[rows] @ values for rows, values in x.blocks()) / len(x)
-            nothing = {"flagged": np.empty(0, np.intp), "categories": []}
-            return {
-                **settings,
-                "means": means,
-                "factors": np.ones(len(x.columns)),
-                **nothing,
-            }, sample
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Encoding, Sample]:
+        x, weights = sample.x, sample.row_weights
+        if _is_ready(x, settings["scale"]):
+            totals = np.sum([weights[rows] @ values for rows, values in x.blocks()], axis=0)
+            state = Encoding(
+                scale=False,
+                fill=settings["fill"],
+                means=totals / len(x),
+                factors=np.ones(len(x.columns)),
+                flagged=np.empty(0, np.intp),
+                categories=[],
+            )
+            return state, sample
         values = x.copy_values()
         numbers = values[:, ~x.categorical] if x.categorical.any() else values
         means, factors, blank = centre_and_scale(numbers, settings["scale"], sample.weights)
-        state = {
-            **settings,
-            "means": means,
-            "factors": factors,
-            "flagged": np.flatnonzero(blank & settings["fill"]),
-            "categories": [
+        state = Encoding(
+            scale=settings["scale"],
+            fill=settings["fill"],
+            means=means,
+            factors=factors,
+            flagged=np.flatnonzero(blank & settings["fill"]),
+            categories=[
                 _learn_levels(values[:, j], weights, x.columns[j], settings["drop_first"])
                 for j in np.flatnonzero(x.categorical)
             ],
-        }
+        )
         return state, sample.with_x(_assemble(state, x, values, numbers, bool(blank.any())))
 
-    def transform(self, state: State, x: Table) -> Table:
-        if _is_ready(x, state) and not len(state["flagged"]):
+    def transform(self, state: Encoding, x: Table) -> Table:
+        if _is_ready(x, state["scale"]) and not len(state["flagged"]):
             return x
         values = x.copy_values()
         numbers = values[:, ~x.categorical] if x.categorical.any() else values
@@ -92,12 +113,12 @@ class Encode(Step):
         return _assemble(state, x, values, numbers, blanks=True)
 
 
-def _is_ready(x: Table, settings: Settings) -> bool:
+def _is_ready(x: Table, scale: bool) -> bool:
     """Whether there is nothing to change, so that the table need not be copied."""
-    return not settings["scale"] and not x.categorical.any() and x.complete
+    return not scale and not x.categorical.any() and x.complete
 
 
-def _learn_levels(values: Array, weights: Array, column: Column, drop_first: bool) -> State:
+def _learn_levels(values: Array, weights: Array, column: Column, drop_first: bool) -> Levels:
     counts = np.bincount(column.places(values), weights, minlength=len(column.levels) + 2)
     seen = np.flatnonzero(counts)
     coded = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:MOST_INDICATORS]])
@@ -106,7 +127,7 @@ def _learn_levels(values: Array, weights: Array, column: Column, drop_first: boo
     return {"coded": coded, "shares": counts[coded] / len(values), "seen": counts > 0}
 
 
-def _assemble(state: State, x: Table, values: Array, numbers: Array, blanks: bool) -> Table:
+def _assemble(state: Encoding, x: Table, values: Array, numbers: Array, blanks: bool) -> Table:
     """Put the columns back in the table's order, with the flags for blanks last."""
     flags = np.isnan(numbers[:, state["flagged"]])
     if blanks and state["fill"]:
@@ -136,7 +157,7 @@ def _indicator(column: Column, suffix: str) -> Column:
     return Column(column.name + suffix, "indicator", made_from=column.source)
 
 
-def _indicate(block: Array, codes: Array, levels: State) -> None:
+def _indicate(block: Array, codes: Array, levels: Levels) -> None:
     place = np.full(len(levels["seen"]), -1)
     place[levels["coded"]] = np.arange(len(levels["coded"]))
     rows = np.flatnonzero(place[codes] >= 0)

@@ -1,9 +1,11 @@
 """Steps that keep some of the columns."""
 
+from typing import TYPE_CHECKING, Self, TypedDict
+
 import numpy as np
 
-from foldwise.arrays import Settings, State
-from foldwise.components import Parameter, Run
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
@@ -17,10 +19,14 @@ from foldwise.filters import (
 from foldwise.steps.step import Step, registered
 
 
-class Selection(Step):
-    """A step whose state is the places of the columns that it keeps."""
+class Kept(TypedDict):
+    kept: Array  # the places of the columns
 
-    def transform(self, state: State, x: Table) -> Table:
+
+class Selection(Step[Kept]):
+    """A step that keeps some of the columns."""
+
+    def transform(self, state: Kept, x: Table) -> Table:
         return x.select(state["kept"])
 
 
@@ -29,7 +35,11 @@ class DropConstant(Selection):
 
     name = "drop_constant"
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         values = sample.x.values
         return {"kept": np.flatnonzero(np.fmin.reduce(values) < np.fmax.reduce(values))}
 
@@ -48,7 +58,13 @@ class DropNearConstant(Selection):
         Parameter("percent_unique", 10.0, "real", low=0, high=100, simpler="higher"),
     )
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(
+            self, ratio: Tunable[float] = ..., percent_unique: Tunable[float] = ...
+        ) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         variation = Variation.of(sample.x.values, sample.weights)
         return {"kept": np.flatnonzero(~variation.near_constant(**settings))}
 
@@ -63,7 +79,11 @@ class DropCorrelated(Selection):
     name = "drop_correlated"
     parameters = (Parameter("cutoff", 0.9, "real", low=0, high=1, simpler="lower"),)
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self, cutoff: Tunable[float] = ...) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         numeric = np.flatnonzero(~sample.x.categorical)
         correlation = correlations(sample.x.values[:, numeric], sample.weights)
         dropped = correlated_columns(correlation, settings["cutoff"])
@@ -75,7 +95,11 @@ class DropDependent(Selection):
 
     name = "drop_dependent"
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         numeric = np.flatnonzero(~sample.x.categorical)
         dropped = dependent_columns(sample.x.values[:, numeric])
         return {"kept": np.delete(np.arange(len(sample.x.columns)), numeric[list(dropped)])}
@@ -94,7 +118,11 @@ class KeepBest(Selection):
     )
     sees_target = True
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self, k: Tunable[int] = ...) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         if settings["k"] > len(sample.x.columns):
             raise FitError(
                 f"keep_best cannot keep {settings['k']} of {len(sample.x.columns)} columns. "
@@ -111,6 +139,8 @@ class KeepBest(Selection):
         return {"kept": np.sort(np.argsort(-strength, kind="stable")[: settings["k"]])}
 
 
-drop_constant, drop_near_constant = registered(DropConstant()), registered(DropNearConstant())
-drop_correlated, keep_best = registered(DropCorrelated()), registered(KeepBest())
+drop_constant = registered(DropConstant())
+drop_near_constant = registered(DropNearConstant())
+drop_correlated = registered(DropCorrelated())
+keep_best = registered(KeepBest())
 drop_dependent = registered(DropDependent())

@@ -1,9 +1,11 @@
 """Principal components."""
 
+from typing import TYPE_CHECKING, Self, TypedDict
+
 import numpy as np
 
-from foldwise.arrays import Settings, State
-from foldwise.components import Choice, Parameter, Run, switch
+from foldwise.arrays import Array, Settings
+from foldwise.components import Choice, Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.errors import FitError, blaming
@@ -11,7 +13,12 @@ from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step, registered
 
 
-class Pca(Step):
+class Projection(TypedDict):
+    means: Array
+    axes: Array  # columns by components
+
+
+class Pca(Step[Projection]):
     """Replace the columns with their principal components, by scikit-learn's `PCA`.
 
     Args:
@@ -28,10 +35,19 @@ class Pca(Step):
     )
     libraries = ("sklearn.decomposition",)
 
-    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            components: Tunable[int | None] = ...,
+            variance: Tunable[float] = ...,
+            scale: Tunable[bool] = ...,
+        ) -> Spec[Self]: ...
+
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         return (encode.choose(scale=settings["scale"]),)
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> Projection:
         from sklearn.decomposition import PCA
 
         values, wanted = sample.x.values, settings["components"]
@@ -52,7 +68,7 @@ class Pca(Step):
             fitted = PCA(size, svd_solver=solver).fit(centred)
         return {"means": means, "axes": fitted.components_[: len(values)].T.copy()}
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: Projection, x: Table) -> Table:
         columns = [Column(f"PC{k + 1}") for k in range(state["axes"].shape[1])]
         return Table((x.values - state["means"]) @ state["axes"], columns)
 

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
 from foldwise.errors import FitError
 from foldwise.folds.inner import inner_splits
-from foldwise.steps.step import Step, registered
+from foldwise.steps.step import Stateless, Step, registered
 
 _RATIO = Parameter("ratio", 1.0, "real", low=0, high=1, above_low=True)
 
 
-class TargetEncode(Step):
+class LevelMeans(TypedDict):
+    means: list[Array]  # for each category, levels by outputs
+    suffixes: list[str]  # of each output's name
+
+
+class Logarithm(TypedDict):
+    offset: float
+
+
+class TargetEncode(Step[LevelMeans]):
     """Replace each level with the target's mean in it, shrunk towards the overall mean.
 
     A training row is encoded from other rows, so that it cannot see its own target. Those rows are
@@ -34,18 +44,22 @@ class TargetEncode(Step):
     )
     sees_target = True
 
-    def learn(self, sample: Sample, settings: Settings, run: Run) -> State:
+    if TYPE_CHECKING:
+
+        def __call__(self, smoothing: Tunable[float] = ...) -> Spec[Self]: ...
+
+    def learn(self, sample: Sample, settings: Settings, run: Run) -> LevelMeans:
         overall = _overall(sample)
         means = [overall + effects for effects in _level_effects(sample, settings["smoothing"])]
         several = len(overall) > 1
         suffixes = [f":{name}" for name in label_names(sample.labels)] if several else [""]
         return {"means": means, "suffixes": suffixes}
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: LevelMeans, x: Table) -> Table:
         pairs = zip(state["means"], _level_codes(x), strict=True)
         return _replaced(x, [means[codes] for means, codes in pairs], state["suffixes"])
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[LevelMeans, Sample]:
         state, overall = self.learn(sample, settings, run), _overall(sample)
         codes = _level_codes(sample.x)
         # Only a level's departure from the mean is taken from the other rows. Their mean itself
@@ -103,12 +117,16 @@ def _replaced(x: Table, encoded: Iterable[Array], suffixes: list[str]) -> Table:
     return Table(np.column_stack(blocks), columns)
 
 
-class Rebalance(Step):
+class Rebalance(Step[Stateless]):
     """A step that changes the training rows only."""
 
     parameters = (_RATIO,)
     tasks = ("classification",)
     sees_target = True
+
+    if TYPE_CHECKING:
+
+        def __call__(self, ratio: Tunable[float] = ...) -> Spec[Self]: ...
 
     def balances(self, settings: Settings) -> bool:
         return True
@@ -116,17 +134,12 @@ class Rebalance(Step):
     def drawn(self, rows: Array, sizes: list[int], ratio: float, rng: np.random.Generator) -> Array:
         raise NotImplementedError
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Stateless, Sample]:
         rng = np.random.default_rng(run.seed)
         classes = [np.flatnonzero(sample.y == k) for k in np.unique(sample.y)]
         sizes = [len(rows) for rows in classes]
-        return {}, sample.take(
-            np.sort(
-                np.concatenate(
-                    [self.drawn(rows, sizes, settings["ratio"], rng) for rows in classes]
-                )
-            )
-        )
+        drawn = [self.drawn(rows, sizes, settings["ratio"], rng) for rows in classes]
+        return {}, sample.take(np.sort(np.concatenate(drawn)))
 
 
 class Upsample(Rebalance):
@@ -155,7 +168,7 @@ class Downsample(Rebalance):
         return rng.permutation(rows)[: round(min(sizes) / ratio)]
 
 
-class LogTarget(Step):
+class LogTarget(Step[Logarithm]):
     """Fit the model to the target's logarithm. Predictions and scores stay in its own units.
 
     Args:
@@ -171,21 +184,30 @@ class LogTarget(Step):
     )
     tasks = ("regression",)
 
+    if TYPE_CHECKING:
+
+        def __call__(
+            self, offset: Tunable[float] = ..., centre: Tunable[Literal["mean", "median"]] = ...
+        ) -> Spec[Self]: ...
+
     def log_offset(self, settings: Settings) -> float | None:
         return float(settings["offset"]) if settings["centre"] == "mean" else None
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Logarithm, Sample]:
         if (least := sample.y.min()) + settings["offset"] <= 0:
             raise FitError(
                 f"The target has the value {least:g}, which has no logarithm. "
                 f"Give log_target an offset above {0 - least:g}."
             )
-        return dict(settings), replace(sample, y=np.log(sample.y + settings["offset"]))
+        logged = replace(sample, y=np.log(sample.y + settings["offset"]))
+        return {"offset": settings["offset"]}, logged
 
-    def restore(self, state: State, predicted: Array) -> Array:
+    def restore(self, state: Logarithm, predicted: Array) -> Array:
         with np.errstate(over="ignore"):
             return np.exp(predicted) - state["offset"]
 
 
-target_encode, log_target = registered(TargetEncode()), registered(LogTarget())
-upsample, downsample = registered(Upsample()), registered(Downsample())
+target_encode = registered(TargetEncode())
+log_target = registered(LogTarget())
+upsample = registered(Upsample())
+downsample = registered(Downsample())

@@ -1,16 +1,16 @@
 """The family `kernel_ridge`."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict, cast
+from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
-from foldwise.data.sample import Sample
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
+from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.limits import require_memory
-from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.family import Details, Family, Outputs, registered
 from foldwise.models.inputs import Coding, Inputs, in_blocks, input_sources, inputs_of
 from foldwise.models.kernel.calibration import Calibration, calibrate, logits
 from foldwise.models.kernel.laplace import Cholesky, Laplace
@@ -39,7 +39,7 @@ class KernelModel(TypedDict):
     spread: float
 
 
-class KernelRidge(Family):
+class KernelRidge(Family[KernelModel]):
     """Ridge regression with a Laplace kernel that learns a weight for each column.
 
     Args:
@@ -54,6 +54,12 @@ class KernelRidge(Family):
     )
     measures = ("weight",)
     libraries = ("scipy.linalg", "scipy.optimize")
+
+    if TYPE_CHECKING:
+
+        def __call__(
+            self, penalty: Tunable[float | None] = ..., centres: Tunable[int] = ...
+        ) -> Spec[Self]: ...
 
     def work(self, rows: int, columns: int) -> float:
         return self.cost(self.choose().settings, rows, columns)
@@ -75,17 +81,17 @@ class KernelRidge(Family):
         centres = min(len(sample), settings["centres"])
         require_memory(4 * centres**2, f"A kernel of {centres:,} rows", "Lower centres.")
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[KernelModel]:
         inputs = Inputs.learn(sample, _pieces(len(sample.x.columns)), run)
-        return [dict(_fit(sample, inputs, setting, run)) for setting in settings]
+        return [_fit(sample, inputs, setting, run) for setting in settings]
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
-        return Outputs(np.array([_predicted(cast(KernelModel, s), x, run) for s in states]))
+    def predict(self, states: Sequence[KernelModel], x: Table, run: Run) -> Outputs:
+        return Outputs(np.array([_predicted(state, x, run) for state in states]))
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+    def details(self, state: KernelModel, labels: Sequence[Label]) -> Details:
         return {"penalty": state["penalty"], "centres": len(state["centres"])}
 
-    def importance(self, state: State, measure: str, columns: int) -> Array:
+    def importance(self, state: KernelModel, measure: str, columns: int) -> Array:
         """Each column's share of the squared distance between rows."""
         return state["column_weights"]
 
@@ -175,7 +181,7 @@ def _predicted(model: KernelModel, x: Table, run: Run) -> Array:
     scores = np.concatenate(run.map(score, in_blocks(x, len(coefficients) + len(x.columns))))
     if model["calibration"] is None:
         return scores * model["spread"] + model["mean"]
-    return class_shares(logits(model["calibration"], scores), dict(model))
+    return class_shares(logits(model["calibration"], scores), model)
 
 
 kernel_ridge = registered(KernelRidge())

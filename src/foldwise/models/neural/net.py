@@ -3,23 +3,23 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, cast
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from foldwise.arrays import Settings, State
-from foldwise.components import Parameter, Run
+from foldwise.arrays import Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.limits import require_memory
-from foldwise.models.family import Outputs, registered
+from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
 from foldwise.models.neural.perceptron import Perceptron, batch_size, pieces_for, predicted
 from foldwise.models.validation import split_count, validation_splits
 
 
-class NeuralNet(Incremental):
+class NeuralNet(Incremental[Perceptron]):
     """A perceptron with rectified hidden layers, which learns a scale and a curve for each column.
 
     Args:
@@ -38,10 +38,19 @@ class NeuralNet(Incremental):
     shared = frozenset({"epochs"})
     libraries = ("foldwise.models.neural.training", "scipy.linalg")
 
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            hidden: Tunable[int | tuple[int, ...]] = ...,
+            penalty: Tunable[float] = ...,
+            epochs: Tunable[int | None] = ...,
+        ) -> Spec[Self]: ...
+
     def shared_in(self, settings: Settings) -> frozenset[str]:
         return frozenset() if settings["epochs"] is None else self.shared
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    def default_space(self, sample: Sample) -> Grid:
         """Noisy tables want a few epochs and clean ones many, so every doubling is tried."""
         doublings = round(math.log2(_longest(len(sample))))
         return {"epochs": [2**i for i in range(doublings + 1)]}
@@ -75,12 +84,12 @@ class NeuralNet(Incremental):
 
     def start(
         self, sample: Sample, settings: Settings, watched: Sequence[Table], run: Run
-    ) -> Learner:
+    ) -> Learner[Perceptron]:
         from foldwise.models.neural.training import Training
 
         return Training(sample, _layers(settings), settings["penalty"], watched, run)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Perceptron]:
         complete = [
             {**setting, "epochs": setting["epochs"] or self._best_length(sample, setting, run)}
             for setting in settings
@@ -105,8 +114,8 @@ class NeuralNet(Incremental):
             length = math.ceil(1.4 * length)
         return best
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
-        return Outputs(np.array([predicted(cast(Perceptron, state), x, run) for state in states]))
+    def predict(self, states: Sequence[Perceptron], x: Table, run: Run) -> Outputs:
+        return Outputs(np.array([predicted(state, x, run) for state in states]))
 
 
 def _longest(rows: int) -> float:
@@ -121,7 +130,7 @@ def _loss(sample: Sample, outputs: Sequence[Outputs]) -> float:
     return sample.row_weights @ (values[:, 0] - sample.y) ** 2
 
 
-def _layers(settings: Settings) -> tuple[Any, ...]:
+def _layers(settings: Settings) -> tuple[int, ...]:
     return settings["hidden"] if isinstance(settings["hidden"], tuple) else (settings["hidden"],)
 
 

@@ -50,5 +50,5 @@ def predicted(model: Perceptron, x: Table, run: Run) -> Array:
 
     scores = np.concatenate(run.map(forward, in_blocks(x, sum(map(len, layers)))))
     if model["classes"]:
-        return class_shares(scores, dict(model))
+        return class_shares(scores, model)
     return scores * model["spread"] + model["centre"]

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -77,11 +77,8 @@ class Training:
             self.rest_of_epoch = rows[at_once:]
 
     def outputs(self) -> list[Outputs]:
-        model = self._model()
+        model = self.state()
         return [Outputs(predicted(model, x, self.run)[None]) for x in self.watched]
-
-    def state(self) -> State:
-        return dict(self._model())
 
     def _untrained(self, hidden: Sequence[int], offsets: Array) -> Network:
         """A network that predicts the same for every row: these offsets."""
@@ -123,7 +120,7 @@ class Training:
         descend(self.net, self.optimiser, x, y, rows, self.batch, rates, shares)
         self.steps += len(steps)
 
-    def _model(self) -> Perceptron:
+    def state(self) -> Perceptron:
         *layers, log_gains = np.split(self.optimiser.average.copy(), self.net.starts[1:])
         # A layer's offsets are its last row.
         layers = [
