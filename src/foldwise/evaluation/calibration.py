@@ -7,8 +7,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.evaluation.scored import Scored
-from foldwise.inference.effective import effective_trials
-from foldwise.inference.intervals import critical, wilson
+from foldwise.inference.intervals import critical, effective_trials, wilson
 from foldwise.metrics.predictions import Truth
 from foldwise.metrics.sums import quantiles
 from foldwise.models.linear.platt import fit_sigmoid, sigmoid

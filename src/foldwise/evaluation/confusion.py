@@ -30,11 +30,11 @@ from foldwise.evaluation.rates import (
     averaged,
 )
 from foldwise.evaluation.scored import DRAWS, Scored, estimate_columns
-from foldwise.inference.effective import effective_trials
 from foldwise.inference.intervals import (
     LEVEL,
     Estimate,
     checked_level,
+    effective_trials,
     exact_proportion,
     undefined,
 )

@@ -7,7 +7,7 @@ from scipy import special
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
-from foldwise.inference.effective import effective_rows
+from foldwise.inference.intervals import effective_rows
 from foldwise.metrics.probabilities import area
 from foldwise.metrics.sums import quantiles, ratio
 
