@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise import forking as forking  # It must be watching before any fork.
 from foldwise.errors import FoldwiseError, FoldwiseWarning
+from foldwise.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from foldwise import folds, metrics, models, search, steps
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from foldwise.study.study import Study
     from foldwise.study.tuning import fit, tune
 
-__version__ = "0.3.0"
 __all__ = [
     "Candidate",
     "Dataset",

@@ -238,7 +238,10 @@ def test_a_wrapped_tree_that_points_out_of_bounds_is_refused(field, path):
 def test_a_built_in_tree_that_points_out_of_bounds_is_refused(field, value, path):
     fw.fit(small("forest"), mixed(2)).save(path)
     rewritten(
-        path, lambda saved: saved["stages"][-1]["state"]["batches"][0]["nodes"][field].put(0, value)
+        path,
+        lambda saved: saved["predictor"]["stages"][-1]["state"]["batches"][0]["nodes"][field].put(
+            0, value
+        ),
     )
     with refusal("out of bounds"):
         fw.load(path)

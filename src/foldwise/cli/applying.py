@@ -38,7 +38,6 @@ def predict(
         keep: Columns to copy to the output, with commas between, or * for all.
         json: Write JSON.
     """
-    from foldwise.fitted.streaming import write_predictions
     from foldwise.io.exporting import format_of
     from foldwise.io.replacing import replacing
     from foldwise.terminal import Screened
@@ -46,7 +45,7 @@ def predict(
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")
     predict_into = partial(
-        write_predictions, saved_model(model, trust), file, reading.options(), names(keep)
+        saved_model(model, trust).write_predictions, file, reading.options(), names(keep)
     )
     if output:
         with replacing(output) as stream:

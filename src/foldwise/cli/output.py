@@ -8,9 +8,8 @@ from typing import Any
 import foldwise as fw
 from foldwise.cli.delivery import show
 from foldwise.display.document import Block, Grid, Heading, as_text
+from foldwise.display.naming import described, setting
 from foldwise.evaluation.evaluation import Evaluation
-from foldwise.study.printout import printout
-from foldwise.study.tables import described, setting
 
 
 def print_json(value: Any) -> None:
@@ -88,7 +87,7 @@ def tuned(
     as_json: bool,
 ) -> None:
     if not as_json:
-        blocks: list[Block] = printout(study, estimate)
+        blocks: list[Block] = study.printout(estimate).blocks()
         if len(comparison.table()):
             detailed = comparison.margin is not None
             blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]

@@ -17,6 +17,10 @@ from foldwise.data.table import UNKNOWN, Column, Conventions, Learned, Table
 from foldwise.data.target import Target
 from foldwise.errors import FoldwiseError, listing
 from foldwise.io.grid import comparable
+from foldwise.io.saved import (
+    Saved,
+    attributes,
+)
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,39 @@ class Schema:
         given = frame.to_dict()
         series = [given[str(name)] for name in found]
         return Table(columns.encode_all(series, self.features, frame.height), self.features)
+
+    def to_saved(self) -> Saved:
+        """Most columns are read alike, so each way of reading is saved once."""
+        own = [column.conventions for column in self.features]
+        places = {way: j for j, way in enumerate(dict.fromkeys([*own, *self.conventions.values()]))}
+        return attributes(self) | {
+            "features": [column.to_json() for column in self.features],
+            "target": attributes(self.target),
+            "conventions": {
+                "distinct": [attributes(conventions) for conventions in places],
+                "features": [places[conventions] for conventions in own],
+                "roles": {name: places[way] for name, way in self.conventions.items()},
+            },
+            "codes": {column.name: column.codes for column in self.features if column.codes},
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> "Schema":
+        saved = dict(saved)
+        ways, codes = saved.pop("conventions"), saved.pop("codes")
+        distinct = [Conventions(**fields) for fields in ways["distinct"]]
+        features = tuple(
+            replace(column, conventions=distinct[place], codes=codes.get(column.name, ()))
+            for column, place in zip(
+                map(Column.from_json, saved["features"]), ways["features"], strict=True
+            )
+        )
+        return replace(
+            cls(**saved),
+            features=features,
+            target=Target(**saved["target"]),
+            conventions={name: distinct[place] for name, place in ways["roles"].items()},
+        )
 
 
 def _is_matrix_of(source: Any, names: list[str]) -> bool:

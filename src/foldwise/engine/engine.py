@@ -1,23 +1,26 @@
 """The one resampling loop. Call it again, and it fills in only the cells that are missing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from foldwise.data.sample import Sample
 from foldwise.engine.fit_cache import FitCache
-from foldwise.engine.fitting import Fold, Hook, Job, score
+from foldwise.engine.fitting import Fold, Hook, Job, score, score_sets
 from foldwise.engine.parallel.budget import run_alone, single_threaded_libraries
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.parallel.workers import Workers
 from foldwise.engine.plan import Task, plan, split_seed
 from foldwise.engine.spill import Spill
 from foldwise.engine.store import Store
-from foldwise.errors import FoldwiseError
+from foldwise.errors import FitError, FoldwiseError
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Truth
 from foldwise.models.capabilities import HasLeaveOneOut
-from foldwise.pipeline.recipe import Pipeline, Recipe
+from foldwise.pipeline.combined import combine
+from foldwise.pipeline.predictor import Predictor
+from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, Cell
 from foldwise.results.results import Results
 
@@ -63,6 +66,8 @@ class Engine:
         for recipe in recipes:
             if not self._cells(recipe) and self._left_out_singly:
                 self._fill_by_formula(recipe)
+            if recipe.members and self.job.hook is None:
+                self._fill_from_members(recipe, splits)
         if self._cache.may_know:
             for task in self._missing(recipes, splits):
                 for known, cells in self._cache.recall(task):
@@ -117,11 +122,31 @@ class Engine:
         whole = resamples.is_pooled and len(resamples) == resamples.rows
         return whole and self.job.hook is None and all(split.fitted is None for split in resamples)
 
+    def _fill_from_members(self, recipe: Recipe, splits: Sequence[Split]) -> None:
+        """Take, with no fit, the cells of the splits on which every member has predicted."""
+        own, sample = self._cells(recipe), self.job.sample
+        for split in splits:
+            cells = [self._cells(member).get(split.id, Cell(None)) for member in recipe.members]
+            if split.id in own or not all(cell.batches for cell in cells):
+                continue
+            if sample.classes and any(cell.batches[0].probability is None for cell in cells):
+                continue
+            truths = [self.results.truth.rows(r) for r in (split.held_out, *split.also_scored)]
+            try:
+                batches = tuple(
+                    combine(recipe, [cell.of_set(number) for cell in cells], sample.positive)
+                    for number in range(len(cells[0].batches))
+                )
+                [scores] = score_sets(self.job.metrics, truths, batches)
+                self._file([recipe], split, [Cell(None, 0.0, scores, batches)])
+            except FitError as error:
+                own[split.id] = Cell(str(error))
+
     def _fill_by_formula(self, recipe: Recipe) -> None:
         """Take what leave-one-out cells the model can give in closed form."""
         sample, job = self.job.sample, self.job
         family = recipe.model.component
-        if recipe.steps or not isinstance(family, HasLeaveOneOut):
+        if recipe.members or recipe.steps or not isinstance(family, HasLeaveOneOut):
             return
         with single_threaded_libraries(recipe.components):
             known = family.leave_one_out(sample, recipe.model.settings)
@@ -143,11 +168,11 @@ def local_workers(workers: Any) -> Any:
     return None if is_client(workers) else workers
 
 
-def fit_pipeline(recipe: Recipe, sample: Sample, seed: int, workers: Any = None) -> Pipeline:
+def fit_predictor(recipe: Recipe, sample: Sample, seed: int, workers: Any = None) -> Predictor:
     """Fit a recipe on all of a sample, with the code that fits a split."""
     fold = Fold(sample, ())
     return run_alone(
-        lambda run: fold.fit([recipe], run)[1][0],
+        partial(fold.predictor, recipe),
         split_seed(seed, _FINAL_FIT),
         local_workers(workers),
         recipe.components,

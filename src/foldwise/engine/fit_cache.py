@@ -85,7 +85,7 @@ class FitCache:
         if split not in self._split_keys:
             rows = split.fitted, split.held_out, *split.also_scored
             self._split_keys[split] = digest(*(r if r is None else r.astype("<i8") for r in rows))
-        code = [choice.revision for choice in (*recipe.chain, recipe.model)]
+        code = [choice.revision for choice in recipe.choices]
         return digest(
             self._job_key, self._split_keys[split], str(task.seed), recipe.sharing_key, *code
         )

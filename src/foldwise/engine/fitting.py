@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array, State
 from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.engine.plan import Task
 from foldwise.errors import FitError, blaming
 from foldwise.folds.inner import inner_splits
@@ -21,12 +22,14 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.capabilities import HasOutOfBag
 from foldwise.pipeline.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
 from foldwise.pipeline.blanks import blank_columns, learn_stand_ins
+from foldwise.pipeline.combined import Combined, for_members
+from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
 from foldwise.results.candidate import Cell
 from foldwise.steps.step import Step
 
-# Sees each fitted pipeline with its training and held-out rows. What it returns is kept.
-Hook = Callable[[Pipeline, Sample, Sample, Run], Any]
+# Sees each fitted predictor with its training and held-out rows. What it returns is kept.
+Hook = Callable[[Predictor, Sample, Sample, Run], object]
 _FAILURES = (FitError, MemoryError, np.linalg.LinAlgError)
 _INNER_FOLDS = 3
 _ROWS_FOR_ONE_SPLIT = 20_000
@@ -63,7 +66,7 @@ class Prepared(NamedTuple):
 
     states: tuple[State, ...]
     train: Sample
-    scored: tuple[Any, ...]
+    scored: tuple[Table, ...]
 
 
 class LeftOut(NamedTuple):
@@ -80,7 +83,7 @@ class Fold:
     train: Sample
     scored: tuple[Sample, ...]
     _prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
-    _locks: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    _locks: dict[tuple[str, ...], Lock] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample, split: Split) -> "Fold":
@@ -117,6 +120,14 @@ class Fold:
         if not (run.kept or self._has_new_blanks):
             return {}
         return self._stand_ins | ({"quantiles": None} if recipe.answers_blanks else {})
+
+    def predictor(self, recipe: Recipe, run: Run) -> Predictor:
+        """Fit one recipe. One that has members is fitted by fitting them."""
+        if not recipe.members:
+            _, [pipeline] = self.fit([recipe], run)
+            return pipeline
+        members = tuple(self.predictor(member, for_members(run)) for member in recipe.members)
+        return Combined(recipe, members, self.train.classes, self.train.positive)
 
     def fit(self, recipes: Sequence[Recipe], run: Run) -> tuple[Prepared, list[Pipeline]]:
         """Fit recipes that share a fit."""
@@ -205,20 +216,44 @@ def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> lis
 
 def _evaluate(job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run) -> list[Cell]:
     started = time.perf_counter()
-    prepared, pipelines = fold.fit(recipes, run)
+    predictors, predict = _fitted(job, recipes, fold, run)
     fitting = (time.perf_counter() - started) / len(recipes)
-    train = fold.train
-    if job.out_of_bag:
-        batches: tuple[Predictions, ...] = (_out_of_bag(pipelines, prepared, run),)
-    else:
-        pairs = zip(fold.scored, prepared.scored, strict=True)
-        batches = tuple(predict_together(pipelines, rows.x, run, ready) for rows, ready in pairs)
+    batches = predict()
     seconds = (time.perf_counter() - started) / len(recipes)
     scores = score_sets(job.metrics, [Truth.of(rows) for rows in fold.scored], batches)
-    found = [job.hook(p, train, fold.scored[0], run) if job.hook else None for p in pipelines]
     return [
-        Cell(None, seconds, scores[i], batches, i, found[i], fitting) for i in range(len(recipes))
+        Cell(
+            failure=None,
+            seconds=seconds,
+            scores=scores[place],
+            batches=batches,
+            place=place,
+            found=job.hook(predictor, fold.train, fold.scored[0], run) if job.hook else None,
+            fit_seconds=fitting,
+        )
+        for place, predictor in enumerate(predictors)
     ]
+
+
+def _fitted(
+    job: Job, recipes: Sequence[Recipe], fold: Fold, run: Run
+) -> tuple[Sequence[Predictor], Callable[[], tuple[Predictions, ...]]]:
+    """Fit the recipes. The function then predicts each set of rows that is scored."""
+    if recipes[0].members:
+        if job.out_of_bag:
+            raise FitError("Its members have no out-of-bag predictions to combine. Use vfold.")
+        [recipe] = recipes
+        whole = fold.predictor(recipe, run)
+        return [whole], lambda: tuple(whole.predict(rows.x, run) for rows in fold.scored)
+    prepared, pipelines = fold.fit(recipes, run)
+
+    def predict() -> tuple[Predictions, ...]:
+        if job.out_of_bag:
+            return (_out_of_bag(pipelines, prepared, run),)
+        pairs = zip(fold.scored, prepared.scored, strict=True)
+        return tuple(predict_together(pipelines, rows.x, run, ready) for rows, ready in pairs)
+
+    return pipelines, predict
 
 
 def _out_of_bag(pipelines: Sequence[Pipeline], prepared: Prepared, run: Run) -> Predictions:

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.arrays import Array, Settings, State
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
+from foldwise.display.naming import described
 from foldwise.engine.fitting import Fold
 from foldwise.errors import FitError, unknown
 from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
@@ -20,7 +21,8 @@ from foldwise.inspection.permutation import Shuffling
 from foldwise.inspection.sensitivity import Sensitivity
 from foldwise.inspection.univariate import strengths
 from foldwise.models.capabilities import measures_of
-from foldwise.pipeline.recipe import Pipeline
+from foldwise.pipeline.predictor import Predictor
+from foldwise.pipeline.recipe import sole_pipeline
 from foldwise.study import tables
 from foldwise.study.study import Study
 
@@ -116,8 +118,8 @@ def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, ru
     return np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
 
 
-def _ranking_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Ranking:
-    ranking: Ranking = pipeline.state["ranking"]
+def _ranking_of(fitted: Predictor, train: Sample, held_out: Sample, run: Run) -> Ranking:
+    ranking: Ranking = sole_pipeline(fitted).state["ranking"]
     return ranking
 
 
@@ -216,7 +218,7 @@ def rfe(
     tried = sorted({*tried, columns})
     family = _Eliminating(setup, tried, rank, rerank)
     study = setup.study(family, {"size": tried}, folds, _ranking_of, progress)
-    name = tables.described(setup.model.label, setup.model.params)
+    name = described(setup.model.label, setup.model.params)
     again = " at each size" * family.rerank
     how = f"Elimination for {name}, ranking by {rank}{again} within {study.results.resamples.name},"
     return _picked(setup, study, how, rule, percent)

@@ -11,6 +11,7 @@ from foldwise.arrays import State
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
+from foldwise.display.naming import described
 from foldwise.engine.parallel.budget import single_threaded_libraries
 from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
 from foldwise.feature_selection.criteria import Bic, Criterion, Explained, Resampled, Subset
@@ -22,9 +23,9 @@ from foldwise.folds.supplied import as_scheme
 from foldwise.inference.intervals import LEVEL, Estimate
 from foldwise.inference.paired import paired_difference
 from foldwise.inspection.univariate import strengths
-from foldwise.pipeline.recipe import Pipeline
+from foldwise.pipeline.predictor import Predictor
+from foldwise.pipeline.recipe import sole_pipeline
 from foldwise.study import resampling
-from foldwise.study.tables import described
 
 _FOLDS = 5
 # For each size that was reached: its best merit, and those columns of the sample.
@@ -152,8 +153,8 @@ class _Searching(OnSubsets):
         return super().fitted(states, run)
 
 
-def _columns_of(pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Subset:
-    return tuple(pipeline.state["columns"])
+def _columns_of(fitted: Predictor, train: Sample, held_out: Sample, run: Run) -> Subset:
+    return tuple(sole_pipeline(fitted).state["columns"])
 
 
 def _default_sizes(search: str, columns: int, rows: int) -> list[int]:

@@ -1,33 +1,50 @@
 """`FittedModel`: a recipe fitted to all its rows, ready to predict."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import IO, Any, Self
 
 import numpy as np
+import polars as pl
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import is_pandas, to_user
+from foldwise.data.frames import Frame, TableLike, is_pandas, to_user
+from foldwise.data.reading import Options
 from foldwise.data.roles import as_names
+from foldwise.data.sample import Sample, digest, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
 from foldwise.display.document import Block, Grid, Lines, Result, number
-from foldwise.engine.engine import fit_pipeline
+from foldwise.display.naming import described
+from foldwise.engine.engine import fit_predictor
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
-from foldwise.evaluation.decision import decided
+from foldwise.evaluation.evaluation import Evaluation
 from foldwise.fitted import new_rows
+from foldwise.fitted.new_rows import prediction_columns
+from foldwise.fitted.streaming import write_with_answers
 from foldwise.fitted.training import Training
+from foldwise.fitted.uses import record_use
+from foldwise.io.exporting import format_of
 from foldwise.io.replacing import FilePath, check_destinations, replacing
-from foldwise.metrics.metric import Metric
-from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.io.saved import (
+    Saved,
+    Trusted,
+    attributes,
+    load_params,
+    save_params,
+    write_saved,
+)
+from foldwise.metrics.metric import METRICS, Metric
+from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
-from foldwise.pipeline.recipe import Pipeline, Recipe
-from foldwise.study.tables import described, prediction_columns
+from foldwise.models.family import Details
+from foldwise.pipeline.predictor import Opening, Predictor, load_predictor, save_predictor
+from foldwise.pipeline.recipe import Pipeline, Recipe, sole_pipeline
 
 _MOST_SHOWN = 60
 
@@ -42,16 +59,14 @@ class FittedModel(Result):
     """
 
     model: str
-    params: dict[str, Any]
+    params: Settings
     schema: Schema
-    pipeline: Pipeline
+    predictor: Predictor
     training: Training
     plain_answer: Array  # what the baseline would say
     seed: int
     workers: Any = None
     metrics: Sequence[Metric] = ()  # those of its study, which an evaluation shows first
-    chosen_cutoff: float | None = None
-    calibration: list[State] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -65,23 +80,20 @@ class FittedModel(Result):
     @property
     def cutoff(self) -> float | None:
         """With two classes, the probability of the positive one above which a row is called it."""
-        if self.pipeline.classes != 2 or self.chosen_cutoff is not None:
-            return self.chosen_cutoff
-        return 0.5 if self.calibration else self.pipeline.cutoff
+        return self.predictor.cutoff if self.predictor.classes == 2 else None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """Its steps and its model, unless it is made of several."""
+        return sole_pipeline(self.predictor)
 
     @cached_property
-    def identity(self) -> tuple[Any, ...]:
+    def identity(self) -> Hashable:
         """The same for two fits that must predict alike."""
         rows = self.training.origin, self.training.rows.tobytes()
-        return (
-            self.pipeline.recipe.key,
-            self.seed,
-            hash(rows),
-            self.chosen_cutoff,
-            repr(self.calibration),
-        )
+        return self.predictor.key, self.seed, hash(rows)
 
-    def predict(self, source: Any) -> Any:
+    def predict(self, source: Dataset | TableLike) -> Frame:
         """A frame of `predicted` and `p_<label>`, with one row for each row given, in order.
 
         Columns are matched by name. A blank where training had none gets a middling answer. Unseen
@@ -90,22 +102,19 @@ class FittedModel(Result):
         x = self.encode(source)
         for note in self.training.surprises(x):
             warnings.warn(note, FoldwiseWarning, stacklevel=2)
-        target = self.schema.target
-        columns = prediction_columns(self.predictions(x), target.labels, target.positive_place)
+        columns = self._answers(x)
         return to_user(
             columns,
             is_pandas(source) or (self.schema.pandas and isinstance(source, Dataset)),
-            source.index if is_pandas(source) else None,
+            source.index if is_pandas(source) or isinstance(source, Dataset) else None,
         )
 
-    def evaluate(self, data: Any) -> Any:
+    def evaluate(self, data: Dataset | TableLike) -> Evaluation:
         """Score labelled rows: a `Dataset`, or a table or file that has the target.
 
         The result says if the model was trained on these rows, or if they have scored other models.
         """
-        from foldwise.fitted.testing import evaluate_model
-
-        return evaluate_model(self, data)
+        return evaluate_together({self.name: self}, data)[self.name]
 
     def predict_file(
         self, source: FilePath, output: FilePath, *, keep: Sequence[str] = (), **reading: Any
@@ -118,24 +127,33 @@ class FittedModel(Result):
             keep: Columns of the source to put before the predictions, or `"*"` for all.
             **reading: The options of `fw.read`.
         """
-        from foldwise.data.reading import Options
-        from foldwise.fitted.streaming import write_predictions
-        from foldwise.io.exporting import format_of
-
         check_destinations([output], [source])
         kind, options = format_of(output), Options(**reading)
         with replacing(output) as stream:
-            notes = write_predictions(self, source, options, as_names(keep), stream, kind)
+            notes = self.write_predictions(source, options, as_names(keep), stream, kind)
         for note in notes:
             warnings.warn(note, FoldwiseWarning, stacklevel=2)
 
+    def write_predictions(
+        self, source: FilePath, options: Options, keep: Sequence[str], stream: IO[bytes], kind: str
+    ) -> list[str]:
+        """`predict_file` to an open stream. Returns notes on values unlike those of training."""
+        strange = np.zeros(len(self.features), np.int64)
+
+        def answer(frame: pl.DataFrame) -> dict[str, pl.Series]:
+            x = self.encode(frame)
+            strange[:] += self.training.strange_rows(x)
+            return self._answers(x)
+
+        options = self.schema.options(options, with_roles=False)
+        write_with_answers(source, options, keep, stream, kind, answer)
+        return self.training.in_words(strange, self.schema.features)
+
     def save(self, path: FilePath) -> None:
         """Write the model to one file, for `fw.load`."""
-        from foldwise.persistence import model, parts
+        write_saved(path, "model", self.to_saved())
 
-        parts.write(path, "model", model.save_model(self))
-
-    def table(self, name: str | None = None) -> Any:
+    def table(self, name: str | None = None) -> Frame:
         """What the model has learned, such as `"coefficients"`. By default, its first table."""
         tables = {key: value for key, value in self.details.items() if isinstance(value, dict)}
         if (name := name or next(iter(tables), "coefficients")) not in tables:
@@ -143,39 +161,38 @@ class FittedModel(Result):
         return to_user(tables[name], self.schema.pandas)
 
     @cached_property
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """Everything that the model shows of itself, by name."""
-        return dict(
-            self.pipeline.recipe.model.component.details(
-                self.pipeline.state, self.schema.target.labels
-            )
-        )
+        return dict(self.predictor.details(self.schema.target.labels))
 
-    def encode(self, source: Any) -> Table:
+    def encode(self, source: Dataset | TableLike) -> Table:
         """New rows, coded as the training rows were."""
-        return new_rows.coded(source, self.schema, self.pipeline.recipe)
+        return new_rows.coded(source, self.schema, self.predictor)
+
+    def labelled_rows(self, data: Dataset | TableLike) -> tuple[Sample, list[str]]:
+        """Rows that have the target, in the model's own coding; and notes on any left out."""
+        return new_rows.labelled_rows(data, self.schema, self.predictor)
 
     def predictions(self, x: Table, run: Run | None = None) -> Predictions:
         """Predict coded rows, with the model's calibration and cutoff."""
         if not len(x):
             return self.baseline_predictions(0)
-        work = partial(self.pipeline.predict, x)
+        work = partial(self.predictor.predict, x)
         predictions = work(run) if run else run_alone(work, self.seed, self.workers)
         if not np.isfinite(predictions.response).all():
             raise FoldwiseError(
                 f"{self.model} predicted a value that is not a finite number. "
                 "Check the rows' values."
             )
-        return self.decided(predictions)
+        return predictions
 
-    def decided(self, predictions: Predictions) -> Predictions:
+    def _answers(self, x: Table) -> dict[str, pl.Series]:
         target = self.schema.target
-        truth = Truth(np.empty(0), target.labels, target.positive_place)
-        return decided(predictions, truth, self.calibration, self.chosen_cutoff)
+        return prediction_columns(self.predictions(x), target.labels, target.positive_place)
 
     def baseline_predictions(self, rows: int) -> Predictions:
         outputs = baseline.predict([{"answer": self.plain_answer}], range(rows), Run())
-        return outputs.predictions(self.pipeline.classes, self.pipeline.positive)
+        return outputs.predictions(self.predictor.classes, self.predictor.positive)
 
     def blocks(self) -> list[Block]:
         target = self.schema.target
@@ -187,13 +204,43 @@ class FittedModel(Result):
             title += (
                 f' A row is called "{label}" when its probability is above {number(self.cutoff)}.'
             )
-        if self.calibration:
-            title += " Its probabilities are calibrated."
-        elif self.pipeline.classes > 2 and self.pipeline.adjustment:
-            title += (
-                " Its labels are for balanced classes, and its probabilities for the true ones."
-            )
+        if self.predictor.remark:
+            title += f" {self.predictor.remark}"
         return [title, *(block for item in self.details.items() for block in _shown(*item))]
+
+    def to_saved(self) -> Saved:
+        return {
+            "model": self.model,
+            "params": save_params(self.params),
+            "seed": self.seed,
+            "schema": self.schema.to_saved(),
+            "predictor": save_predictor(self.predictor),
+            "training": attributes(self.training),
+            "baseline": self.plain_answer,
+            "metrics": [metric.name for metric in self.metrics if metric.builtin],
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Saved, trusted: Trusted) -> Self:
+        """It is tried on a few rows, so that damage shows now."""
+        schema = Schema.from_saved(saved["schema"])
+        opening = Opening(len(schema.target.labels), schema.target.positive_place, trusted)
+        model = cls(
+            model=saved["model"],
+            params=load_params(saved["params"]),
+            schema=schema,
+            predictor=load_predictor(saved["predictor"], opening),
+            training=Training(**saved["training"]),
+            plain_answer=saved["baseline"],
+            seed=saved["seed"],
+            metrics=[METRICS[name] for name in saved["metrics"]],
+        )
+        trial = model.training.trial_rows(schema.features)
+        model.baseline_predictions(1)
+        with np.errstate(all="ignore"):
+            model.training.surprises(trial)
+            model.predictor.verify(trial)
+        return model
 
 
 def _shown(name: str, detail: Any) -> list[Block]:
@@ -211,12 +258,66 @@ def _shown(name: str, detail: Any) -> list[Block]:
 
 
 def fit_model(
-    label: str, params: dict[str, Any], recipe: Recipe, data: Dataset, seed: int, workers: Any
+    label: str, params: Settings, recipe: Recipe, data: Dataset, seed: int, workers: Any
 ) -> FittedModel:
     """Fit a recipe on all of a dataset's rows."""
     recipe.model.component.accept(data.sample)
-    pipeline = fit_pipeline(recipe, data.sample, seed, workers)
-    answer = baseline.fit(data.sample, [{}], Run())[0]["answer"]
     return FittedModel(
-        label, params, data.schema, pipeline, Training.of(data), answer, seed, workers
+        model=label,
+        params=params,
+        schema=data.schema,
+        predictor=fit_predictor(recipe, data.sample, seed, workers),
+        training=Training.of(data),
+        plain_answer=baseline.fit(data.sample, [{}], Run())[0]["answer"],
+        seed=seed,
+        workers=workers,
     )
+
+
+def evaluate_together(
+    models: Mapping[str, FittedModel], data: Dataset | TableLike
+) -> dict[str, Evaluation]:
+    """One use of a test set. Each result tells of the other models that these rows have scored."""
+    evaluations, keys = {}, {}
+    for name, model in models.items():
+        evaluations[name], keys[name] = _evaluation(model, data)
+    if all(evaluation.kind == "training" for evaluation in evaluations.values()):
+        return evaluations
+    rows_key = next(iter(keys.values()))
+    uses, note = record_use(rows_key, {model.identity: model.name for model in models.values()})
+    if note is None:
+        return evaluations
+    return {
+        name: replace(one, notes=[note, *one.notes], uses=uses) for name, one in evaluations.items()
+    }
+
+
+def _evaluation(model: FittedModel, data: Dataset | TableLike) -> tuple[Evaluation, str]:
+    """With a key that is equal for the same rows."""
+    sample, notes = model.labelled_rows(data)
+    x, schema = sample.x, model.schema
+    hashes = row_hashes(x, sample.y)
+    seen = model.training.seen(data if isinstance(data, Dataset) else None, hashes)
+    if seen:
+        share = f"{seen:,} of these {len(sample):,}" if seen < len(sample) else "all these"
+        notes.append(
+            f"The model was trained on {share} rows, so this is a training score: too good for "
+            "new rows."
+        )
+    notes += model.training.surprises(x)
+    named = schema.target.positive is not None
+    scored = new_rows.scored_rows(sample, model.predictions(x), named, schema.pandas)
+    is_one_number = len(x.columns) == 1 and not x.categorical[0]
+    evaluation = Evaluation(
+        scored,
+        model.name,
+        "training" if seen else "test",
+        notes,
+        sample.rows,
+        model.metrics,
+        model.baseline_predictions(len(sample)),
+        (x.columns[0].name, x.values[:, 0]) if is_one_number else None,
+    )
+    if isinstance(data, Dataset):
+        return evaluation, digest(data.origin, np.sort(data.positions))
+    return evaluation, digest(np.sort(hashes))

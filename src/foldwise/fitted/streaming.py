@@ -1,42 +1,33 @@
 """Predict a file a piece at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
-import numpy as np
 import polars as pl
 
 from foldwise.data.frames import find_column
 from foldwise.data.reading import Options, Rows, pieces, renumbered
 from foldwise.errors import FoldwiseError, listing
-from foldwise.fitted.model import FittedModel
 from foldwise.io.exporting import write_frames
 from foldwise.io.replacing import FilePath
-from foldwise.study.tables import prediction_columns
 
 
-def write_predictions(
-    model: FittedModel,
+def write_with_answers(
     source: FilePath,
     options: Options,
     keep: Sequence[str],
     stream: IO[bytes],
     kind: str,
-) -> list[str]:
-    """Returns notes on values unlike those of training. `"*"` keeps every column."""
-    schema = model.schema
-    options = schema.options(options, with_roles=False)
-    strange = np.zeros(len(model.features), np.int64)
+    answer: Callable[[pl.DataFrame], dict[str, pl.Series]],
+) -> None:
+    """Write the columns to `keep` (`"*"` for all) beside the answers to each piece."""
 
     def frames() -> Iterator[pl.DataFrame]:
         done = 0
         for rows in pieces(source, options):
             with renumbered(done):
-                x = model.encode(rows.frame)
-            strange[:] += model.training.strange_rows(x)
+                added = answer(rows.frame)
             done += rows.frame.height
-            target = schema.target
-            added = prediction_columns(model.predictions(x), target.labels, target.positive_place)
             kept = _kept(rows, keep, has_types=kind in ("json", "parquet"))
             if taken := [name for name in kept if name in added]:
                 raise FoldwiseError(
@@ -45,7 +36,6 @@ def write_predictions(
             yield pl.DataFrame(kept | added)
 
     write_frames(frames(), stream, kind)
-    return model.training.in_words(strange, schema.features)
 
 
 def _kept(rows: Rows, keep: Sequence[str], has_types: bool) -> dict[str, pl.Series]:

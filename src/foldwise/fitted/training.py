@@ -41,6 +41,12 @@ class Training:
         """A row of values that each occurred."""
         return Table(np.nan_to_num(self.low)[None], columns)
 
+    def trial_rows(self, columns: Sequence[Column]) -> Table:
+        """The typical row; then the ranges' other ends, unknown levels and blanks."""
+        row = self.typical_row(columns)
+        unknown = np.where(row.categorical, [len(c.levels) for c in columns], row.values)
+        return Table(np.vstack([row.values, self.high, unknown, row.values * np.nan]), columns)
+
     def strange_rows(self, x: Table) -> Array:
         """For each column, how many rows have a level that training lacked or a far-out number."""
         values, reach = x.values, np.where(self.high > self.low, self.high - self.low, np.inf)

@@ -1,7 +1,7 @@
 """Splits are data: positions, drawn once and kept with the result. Those that leak are refused."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,11 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample, digest
 from foldwise.errors import FoldwiseError
+from foldwise.io.bounds import require, within
+from foldwise.io.saved import (
+    Saved,
+    attributes,
+)
 
 Method = Literal["mean", "pooled", "632", "632+", "optimism"]
 # Two folds then fit three rows and score three.
@@ -99,6 +104,35 @@ class Resamples:
             return digest(self.scored_rows, str(len(self)))
         return digest(*(digest(np.sort(s.fit_rows(self.rows)), np.sort(s.held_out)) for s in self))
 
+    def to_saved(self) -> Saved:
+        splits = self.splits
+        return attributes(self) | {
+            "splits": {
+                "repeats": np.array([split.repeat for split in splits]),
+                "held_out": _joined([split.held_out for split in splits]),
+                # No rows stands for all those not held out.
+                "fitted": _joined(
+                    [s.held_out[:0] if s.fitted is None else s.fitted for s in splits]
+                ),
+                "also_scored": [
+                    _joined(rows) for rows in zip(*(s.also_scored for s in splits), strict=True)
+                ],
+            }
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> "Resamples":
+        own = saved["splits"]
+        sets = [own["held_out"], own["fitted"], *own["also_scored"]]
+        columns = zip(
+            own["repeats"].tolist(), *(_parted(s, saved["rows"]) for s in sets), strict=True
+        )
+        splits = tuple(
+            Split(i, repeat, held_out, fitted if len(fitted) else None, tuple(also))
+            for i, (repeat, held_out, fitted, *also) in enumerate(columns)
+        )
+        return replace(cls(**saved), splits=splits)
+
 
 def require_enough_rows(sample: Sample) -> None:
     if len(sample) < _FEWEST_ROWS:
@@ -147,3 +181,14 @@ def _problem(split: Split, sample: Sample) -> str | None:
     if sample.time is not None and sample.time[fit].max() > sample.time[held_out].min():
         return "fits rows that are later in time than rows it scores. Use fw.folds.rolling."
     return None
+
+
+def _joined(arrays: Sequence[Array]) -> Saved:
+    """Many small arrays as one, since leave-one-out has a split for each row."""
+    sizes = np.array([len(array) for array in arrays], np.int64)
+    return {"sizes": sizes, "rows": np.concatenate([np.empty(0, np.int64), *arrays])}
+
+
+def _parted(saved: Saved, rows: int) -> list[Array]:
+    require(within(saved["rows"], 0, rows), "a split's row")
+    return np.split(saved["rows"], np.cumsum(saved["sizes"])[:-1])

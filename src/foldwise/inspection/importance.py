@@ -16,12 +16,12 @@ from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Bullets, Grid, Result
+from foldwise.display.naming import described
 from foldwise.engine.engine import rerun
 from foldwise.engine.fitting import Hook
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.errors import FoldwiseError, listing, unknown, whole_number
 from foldwise.fitted.model import FittedModel
-from foldwise.fitted.testing import labelled_rows
 from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
 from foldwise.inspection import model_importance as own
@@ -32,7 +32,6 @@ from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
 from foldwise.study import arguments, resampling
 from foldwise.study.study import Study
-from foldwise.study.tables import described
 
 _MOST_SHOWN, _MOST_NAMED, _MOST_CURVES = 30, 4, 9
 METHODS = ("permutation", "model", "sensitivity", "filter")
@@ -245,7 +244,7 @@ def _labelled(subject: Any, data: Any) -> Dataset:
     if isinstance(data, Dataset):
         return data
     model = _fitted(subject, None)
-    return Dataset.restored(model.schema, labelled_rows(model, data)[0])
+    return Dataset.restored(model.schema, model.labelled_rows(data)[0])
 
 
 def _filter(data: Dataset) -> Importance:
@@ -274,7 +273,7 @@ def _own(model: FittedModel, measure: str | None) -> Importance:
 
 def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[str]) -> Importance:
     _require_rows(data, "sensitivity")
-    x, pipeline = model.encode(data), model.pipeline
+    x, predictor = model.encode(data), model.predictor
     names = [find_column(name, model.features) for name in wanted] or model.features
     varied = [x.names.index(name) for name in names] if wanted else range(len(names))
     weights = _weights(model, data)
@@ -283,12 +282,12 @@ def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[
         x, weights = x.take(counted), weights[counted]
     curves = run_alone(
         lambda run: plan.curves(
-            model.predictions, x, weights, varied, pipeline.classes, pipeline.positive, run
+            model.predictions, x, weights, varied, predictor.classes, predictor.positive, run
         ),
         model.seed,
         model.workers,
     )
-    shares = model.plain_answer if pipeline.classes else None
+    shares = model.plain_answer if predictor.classes else None
     pairs = zip(varied, curves, strict=True)
     values = np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
     meaning = f"the {plan.measure} of the predictions of {model.name}, as it runs over its range"
@@ -362,11 +361,9 @@ def _half_width(sample: Sample, errors: Array) -> Array:
 
 def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together: Any) -> Importance:
     _require_rows(data, "permutation")
-    sample, notes = labelled_rows(model, data)
-    rows, recipe = Dataset.restored(model.schema, sample), model.pipeline.recipe
-    shuffling = _shuffling(
-        rows, metric, model.metrics, recipe.model.component.ranks, repeats, together
-    )
+    sample, notes = model.labelled_rows(data)
+    rows = Dataset.restored(model.schema, sample)
+    shuffling = _shuffling(rows, metric, model.metrics, model.predictor.ranks, repeats, together)
     if model.training.seen(
         data if isinstance(data, Dataset) else None, row_hashes(sample.x, sample.y)
     ):
@@ -374,7 +371,7 @@ def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together:
             "The model was trained on these rows, so noise that it memorised looks useful."
         )
     means, errors = run_alone(
-        lambda run: shuffling.losses(model.pipeline, sample, run, model.decided),
+        lambda run: shuffling.losses(model.predictor, sample, run, errors=True),
         model.seed,
         model.workers,
     )

@@ -1,6 +1,6 @@
 """How much worse a model scores when a column is shuffled."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,10 +17,9 @@ from foldwise.metrics.draws import draw, units_of
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import deviation
-from foldwise.models.capabilities import HasShuffles, Shuffles
-from foldwise.pipeline.recipe import Pipeline
+from foldwise.models.capabilities import Shuffles
+from foldwise.pipeline.predictor import Predictor
 
-Decide = Callable[[Predictions], Predictions]
 MOST_ROWS = 20_000
 _MOST_CELLS = 1 << 22
 _DRAWS, _CUSTOM_DRAWS = 200, 40
@@ -66,26 +65,21 @@ class Shuffling:
     metric: Metric
     repeats: int
 
-    def __call__(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Array:
+    def __call__(self, predictor: Predictor, train: Sample, held_out: Sample, run: Run) -> Array:
         """As the engine's hook: each group's mean loss on a split."""
-        return self.losses(pipeline, held_out, run)[0]
+        return self.losses(predictor, held_out, run)[0]
 
     def losses(
-        self, pipeline: Pipeline, rows: Sample, run: Run, decide: Decide | None = None
+        self, predictor: Predictor, rows: Sample, run: Run, errors: bool = False
     ) -> tuple[Array, Array]:
-        """Each group's mean loss.
+        """Each group's mean loss, and with `errors` its standard error."""
+        rows, intact, shuffled = self._predicted(predictor, rows, run)
+        units = units_of(len(rows), rows.groups, rows.time) if errors else None
+        return self._compared(Truth.of(rows), intact, shuffled, units)
 
-        For a finished model, which has `decide`, its standard error too.
-        """
-        rows, intact, shuffled = self._predicted(pipeline, rows, run)
-        if decide is None:
-            return self._compared(Truth.of(rows), intact, shuffled, None)
-        units = units_of(len(rows), rows.groups, rows.time)
-        return self._compared(Truth.of(rows), decide(intact), map(decide, shuffled), units)
-
-    def labels(self, pipeline: Pipeline, train: Sample, held_out: Sample, run: Run) -> Called:
+    def labels(self, predictor: Predictor, train: Sample, held_out: Sample, run: Run) -> Called:
         """As the engine's hook, for a label metric that is to be pooled over the splits."""
-        rows, intact, shuffled = self._predicted(pipeline, held_out, run)
+        rows, intact, shuffled = self._predicted(predictor, held_out, run)
         responses = np.array([predictions.response for predictions in shuffled])
         return Called(rows.without_x(), intact.response, responses)
 
@@ -105,13 +99,13 @@ class Shuffling:
         return self._compared(Truth.of(rows), intact, shuffled, units)
 
     def _predicted(
-        self, pipeline: Pipeline, rows: Sample, run: Run
+        self, predictor: Predictor, rows: Sample, run: Run
     ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
         """The rows used, their predictions, and each group's predictions when it is shuffled."""
         rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, _SHUFFLES)
         orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
-        shuffled = _shuffled(pipeline, rows.x, Shuffles(self.groups, orders), run)
-        return rows, pipeline.predict(rows.x, run), shuffled
+        shuffled = _shuffled(predictor, rows.x, Shuffles(self.groups, orders), run)
+        return rows, predictor.predict(rows.x, run), shuffled
 
     def _compared(
         self,
@@ -149,32 +143,30 @@ def _donors(rows: Sample, rng: np.random.Generator) -> Array:
     return np.minimum(places, len(rows) - 1)
 
 
-def _shuffled(pipeline: Pipeline, x: Table, shuffles: Shuffles, run: Run) -> Iterator[Predictions]:
+def _shuffled(
+    predictor: Predictor, x: Table, shuffles: Shuffles, run: Run
+) -> Iterator[Predictions]:
     """For each group, a prediction of every row in each order."""
-    (groups, orders), recipe, values = shuffles, pipeline.recipe, x.values
+    (groups, orders), values = shuffles, x.values
     # Other libraries' estimators may not be safe on several threads.
-    safe = all(component.interruptible for component in recipe.components)
+    safe = all(component.interruptible for component in predictor.components)
     spread, alone = run if safe else replace(run, threads=1), replace(run, threads=1)
     lots = np.array_split(orders, min(1 + len(orders) * values.size // _MOST_CELLS, len(orders)))
 
     def in_orders(group: Array, lot: Array) -> Predictions:
         stacked = np.tile(values, (len(lot), 1))
         stacked[:, group] = values[:, group][lot.ravel()]
-        predictions = pipeline.predict(Table(stacked, x.columns), alone)
+        predictions = predictor.predict(Table(stacked, x.columns), alone)
         return predictions.mapped(lambda array: array.reshape(*lot.shape, *array.shape[2:]))
 
     def plainly(group: Array) -> Predictions:
         return Predictions.join([in_orders(group, lot) for lot in lots], 0)
 
-    step = max(_MOST_CELLS // (orders.size * max(pipeline.classes, 1)), 1)
+    step = max(_MOST_CELLS // (orders.size * max(predictor.classes, 1)), 1)
     for some in (groups[start : start + step] for start in range(0, len(groups), step)):
-        family, asked = recipe.model.component, Shuffles(some, orders)
-        outputs = None
-        if not recipe.chain and isinstance(family, HasShuffles):
-            outputs = family.predict_shuffled(pipeline.state, x, asked, run)
-        if outputs is None:
+        together = predictor.predict_shuffled(x, Shuffles(some, orders), run)
+        if together is None:
             yield from spread.map(plainly, some)
         else:
-            together = outputs.predictions(pipeline.classes, pipeline.positive)
             places = np.arange(len(some) * len(orders)).reshape(len(some), -1)
             yield from map(together.candidates, places)

@@ -1,1 +1,1 @@
-"""Models and studies as files, and back."""
+"""`load`, and the migrations from earlier formats. Each class saves itself."""

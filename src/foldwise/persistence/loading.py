@@ -5,10 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.errors import FoldwiseError
+from foldwise.fitted.model import FittedModel
 from foldwise.io import container
 from foldwise.io.replacing import FilePath
+from foldwise.io.saved import (
+    Trusted,
+    full_name,
+)
 from foldwise.metrics.custom import as_metric
-from foldwise.persistence.model import load_model
+from foldwise.persistence.migrations import migrated
+from foldwise.study.study import Study
 
 
 def load(
@@ -19,23 +25,19 @@ def load(
     Args:
         path: A file from `model.save` or `study.save`.
         data: For a study: the `Dataset` that it was tuned on, so that it can refit.
-        trusted: Classes or functions in a wrapped estimator that you vouch for, or their full
-            names. Only scikit-learn's own are trusted by default.
+        trusted: Code that you vouch for, or its full names: your own `Family` or `Step`, or a
+            class or function in a wrapped estimator. Only scikit-learn's own are trusted
+            by default.
         metrics: For a study: its custom metrics, so that it can compute new intervals with them.
     """
-    names = {
-        one if isinstance(one, str) else f"{one.__module__}.{one.__name__}"
-        for one in ([trusted] if isinstance(trusted, str) else trusted)
-    }
+    vouched = _by_name([trusted] if isinstance(trusted, str | type) else trusted)
     given = {metric.name: metric for metric in map(as_metric, metrics)}
     try:
         with Path(path).expanduser().open("rb") as stream, container.refusing_damage():
-            saved = container.read(stream)
+            saved = migrated(container.read(stream))
             if saved["kind"] == "model":
-                return load_model(saved, names)
-            from foldwise.persistence.study import load_study
-
-            study = load_study(saved, names, given)
+                return FittedModel.from_saved(saved, vouched)
+            study = Study.from_saved(saved, vouched, given)
     except FoldwiseError as error:
         raise FoldwiseError(f'Cannot open "{path}". {error}') from None
     except OSError as error:
@@ -43,3 +45,14 @@ def load(
     if data is not None:
         study.attach(data)
     return study
+
+
+def _by_name(trusted: Iterable[object]) -> Trusted:
+    found: dict[str, object] = {}
+    for one in trusted:
+        if isinstance(one, str):
+            found.setdefault(one, None)
+        else:
+            code = one if hasattr(one, "__name__") else type(one)
+            found[full_name(code)] = code
+    return found

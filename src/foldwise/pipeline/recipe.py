@@ -3,26 +3,44 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from foldwise.arrays import State
 from foldwise.components import Choice, Component, Run
+from foldwise.data.table import Table
+from foldwise.errors import FoldwiseError
+from foldwise.io.bounds import require
+from foldwise.io.saved import (
+    Saved,
+    Trusted,
+)
 from foldwise.metrics.predictions import Predictions
-from foldwise.models.capabilities import HasCutoff
-from foldwise.models.family import Family, Outputs
+from foldwise.models.capabilities import HasCutoff, HasShuffles, Shuffles
+from foldwise.models.family import Details, Family, Outputs
+from foldwise.models.wrapped.pipelines import Head
 from foldwise.pipeline.adjustment import adjusted, true_probability
-from foldwise.pipeline.blanks import predict_with_stand_ins, rows_with_new_blanks
+from foldwise.pipeline.blanks import predict_with_stand_ins
+from foldwise.pipeline.predictor import Opening, Predictor
+from foldwise.pipeline.saving import is_built_in, load_choice, load_state, save_choice, save_state
+from foldwise.steps.columns import OneHot
+from foldwise.steps.encoding import Encode
 from foldwise.steps.step import Step
+from foldwise.steps.supervised import TargetEncode
+from foldwise.steps.wrapper import Wrapper
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """`steps` are the user's. `chain` adds the preparation that they and the model need."""
+    """`steps` are the user's. `chain` adds the preparation that they and the model need.
+
+    If the model is a `Combination`, there are no steps, and `members` are what it combines.
+    """
 
     model: Choice[Family]
     steps: tuple[Choice[Step], ...] = ()
+    members: tuple["Recipe", ...] = ()
 
     @classmethod
     def with_chain(
@@ -42,6 +60,9 @@ class Recipe:
 
     @cached_property
     def chain_key(self) -> str:
+        """Equal for recipes whose models are given the same."""
+        if self.members:
+            return "+".join(f"[{member.key}]" for member in self.members)
         return "|".join(step.key for step in self.chain)
 
     @cached_property
@@ -56,7 +77,13 @@ class Recipe:
 
     @cached_property
     def components(self) -> list[Component]:
-        return [choice.component for choice in (*self.chain, self.model)]
+        return [choice.component for choice in self.choices]
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """All that runs, in order."""
+        inner = [choice for member in self.members for choice in member.choices]
+        return [*inner, *self.chain, self.model]
 
     @cached_property
     def answers_blanks(self) -> bool:
@@ -75,10 +102,30 @@ class Recipe:
         offsets = (step.component.log_offset(step.settings) for step in self.steps)
         return next((offset for offset in offsets if offset is not None), None)
 
+    def cost(self, rows: int, columns: int) -> float:
+        """The declared cost of its models."""
+        if self.members:
+            return sum(member.cost(rows, columns) for member in self.members)
+        return float(self.model.component.cost(self.model.settings, rows, columns))
+
+    def to_saved(self) -> Saved:
+        return {
+            "choices": [*map(save_choice, self.steps), save_choice(self.model)],
+            "members": [member.to_saved() for member in self.members],
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Saved, trusted: Trusted) -> "Recipe":
+        *steps, model = (load_choice(choice, trusted) for choice in saved["choices"])
+        members = tuple(cls.from_saved(member, trusted) for member in saved["members"])
+        return cls(model, tuple(steps), members)
+
 
 @dataclass(frozen=True)
-class Pipeline:
-    """A fitted recipe."""
+class Pipeline(Predictor):
+    """A fitted recipe: steps, and then one model."""
+
+    kind = "pipeline"
 
     recipe: Recipe
     step_states: tuple[State, ...]
@@ -97,27 +144,118 @@ class Pipeline:
             return own
         return float(true_probability(self.adjustment, np.array([own]), self.positive)[0])
 
-    def prepared(self, x: Any) -> Any:
+    def prepared(self, x: Table) -> Table:
         for step, state in zip(self.recipe.chain, self.step_states, strict=True):
             x = step.component.transform(state, x)
         return x
 
-    def has_new_blanks(self, x: Any) -> bool:
-        """Whether some of these rows are predicted by way of the stand-ins."""
-        return len(rows_with_new_blanks(x, self.stand_ins)) > 0
-
-    def predict(self, x: Any, run: Run) -> Predictions:
+    def predict(self, x: Table, run: Run) -> Predictions:
         return predict_together([self], x, run)
+
+    def predict_shuffled(self, x: Table, shuffles: Shuffles, run: Run) -> Predictions | None:
+        family = self.recipe.model.component
+        if self.recipe.chain or not isinstance(family, HasShuffles):
+            return None
+        outputs = family.predict_shuffled(self.state, x, shuffles, run)
+        return None if outputs is None else outputs.predictions(self.classes, self.positive)
+
+    @property
+    def key(self) -> str:
+        return self.recipe.key
+
+    @property
+    def components(self) -> list[Component]:
+        return self.recipe.components
+
+    @property
+    def ranks(self) -> bool:
+        return self.recipe.model.component.ranks
+
+    @property
+    def reads_text(self) -> bool:
+        """Only a wrapped estimator can, and only if the categories reach it as they are."""
+        for component in self.components:
+            if isinstance(component, Encode | OneHot | TargetEncode):
+                return False
+            if isinstance(component, Wrapper) and component.takes_frames:
+                return True
+        return False
+
+    @property
+    def remark(self) -> str:
+        if self.classes > 2 and self.adjustment:
+            return "Its labels are for balanced classes, and its probabilities for the true ones."
+        return ""
+
+    def details(self, labels: Sequence[object]) -> Details:
+        return self.recipe.model.component.details(self.state, labels)
+
+    def verify(self, trial: Table) -> None:
+        """Check what compiled code will index with, and then that rows can be predicted at all."""
+        family, typical = self.recipe.model.component, trial.take(np.arange(1))
+        if isinstance(family, Wrapper):
+            return
+        family.verify(self.state, self.prepared(typical).values.shape[1])
+        if is_built_in(family):
+            require(self.state.get("classes", self.classes) == self.classes, "a class")
+            self.verify_answers(trial if all(map(is_built_in, self.components)) else typical)
+
+    def to_saved(self) -> Saved:
+        stages = zip(self.recipe.choices, (*self.step_states, self.state), strict=True)
+        return {
+            "stages": [self._save_stage(choice, state) for choice, state in stages],
+            "stand_ins": self.stand_ins,
+            "adjustment": self.adjustment,
+        }
+
+    def _save_stage(self, choice: Choice, state: object) -> Saved:
+        """A head is one of a wrapped pipeline's first steps, and is saved as a part of that."""
+        if isinstance(choice.component, Head):
+            return {"head": choice.component.name, **save_state(state, self.recipe.model)}
+        asked = any(choice is step for step in self.recipe.steps)
+        return {**save_choice(choice), "asked": asked, **save_state(state, choice)}
+
+    @classmethod
+    def from_saved(cls, saved: Saved, opening: Opening) -> Self:
+        *before, last = saved["stages"]
+        trusted = opening.trusted
+        model = load_choice(last, trusted)
+        choices = model.component.head_choices(model.settings) if "wraps" in last else []
+        heads = {choice.component.name: choice for choice in choices}
+        chain = [heads[s["head"]] if "head" in s else load_choice(s, trusted) for s in before]
+        stages = list(zip(before, chain, strict=True))
+        steps = [choice for stage, choice in stages if stage.get("asked")]
+        return cls(
+            recipe=Recipe.with_chain(model, steps, chain),
+            step_states=tuple(load_state(stage, choice, trusted) for stage, choice in stages),
+            state=load_state(last, model, trusted),
+            classes=opening.classes,
+            positive=opening.positive,
+            stand_ins=saved["stand_ins"],
+            adjustment=saved["adjustment"],
+        )
+
+
+def sole_pipeline(predictor: Predictor) -> Pipeline:
+    """The one pipeline within a predictor, for what only a single model can tell."""
+    while len(predictor.parts) == 1:
+        [predictor] = predictor.parts
+    if not isinstance(predictor, Pipeline):
+        raise FoldwiseError(
+            "This model is made of several, and that needs a single one. Fit one of them alone, "
+            'as with study.fit("forest").'
+        )
+    return predictor
 
 
 def predict_together(
-    pipelines: Sequence[Pipeline], x: Any, run: Run, prepared: Any = None
+    pipelines: Sequence[Pipeline], x: Table, run: Run, prepared: Table | None = None
 ) -> Predictions:
     """Predict with pipelines that shared a fit. `prepared` is `x` after their steps, if at hand."""
     first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
     positive = first.positive
 
-    def predict(rows: Any) -> Predictions:
+    def predict(rows: Table) -> Predictions:
         ready = prepared if rows is x and prepared is not None else first.prepared(rows)
         outputs = first.recipe.model.component.predict(states, ready, run)
         return finished(outputs, first.recipe.chain, first.step_states, first.classes, positive)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from foldwise.display.document import number
+from foldwise.display.naming import described, setting
 from foldwise.errors import listing
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.inference.intervals import Estimate
@@ -11,7 +12,6 @@ from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.study import Study
-from foldwise.study.tables import described, setting
 
 _MEANINGS = {
     "auc": "AUC is the chance that the model ranks a row of one class above a row of another: 0.5 "

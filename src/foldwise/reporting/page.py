@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import foldwise
 from foldwise.display.document import Result, as_html
+from foldwise.display.naming import described
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.inspection.importance import Importance
@@ -21,7 +22,6 @@ from foldwise.reporting.sections import Plot, Section
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.study import Study
-from foldwise.study.tables import described
 
 T = TypeVar("T")
 _ORDER = (Study, Comparison, Evaluation, Importance)

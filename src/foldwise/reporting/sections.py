@@ -13,8 +13,7 @@ from foldwise.feature_selection.redundancy import Correlated
 from foldwise.feature_selection.selection import Selection
 from foldwise.fitted.model import FittedModel
 from foldwise.inspection.importance import Importance
-from foldwise.persistence.parts import versions
-from foldwise.study import printout
+from foldwise.io.saved import versions
 from foldwise.study.comparison import Comparison
 from foldwise.study.study import Study
 from foldwise.study.tables import parameter_columns
@@ -41,7 +40,8 @@ def of_study(study: Study) -> list[Section]:
     intro = f"Scored by {metric.name} ({metric.better} is better) on {results.resamples.name}."
     if len(results.candidates) > 1:
         intro += " The top score is a selection score, a little better than new rows will give."
-    blocks = [intro, *printout.leaderboard(study), Bullets(printout.notes(study))]
+    printout = study.printout()
+    blocks = [intro, *printout.leaderboard, Bullets(printout.notes)]
     tuned = sorted(
         (m for m, n in counts.items() if n > 1),
         key=lambda m: -metric.sign * study.best(model=m).score,

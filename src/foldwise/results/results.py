@@ -12,6 +12,14 @@ from foldwise.arrays import Array, Settings
 from foldwise.data.sample import Sample
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples, Split
+from foldwise.io.bounds import require
+from foldwise.io.saved import (
+    Saved,
+    Trusted,
+    attributes,
+    load_params,
+    save_params,
+)
 from foldwise.metrics.draws import Draws, draw, units_of
 from foldwise.metrics.metric import OUT_OF_RANGE, Metric
 from foldwise.metrics.predictions import Predictions, Truth
@@ -19,6 +27,7 @@ from foldwise.metrics.sums import deviation, ratio
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.bootstrap632 import blend_632, blend_632_plus, no_information
 from foldwise.results.candidate import Candidate, Cell, Outcome
+from foldwise.results.stand_ins import load_recipe, save_recipe
 
 MOST_CELLS = 5_000_000
 _DRAWS_FOR_ERROR = 200
@@ -58,23 +67,6 @@ class Results:
             self._ids[model, recipe.key] = len(self.candidates)
             self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
         return self.candidates[self._ids[model, recipe.key]]
-
-    def restore(
-        self,
-        model: str,
-        params: Settings,
-        recipe: Recipe,
-        cells: dict[int, Cell],
-        outcome: Outcome,
-        errors: Sequence[float],
-    ) -> Candidate:
-        """Enter a saved candidate with its results."""
-        self.candidates.append(candidate := Candidate(len(self.candidates), model, params, recipe))
-        self.cells_by_recipe[recipe.key] = cells
-        self._outcomes[recipe.key, len(cells)] = outcome
-        self.pooled.update(outcome.pooled)
-        self._errors |= {(candidate.id, metric): error for metric, error in enumerate(errors)}
-        return candidate
 
     def pool_where_undefined(self, candidates: Sequence[Candidate]) -> None:
         """Pool each label metric that one of these candidates left undefined in a split."""
@@ -144,6 +136,10 @@ class Results:
     def merit(self, candidate: Candidate, metric: int = 0) -> float:
         """Its value, signed so that higher is better."""
         return float(self.metrics[metric].sign * self.outcome(candidate).values[metric])
+
+    def cost(self, candidate: Candidate) -> float:
+        """Its declared cost, which orders candidates by expense and is never a timing."""
+        return candidate.recipe.cost(len(self.sample), len(self.sample.x.columns))
 
     def predictions(
         self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None
@@ -269,6 +265,52 @@ class Results:
         return blend_632_plus(
             whole.scores[0], held_out, chance, np.array([m.sign for m in self.metrics])
         )
+
+    def save_candidate(self, candidate: Candidate) -> Saved:
+        """A candidate and its results, as arrays and JSON."""
+        cells, done = self.cells(candidate), self._done(candidate)
+        # An error that comes from resampling the rows may need a metric that cannot be saved.
+        from_rows = not self.resamples.has_spread or bool(self.pooled)
+        measured = range(len(self.metrics)) if from_rows and self.status(candidate) == "ok" else ()
+        return {
+            "model": candidate.model,
+            "params": save_params(candidate.params),
+            "recipe": save_recipe(candidate.recipe, self.cost(candidate)),
+            "dropped": candidate.id in self.dropped,
+            "outcome": attributes(self.outcome(candidate)),
+            "errors": [self.standard_error(candidate, metric=j) for j in measured],
+            "failures": {i: cell.failure for i, cell in cells.items() if cell.failure},
+            "splits": np.array([split.id for split in done], np.int64),
+            "predictions": list(self.predictions([candidate], done)) if done else None,
+        }
+
+    def load_candidate(self, saved: Saved, trusted: Trusted) -> None:
+        """Enter a saved candidate with its results."""
+        number = len(self.candidates)
+        recipe = load_recipe(saved["recipe"], f"candidate {number}", trusted)
+        cells = self._load_cells(saved)
+        outcome = Outcome(**saved["outcome"])
+        require(outcome.scores.shape == (len(self.resamples), len(self.metrics)), "a score")
+        params = load_params(saved["params"])
+        self.candidates.append(Candidate(number, saved["model"], params, recipe))
+        self.cells_by_recipe[recipe.key] = cells
+        self._outcomes[recipe.key, len(cells)] = outcome
+        self._errors |= {(number, metric): error for metric, error in enumerate(saved["errors"])}
+        self.pooled.update(outcome.pooled)
+        if saved["dropped"]:
+            self.dropped.add(number)
+
+    def _load_cells(self, saved: Saved) -> dict[int, Cell]:
+        cells = {split: Cell(cause) for split, cause in saved["failures"].items()}
+        if saved["predictions"] is None:
+            return cells
+        whole, start = Predictions(*saved["predictions"]), 0
+        for split in saved["splits"].tolist():
+            end = start + len(self.resamples.splits[split].held_out)
+            cells[split] = Cell(None, batches=(whole.rows(slice(start, end)),))
+            start = end
+        require([a.shape[:2] == (1, start) for a in whole if a is not None], "a prediction")
+        return cells
 
 
 def check_size(candidates: int, splits: int) -> None:

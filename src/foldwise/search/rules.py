@@ -11,13 +11,6 @@ from foldwise.results.results import Results
 NEGLIGIBLE = 0.25
 
 
-def declared_cost(results: Results, candidate: Candidate) -> float:
-    model, x = candidate.recipe.model, results.sample.x
-    return float(
-        model.component.cost(model.settings, len(results.sample), len(getattr(x, "columns", "x")))
-    )
-
-
 def complexity(candidate: Candidate) -> tuple[float, ...]:
     """Its settings in their declared order, each signed so that lower is simpler."""
     amounts = []
@@ -35,7 +28,7 @@ def simplest_first(results: Results, candidates: Iterable[Candidate]) -> list[Ca
     listed = list(candidates)
     least: dict[str, tuple[float, int]] = {}
     for candidate in listed:
-        own = declared_cost(results, candidate), candidate.id
+        own = results.cost(candidate), candidate.id
         least[candidate.model] = min(least.get(candidate.model, own), own)
     return sorted(listed, key=lambda c: (least[c.model], complexity(c), c.id))
 

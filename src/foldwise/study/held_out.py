@@ -9,7 +9,7 @@ from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.engine.engine import rerun
 from foldwise.evaluation.scored import Scored
-from foldwise.fitted.testing import scored_rows
+from foldwise.fitted.new_rows import scored_rows
 from foldwise.metrics.predictions import Predictions
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results

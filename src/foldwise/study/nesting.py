@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.arrays import Settings, State
 from foldwise.components import Run
 from foldwise.data.sample import Sample
-from foldwise.engine.engine import Engine, fit_pipeline
+from foldwise.engine.engine import Engine, fit_predictor
 from foldwise.engine.fitting import Job
 from foldwise.errors import FoldwiseError
 from foldwise.folds.supplied import as_scheme
@@ -34,7 +34,9 @@ class _Selecting(Family):
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
         winner = self.pick(self.procedure.run(sample).results)
-        return [{"pipeline": fit_pipeline(winner.recipe, sample, run.seed, self.procedure.workers)}]
+        return [
+            {"pipeline": fit_predictor(winner.recipe, sample, run.seed, self.procedure.workers)}
+        ]
 
     def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
         predictions: Predictions = states[0]["pipeline"].predict(x, run)

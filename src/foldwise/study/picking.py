@@ -4,7 +4,7 @@ from foldwise.errors import FoldwiseError, unknown
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-from foldwise.search.rules import best, complexity, declared_cost, simplest_first, simplest_within
+from foldwise.search.rules import best, complexity, simplest_first, simplest_within
 from foldwise.study.comparison import Entrant, difference
 from foldwise.study.correction import Correction
 
@@ -46,7 +46,5 @@ def _cheapest(results: Results, winner: Candidate, candidates: list[Candidate]) 
         top, other = Entrant("", winner, correction), Entrant("", candidate, correction)
         return candidate is winner or difference(top, other, metric, "corrected").p >= 1 - LEVEL
 
-    by_cost = sorted(
-        simplest_first(results, candidates), key=lambda one: declared_cost(results, one)
-    )
+    by_cost = sorted(simplest_first(results, candidates), key=results.cost)
     return next(filter(is_tied, by_cost))

@@ -1,9 +1,10 @@
 """A study in words."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 from foldwise.display.document import Block, Bullets, Grid, Heading, number
+from foldwise.display.naming import described, setting
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best
@@ -11,65 +12,77 @@ from foldwise.study import tables
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.procedure import Tuned
 
-if TYPE_CHECKING:
-    from foldwise.study.study import Study
-
 _MOST_ROWS, _MOST_CAUSES = 30, 5
 
 
-def printout(study: "Study", estimate: StudyEstimate) -> list[Block]:
-    tuned, results, winner = study.tuned, study.results, study.best()
-    count, metric = len(results.candidates), results.metrics[0]
-    name = tables.described(winner.model, winner.params)
-    score = f"{metric.name} {number(winner.score)}"
-    how, outcome = "Scored", f"{name}: {score}."
-    if count > 1:
-        how = f"{count:,} candidates by {tuned.search}, scored"
-        outcome = f"Best: {name}, with {score}. That is a selection score, which flatters it."
-    measure = f"{metric.name} ({metric.better} is better)"
-    blocks: list[Block] = [
-        f"{study.data.summary()}.",
-        f"{how} by {measure} on {results.resamples.name}, seed {results.seed}.",
-    ]
-    if study.findings:
-        blocks += [Heading("Findings"), Bullets(study.findings)]
-    blocks += [Heading("Results"), *leaderboard(study), outcome]
-    chosen = study.find(estimate.candidate)
-    if chosen.id != winner.id:
-        picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
-        own = f"{metric.name} {number(results.outcome(chosen).values[0])}"
-        blocks.append(f"{picker} {tables.described(chosen.model, chosen.params)}, with {own}.")
-    whose = "" if chosen.id == winner.id else ", from that pick"
-    blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(results, winner)]
-    if remarks := notes(study):
-        blocks += [Heading("Notes"), Bullets(remarks)]
-    return blocks
+@dataclass(frozen=True)
+class Printout:
+    """A study's print-out, whose parts the report takes by name."""
 
+    tuned: Tuned
+    summary: str  # of the data
+    findings: list[str]
+    data_notes: list[str]
+    baseline: dict[str, float]
+    estimate: StudyEstimate
 
-def notes(study: "Study") -> list[str]:
-    return [*study.notes, *_method_notes(study.tuned), *_failures(study.results)]
+    def blocks(self) -> list[Block]:
+        tuned, results, estimate = self.tuned, self.tuned.results, self.estimate
+        winner = best(results)
+        count, metric = len(results.candidates), results.metrics[0]
+        name = described(winner.model, winner.params)
+        score = f"{metric.name} {number(results.outcome(winner).values[0])}"
+        how, outcome = "Scored", f"{name}: {score}."
+        if count > 1:
+            how = f"{count:,} candidates by {tuned.search}, scored"
+            outcome = f"Best: {name}, with {score}. That is a selection score, which flatters it."
+        measure = f"{metric.name} ({metric.better} is better)"
+        blocks: list[Block] = [
+            f"{self.summary}.",
+            f"{how} by {measure} on {results.resamples.name}, seed {results.seed}.",
+        ]
+        if self.findings:
+            blocks += [Heading("Findings"), Bullets(self.findings)]
+        blocks += [Heading("Results"), *self.leaderboard, outcome]
+        chosen = winner if estimate.candidate is None else results.candidates[estimate.candidate]
+        if chosen.id != winner.id:
+            picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
+            own = f"{metric.name} {number(results.outcome(chosen).values[0])}"
+            blocks.append(f"{picker} {described(chosen.model, chosen.params)}, with {own}.")
+        whose = "" if chosen.id == winner.id else ", from that pick"
+        blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(results, winner)]
+        if remarks := self.notes:
+            blocks += [Heading("Notes"), Bullets(remarks)]
+        return blocks
 
+    @property
+    def notes(self) -> list[str]:
+        return [*self.data_notes, *_method_notes(self.tuned), *_failures(self.tuned.results)]
 
-def leaderboard(study: "Study") -> list[Block]:
-    """Each of several models' best, or one model's candidates in order."""
-    results, winner, baseline = study.results, study.best(), study.baseline
-    ranked = sorted(results.finished(), key=results.merit, reverse=True)
-    models = list(dict.fromkeys(candidate.model for candidate in ranked))
-    if len(models) > 1:
-        shown = [best(results, model) for model in models]
-        tried = Counter(candidate.model for candidate in results.candidates)
-        after = {
-            "tried": [tried[model] for model in models],
-            "best setting": [tables.setting(candidate.params) for candidate in shown],
-        }
-        return [_grid(results, shown, winner, baseline, {}, after)]
-    shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
-    parameters = tables.parameter_columns(shown)
-    before = {name: list(map(number, values)) for name, values in parameters.items()}
-    blocks: list[Block] = [_grid(results, shown, winner, baseline, before, {})]
-    if len(shown) < len(ranked):
-        blocks.append(f"These are the best {len(shown)} of {len(ranked):,}; table() has them all.")
-    return blocks
+    @property
+    def leaderboard(self) -> list[Block]:
+        """Each of several models' best, or one model's candidates in order."""
+        results, baseline = self.tuned.results, self.baseline
+        winner = best(results)
+        ranked = sorted(results.finished(), key=results.merit, reverse=True)
+        models = list(dict.fromkeys(candidate.model for candidate in ranked))
+        if len(models) > 1:
+            shown = [best(results, model) for model in models]
+            tried = Counter(candidate.model for candidate in results.candidates)
+            after = {
+                "tried": [tried[model] for model in models],
+                "best setting": [setting(candidate.params) for candidate in shown],
+            }
+            return [_grid(results, shown, winner, baseline, {}, after)]
+        shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
+        parameters = tables.parameter_columns(shown)
+        before = {name: list(map(number, values)) for name, values in parameters.items()}
+        blocks: list[Block] = [_grid(results, shown, winner, baseline, before, {})]
+        if len(shown) < len(ranked):
+            blocks.append(
+                f"These are the best {len(shown)} of {len(ranked):,}; table() has them all."
+            )
+        return blocks
 
 
 def _grid(
@@ -77,8 +90,8 @@ def _grid(
     shown: list[Candidate],
     winner: Candidate,
     baseline: dict[str, float],
-    before: dict[str, Any],
-    after: dict[str, Any],
+    before: dict[str, list[object]],
+    after: dict[str, list[object]],
 ) -> Grid:
     """The candidates' scores between other columns, with the baseline as a last row."""
     columns = {"model": [candidate.model for candidate in shown], **before}
@@ -94,7 +107,7 @@ def _grid(
     )
 
 
-def _grid_order(candidate: Candidate) -> list[Any]:
+def _grid_order(candidate: Candidate) -> list[tuple[int, float, str]]:
     return [
         (0, v, "") if isinstance(v, int | float) else (1, 0, str(v))
         for v in candidate.params.values()
@@ -113,7 +126,7 @@ def _disagreements(results: Results, winner: Candidate) -> list[Block]:
         other = best(results, metric=j)
         ours, theirs = results.outcome(winner).values, results.outcome(other).values
         blocks.append(
-            f"{metric.name} prefers {tables.described(other.model, other.params)}. "
+            f"{metric.name} prefers {described(other.model, other.params)}. "
             f"Choosing it would change {metric.name} from {number(ours[j])} to "
             f"{number(theirs[j])}, and {first} from {number(ours[0])} to {number(theirs[0])}."
         )
@@ -151,7 +164,7 @@ def _failures(results: Results) -> list[str]:
     notes = []
     for cause, (first, *rest) in list(causes.items())[:_MOST_CAUSES]:
         others = f" and {len(rest)} more" if rest else ""
-        name = tables.described(first.model, first.params)
+        name = described(first.model, first.params)
         notes.append(f"{name}{others} failed, and cannot win: {cause}")
     if len(causes) > _MOST_CAUSES:
         notes.append(f"There are {len(causes) - _MOST_CAUSES} more causes of failure in table().")

@@ -1,29 +1,48 @@
 """`Study`: what `tune` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from foldwise.arrays import State
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import to_user
+from foldwise.data.sample import Sample
+from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
+from foldwise.display.naming import described
 from foldwise.engine.engine import local_workers, rerun
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.decision import learn_decision
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.fitted.decided import Decided
 from foldwise.fitted.model import FittedModel, fit_model
+from foldwise.fitted.new_rows import labelled, prediction_columns
+from foldwise.folds.splits import Resamples
 from foldwise.inference.intervals import LEVEL, checked_level
+from foldwise.io.bounds import require, within
 from foldwise.io.replacing import FilePath
+from foldwise.io.saved import (
+    Saved,
+    Trusted,
+    attributes,
+    versions,
+    write_saved,
+)
+from foldwise.metrics.metric import Metric
+from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
+from foldwise.results.stand_ins import load_metric, save_metric
+from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
 from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
@@ -31,8 +50,10 @@ from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.held_out import HeldOut
 from foldwise.study.nesting import nested_results
 from foldwise.study.picking import pick
-from foldwise.study.printout import printout
+from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned
+
+_ROLES = ("y", "rows", "weights", "groups", "time")
 
 
 class Study(Result):
@@ -88,8 +109,8 @@ class Study(Result):
         columns = {
             "row": sample.rows[rows],
             "split": np.repeat(np.arange(len(resamples)), sizes),
-            "truth": tables.labelled(sample.y[rows], sample.labels),
-            **tables.prediction_columns(
+            "truth": labelled(sample.y[rows], sample.labels),
+            **prediction_columns(
                 self.held_out.predictions(self.find(candidate)), sample.labels, sample.positive
             ),
         }
@@ -198,7 +219,7 @@ class Study(Result):
                 "See estimate()."
             )
         rows = self.data.positions[self.results.resamples.scored_rows]
-        name = tables.described(chosen.model, chosen.params)
+        name = described(chosen.model, chosen.params)
         scored = self.held_out.scored(chosen)
         if self.results.resamples.is_pooled:
             # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
@@ -230,7 +251,9 @@ class Study(Result):
             maps, cutoff = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
         seed, workers = self.results.seed, self.workers
         model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
-        return replace(model, metrics=self.results.metrics, chosen_cutoff=cutoff, calibration=maps)
+        if maps or cutoff is not None:
+            model = replace(model, predictor=Decided(model.predictor, maps, cutoff))
+        return replace(model, metrics=self.results.metrics)
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""
@@ -256,9 +279,7 @@ class Study(Result):
 
     def save(self, path: FilePath) -> None:
         """Write the study to one file, for `fw.load`. It holds the target, but no predictor."""
-        from foldwise.persistence import parts, study
-
-        parts.write(path, "study", study.save_study(self))
+        write_saved(path, "study", self.to_saved())
 
     def plot(
         self,
@@ -310,7 +331,18 @@ class Study(Result):
         ]
 
     def blocks(self) -> list[Block]:
-        return printout(self, self.estimate())
+        return self.printout().blocks()
+
+    def printout(self, estimate: StudyEstimate | None = None) -> Printout:
+        """The parts of its print-out, with this estimate or else the winner's."""
+        return Printout(
+            tuned=self.tuned,
+            summary=self.data.summary(),
+            findings=self.findings,
+            data_notes=self.notes,
+            baseline=self.baseline,
+            estimate=estimate or self.estimate(),
+        )
 
     @cached_property
     def correction(self) -> Correction:
@@ -358,3 +390,61 @@ class Study(Result):
             for part in ("y", "rows", "weights", "labels", "positive")
         )
         return all(same) and a.resamples.fingerprint == b.resamples.fingerprint
+
+    def to_saved(self) -> Saved:
+        """Its corrected figures are saved too, so that they come back without code or luck."""
+        results, tuned, correction = self.results, self.tuned, self.correction
+        metrics, plain = range(len(results.metrics)), self.baseline_correction.results
+        models = [None, *dict.fromkeys(candidate.model for candidate in results.finished())]
+        # An SVM's probabilities are computed on demand, which a study without its table cannot do.
+        self.held_out.predictions(self.find(None))
+        return {
+            "completed": {id_: list(own) for id_, own in self.held_out.completed.items()},
+            "versions": self.versions or versions(),
+            "seed": results.seed,
+            "schema": self.data.schema.to_saved(),
+            "fingerprint": self.data.fingerprint,
+            "sample": {role: getattr(results.sample, role) for role in _ROLES},
+            "metrics": [save_metric(metric) for metric in results.metrics],
+            "resamples": results.resamples.to_saved(),
+            "candidates": [results.save_candidate(c) for c in results.candidates],
+            "baseline": plain.save_candidate(plain.candidates[0]),
+            "search": {"search": tuned.search, "adaptive": tuned.adaptive, "timed": tuned.timed},
+            "edges": [attributes(edge) for edge in tuned.edges],
+            "notes": self.notes,
+            "findings": self.findings,
+            "estimates": [attributes(self.estimate(metric.name)) for metric in results.metrics],
+            "lucks": {(model, j): correction.luck(model, j) for model in models for j in metrics},
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Saved, trusted: Trusted, given: Mapping[str, Metric]) -> Self:
+        schema = Schema.from_saved(saved["schema"])
+        resamples = Resamples.from_saved(saved["resamples"])
+        target, roles = schema.target, saved["sample"]
+        require([r.shape == (resamples.rows,) for r in roles.values() if r is not None], "a row")
+        require(not target.labels or within(roles["y"], 0, len(target.labels)).all(), "a class")
+        x = Absent(resamples.rows, schema.features)
+        sample = Sample(x, labels=target.labels, positive=target.positive_place, **roles)
+        metrics = tuple(load_metric(metric, given) for metric in saved["metrics"])
+        results, plain = (Results(sample, resamples, metrics, saved["seed"]) for _ in range(2))
+        for candidate in saved["candidates"]:
+            results.load_candidate(candidate, trusted)
+        plain.load_candidate(saved["baseline"], trusted)
+        edges = [Edge(**edge) for edge in saved["edges"]]
+        study = cls(
+            Dataset.restored(schema, sample, saved["fingerprint"]),
+            Tuned(results, **saved["search"], edges=edges, notes=saved["notes"]),
+        )
+        study.versions, study.findings = saved["versions"], saved["findings"]
+        study.baseline_correction = Correction(plain)
+        study.held_out.completed = {
+            id_: Predictions(*own) for id_, own in saved["completed"].items()
+        }
+        study.correction.lucks = saved["lucks"]
+        estimates = enumerate(saved["estimates"])
+        study.correction.estimates = {
+            (j, LEVEL): StudyEstimate(**fields) for j, fields in estimates
+        }
+        study.blocks()  # Parts that do not fit together show here, as a refusal.
+        return study

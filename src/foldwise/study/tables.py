@@ -7,16 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.data.target import label_names
-from foldwise.display.document import number
-from foldwise.metrics.predictions import Predictions, all_classes
+from foldwise.io.saved import (
+    shown,
+)
 from foldwise.metrics.sums import deviation
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-
-
-def shown(value: Any) -> str:
-    return value if isinstance(value, str) else " ".join(repr(value).split())
 
 
 def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
@@ -82,32 +78,3 @@ def scores(results: Results) -> pl.DataFrame:
         pl.Series("split", np.concatenate(tried)),
         *(pl.Series(metric.name, values[:, j]) for j, metric in enumerate(results.metrics)),
     )
-
-
-def labelled(values: Any, labels: Sequence[Any]) -> pl.Series:
-    """Numbers as they are, and places as their labels."""
-    return pl.Series(list(labels)).gather(values) if labels else pl.Series(values)
-
-
-def prediction_columns(
-    predictions: Predictions, labels: Sequence[Any], positive: int
-) -> dict[str, Any]:
-    """`predicted` and `p_<label>` for one candidate."""
-    columns = {"predicted": labelled(predictions.response[0], labels)}
-    if predictions.probability is not None:
-        shares = all_classes(predictions.probability[0], positive)
-        columns |= {
-            f"p_{name}": pl.Series(shares[:, k]) for k, name in enumerate(label_names(labels))
-        }
-    return columns
-
-
-def setting(params: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {number(v) if isinstance(v, float) else shown(v)}" for name, v in params.items()
-    )
-
-
-def described(model: str, params: dict[str, Any]) -> str:
-    """A candidate in words: `knn (k = 5)`."""
-    return f"{model} ({setting(params)})" if params else model
