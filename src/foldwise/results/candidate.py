@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -62,3 +62,7 @@ class Outcome:
     failure: str | None
     seconds: float
     pooled: tuple[int, ...] = ()  # `Results.pooled`, when the values were worked out
+
+
+# A candidate, its id, or a model's name for that model's best.
+CandidateLike: TypeAlias = Candidate | int | str

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from numbers import Real
+from typing import Literal
 
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 
 # A gain of less than this many of a score's standard errors is not worth searching for.
 NEGLIGIBLE = 0.25
+
+Rule = Literal["best", "one_se", "tolerance", "cheapest"]
 
 
 def complexity(candidate: Candidate) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from foldwise import models as builtin
 from foldwise.components import Component, Spec
@@ -12,7 +12,7 @@ from foldwise.data.target import CLASSIFICATION
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.folds.supplied import as_scheme
 from foldwise.metrics.arguments import require_positive
-from foldwise.metrics.custom import as_metric
+from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.metrics.metric import Metric
 from foldwise.models.family import FAMILIES, Family
 from foldwise.pipeline.recipe import Recipe
@@ -30,6 +30,19 @@ _SEARCHES: dict[str, Any] = {
     "race": race,
     "racing": race,
 }
+
+
+class Estimator(Protocol):
+    """A scikit-learn estimator, pipeline or transformer."""
+
+    def get_params(self) -> object: ...
+
+
+# The forms in which a user gives these.
+ModelLike: TypeAlias = str | Family | Spec[Family] | Estimator
+StepLike: TypeAlias = str | Step | Spec[Step] | Estimator
+StepsLike: TypeAlias = StepLike | Sequence[StepLike]
+MetricsLike: TypeAlias = MetricLike | Sequence[MetricLike]
 
 
 class Entry(NamedTuple):

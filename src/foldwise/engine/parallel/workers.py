@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Lock
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,14 @@ _SECONDS_TO_START_PROCESSES = 2.0
 _SECONDS_TO_STOP = 0.5
 _MANY_CELLS = 200_000
 _seconds_spent_alone = 0.0
+
+
+class DaskClient(Protocol):
+    def scheduler_info(self) -> object: ...
+
+
+# A number of cores, or a cluster.
+WorkersLike: TypeAlias = int | DaskClient
 
 
 class _Local:
