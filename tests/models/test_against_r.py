@@ -6,7 +6,7 @@ import pytest
 from references import METRICS, Case, cases, in_row_order, indicators
 
 import foldwise as fw
-from foldwise.models.trees.rules import walk
+from foldwise.models.trees.cart import walk
 
 BOOKS = ("learners_regression", "learners_classification")
 

@@ -1,24 +1,35 @@
 """Naive Bayes, for numbers and categories together."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
-from foldwise.data.sample import Sample
-from foldwise.data.table import Table
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
+from foldwise.data.sample import Label, Sample
+from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
 from foldwise.metrics.sums import ratio
-from foldwise.models.family import Family, Outputs, registered
+from foldwise.models.family import Details, Family, Grid, Outputs, registered
 from foldwise.models.shares import softmax
 
 # The share given to a level that a class never had, and the least sd as a share of the column's.
 _FLOOR = 1e-3
 
 
-class NaiveBayes(Family):
+class Distributions(TypedDict):
+    """Each array has a row for each class."""
+
+    priors: Array
+    means: Array
+    spreads: Array
+    counts: list[Array]  # of each category's levels
+    columns: list[list[object]]  # as `Column.to_json` gives them
+    laplace: float
+
+
+class NaiveBayes(Family[Distributions]):
     """Each column is independent within a class: normal if numeric. A blank is skipped.
 
     Args:
@@ -33,10 +44,14 @@ class NaiveBayes(Family):
     answers_blanks = True
     shared = frozenset({"laplace"})
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    if TYPE_CHECKING:
+
+        def __call__(self, laplace: Tunable[float] = ...) -> Spec[Self]: ...
+
+    def default_space(self, sample: Sample) -> Grid:
         return {"laplace": [0.0, 1.0, 4.0]} if sample.x.categorical.any() else {}
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Distributions]:
         x, values, weights = sample.x, sample.x.values, sample.row_weights
         members = (sample.y == np.arange(sample.classes)[:, None]) * weights
         counts = [
@@ -46,16 +61,17 @@ class NaiveBayes(Family):
         means, spreads = _normals(
             values[:, ~x.categorical] if counts else values, members, sample.y
         )
-        state = {
-            "priors": members.sum(1) / len(sample),
-            "means": means,
-            "spreads": spreads,
-            "counts": counts,
-        }
-        state["columns"] = [column.to_json() for column in x.columns] if run.kept else []
-        return [{**state, "laplace": setting["laplace"]} for setting in settings]
+        state = Distributions(
+            priors=members.sum(1) / len(sample),
+            means=means,
+            spreads=spreads,
+            counts=counts,
+            columns=[column.to_json() for column in x.columns] if run.kept else [],
+            laplace=0.0,
+        )
+        return [state | {"laplace": setting["laplace"]} for setting in settings]
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+    def predict(self, states: Sequence[Distributions], x: Table, run: Run) -> Outputs:
         first, values = states[0], x.values
         numbers = values[:, ~x.categorical]
         with np.errstate(divide="ignore"):
@@ -71,10 +87,11 @@ class NaiveBayes(Family):
                 score += np.column_stack([evidence, np.zeros(len(counts))])[:, known]
         return Outputs(softmax(scores, axis=1).transpose(0, 2, 1))
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+    def details(self, state: Distributions, labels: Sequence[Label]) -> Details:
         names = label_names(labels)
-        numeric = [name for name, kind, *_ in state["columns"] if kind != "category"]
-        levels = [f"{name}={level}" for name, _, own, _ in state["columns"] for level in own]
+        columns = [Column.from_json(fields) for fields in state["columns"]]
+        numeric = [column.name for column in columns if column.kind != "category"]
+        levels = [f"{column.name}={level}" for column in columns for level in column.levels]
         shares = np.hstack(
             [np.empty((len(names), 0)), *(_shares(c, state["laplace"]) for c in state["counts"])]
         )
@@ -93,9 +110,8 @@ class NaiveBayes(Family):
 
 def _level_counts(codes: Array, levels: int, sample: Sample, weights: Array) -> Array:
     places = sample.y * (levels + 1) + np.nan_to_num(codes, nan=levels).astype(np.intp)
-    return np.bincount(places, weights, sample.classes * (levels + 1)).reshape(sample.classes, -1)[
-        :, :-1
-    ]
+    counts = np.bincount(places, weights, sample.classes * (levels + 1))
+    return counts.reshape(sample.classes, -1)[:, :-1]
 
 
 def _shares(counts: Array, laplace: float) -> Array:
@@ -121,9 +137,8 @@ def _normals(numbers: Array, members: Array, y: Array) -> tuple[Array, Array]:
     freedom = totals - ratio(squared, totals)
     spreads = np.where(freedom > 1e-9, np.sqrt(np.abs(ratio(squares, freedom))), whole)
     # A constant column says nothing, and NaN makes prediction skip it.
-    return means, np.where(
-        whole > 1e-12 * np.abs(overall), np.maximum(spreads, _FLOOR * whole), np.nan
-    )
+    varies = whole > 1e-12 * np.abs(overall)
+    return means, np.where(varies, np.maximum(spreads, _FLOOR * whole), np.nan)
 
 
 naive_bayes = registered(NaiveBayes())

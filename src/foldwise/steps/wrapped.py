@@ -1,10 +1,10 @@
 """Any scikit-learn transformer as a step."""
 
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -12,13 +12,21 @@ from foldwise.errors import FitError, FoldwiseError
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Wrapper
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
-class WrappedStep(Wrapper, Step):
+
+class Transformer(TypedDict):
+    estimator: "BaseEstimator"
+    names: list[str]  # of the columns that it gives
+
+
+class WrappedStep(Wrapper, Step[Transformer]):
     """Any scikit-learn transformer."""
 
     sees_target = True
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Transformer, Sample]:
         with self.calling():
             transformer = self.fresh(self.estimator, settings, run)
             weights = _weights_for(transformer, sample)
@@ -27,15 +35,17 @@ class WrappedStep(Wrapper, Step):
             raise FitError(
                 f"{self.name} changed the number of rows. Use fw.steps.upsample or downsample."
             )
-        state = {"estimator": transformer, "names": _names(transformer, sample.x, matrix.shape[1])}
+        state = Transformer(
+            estimator=transformer, names=_names(transformer, sample.x, matrix.shape[1])
+        )
         return state, sample.with_x(_table(matrix, state["names"], sample.x))
 
-    def transform(self, state: State, x: Table) -> Table:
+    def transform(self, state: Transformer, x: Table) -> Table:
         with self.calling():
             return _table(_dense(state["estimator"].transform(self.given(x))), state["names"], x)
 
 
-def _weights_for(transformer: Any, sample: Sample) -> dict[str, Array]:
+def _weights_for(transformer: "BaseEstimator", sample: Sample) -> dict[str, Array]:
     """The rows' weights, if the transformer takes them."""
     from sklearn.utils.validation import has_fit_parameter
 
@@ -44,26 +54,31 @@ def _weights_for(transformer: Any, sample: Sample) -> dict[str, Array]:
     return {"sample_weight": sample.row_weights}
 
 
-def _dense(matrix: Any) -> Any:
+def _dense(matrix: object) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
 
 
-def _names(transformer: Any, x: Table, width: int) -> list[str]:
+def _names(transformer: "BaseEstimator", x: Table, width: int) -> list[str]:
     try:
         return [str(name) for name in transformer.get_feature_names_out(x.names)]
     except (AttributeError, ValueError):
         return x.names if width == len(x.columns) else [f"x{j}" for j in range(width)]
 
 
-def _table(matrix: Any, names: list[str], before: Table) -> Table:
+def _table(matrix: Array, names: list[str], before: Table) -> Table:
     if matrix.shape != (len(before), len(names)):
         raise FitError(f"A step gave {matrix.shape} values for {len(names)} columns. Correct it.")
     sources = {column.name: column.made_from for column in before.columns}
     return Table(matrix, [Column(name, made_from=sources.get(name)) for name in names])
 
 
-def wrap(transformer: Any, **grid: Any) -> Spec:
-    """A scikit-learn transformer as a step, with values or grids for its parameters."""
+def wrap(transformer: "BaseEstimator", **grid: object) -> Spec[Step]:
+    """A scikit-learn transformer as a step, with values or grids for its parameters.
+
+    Args:
+        transformer: An instance, which is cloned for every fit.
+        **grid: For any of its parameters: a value, a list of values or a span.
+    """
     if not hasattr(transformer, "transform") and not hasattr(transformer, "fit_transform"):
         raise FoldwiseError(
             f"{transformer!r} is not a step. Use fw.steps, or a scikit-learn transformer."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,10 @@ from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError, blaming, unknown
 from foldwise.keys import code_in, code_version, content_key
 from foldwise.steps.encoding import encode
+from foldwise.steps.step import Step
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 _OWN_ENCODING = {
     "ColumnTransformer",
@@ -38,7 +42,7 @@ _CLASS_WEIGHTS = {
     "scale_pos_weight",
 }
 
-_SIMPLER: dict[str, Any] = {
+_SIMPLER: dict[str, Literal["lower", "higher"]] = {
     **dict.fromkeys(("C", "degree", "hidden_layer_sizes", "k", "max_depth", "max_iter"), "lower"),
     **dict.fromkeys(("max_features", "max_leaf_nodes", "n_components", "n_estimators"), "lower"),
     **dict.fromkeys(("alpha", "ccp_alpha", "n_neighbors", "reg_alpha", "reg_lambda"), "higher"),
@@ -60,7 +64,7 @@ class Rows(Table):
     given: Any
     count: int
     target: Any = None
-    fit_params: dict[str, Any] = field(default_factory=dict)
+    fit_params: dict[str, object] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.count
@@ -81,7 +85,7 @@ class Wrapper(Component):
     interruptible = False
     libraries = ("sklearn.base",)
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: "BaseEstimator") -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
             raise FoldwiseError(
                 f"{estimator!r} is not a scikit-learn estimator. Give an instance, such as Ridge()."
@@ -96,7 +100,7 @@ class Wrapper(Component):
         self.imputes = any(type(part).__name__.endswith("Imputer") for part in nested)
 
     @cached_property
-    def parts(self) -> list[Any]:
+    def parts(self) -> list["BaseEstimator"]:
         return flattened(self.estimator)
 
     @cached_property
@@ -124,7 +128,7 @@ class Wrapper(Component):
         return True
 
     @cached_property
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self) -> Settings:
         return dict(self.estimator.get_params())
 
     def parameter(self, name: str) -> Parameter:
@@ -133,7 +137,7 @@ class Wrapper(Component):
             raise unknown(f"{self.name} parameter", name, known)
         return Parameter(name, known[name], "any", simpler=simpler_direction(name))
 
-    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         return () if self.takes_frames else (encode.choose(fill=not self.takes_blanks),)
 
     def balances(self, settings: Settings) -> bool:
@@ -156,7 +160,7 @@ class Wrapper(Component):
         with config_context(**self.config), blaming(self.name):
             yield
 
-    def fresh(self, estimator: Any, settings: Settings, run: Run) -> Any:
+    def fresh(self, estimator: "BaseEstimator", settings: Settings, run: Run) -> "BaseEstimator":
         """A clone with these settings, a seed where it has none, and its share of the threads."""
         estimator, changes = configured(estimator, settings), {}
         for name, value in estimator.get_params().items():
@@ -190,17 +194,17 @@ def _weights_classes(name: str, value: object) -> bool:
     return value is not None and value is not False
 
 
-def simpler_direction(name: str) -> Any:
+def simpler_direction(name: str) -> Literal["lower", "higher"] | None:
     return _SIMPLER.get(name.rpartition("__")[2])
 
 
-def configured(estimator: Any, settings: Settings) -> Any:
+def configured(estimator: "BaseEstimator", settings: Settings) -> "BaseEstimator":
     from sklearn import clone
 
     return clone(estimator).set_params(**clone(settings, safe=False))
 
 
-def flattened(estimator: Any) -> list[Any]:
+def flattened(estimator: "BaseEstimator") -> list["BaseEstimator"]:
     """The steps of a pipeline, or the estimator alone."""
     if not hasattr(estimator, "steps"):
         return [estimator] if hasattr(estimator, "get_params") else []

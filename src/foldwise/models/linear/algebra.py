@@ -1,6 +1,7 @@
 """Standardised columns, and a basis for them that is safe from collinearity."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +136,7 @@ def _stretches(z: Array) -> Iterator[slice]:
 
 def gram(z: Array, weights: Array) -> Array:
     if z.size > _BLOCK_CELLS and z.shape[1] > 2048:
-        return sum(gram(z[:, rows], weights[rows]) for rows in _stretches(z))  # type: ignore[return-value]
+        return reduce(np.add, (gram(z[:, rows], weights[rows]) for rows in _stretches(z)))
     if len(z) <= 24:
         # For a few terms, BLAS's general product is quicker than its symmetric one.
         return (z * weights) @ z.T

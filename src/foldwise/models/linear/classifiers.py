@@ -1,18 +1,22 @@
 """Logistic regression and linear discriminant analysis."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.components import Run
-from foldwise.data.sample import Sample
+from foldwise.data.sample import Label, Sample
 from foldwise.data.target import label_names
 from foldwise.metrics.sums import ratio
-from foldwise.models.family import registered
+from foldwise.models.family import Details, registered
 from foldwise.models.linear.algebra import Design, gram
-from foldwise.models.linear.linear_family import Unpenalised, linear_state
+from foldwise.models.linear.linear_family import (
+    LinearState,
+    Unpenalised,
+    classes_present,
+    linear_state,
+)
 from foldwise.models.linear.standard_errors import standard_errors
 from foldwise.models.shares import present_classes
 
@@ -22,7 +26,13 @@ _LEAST_VARIANCE = 1e-11
 _MANY_COEFFICIENTS = 150
 
 
-class Logistic(Unpenalised):
+class Discriminants(LinearState):
+    priors: Array
+    means: Array
+    discriminants: Array  # they are only for showing, so a fit that is not kept has none
+
+
+class Logistic(Unpenalised[LinearState]):
     """Logistic regression with no penalty; multinomial for more than two classes."""
 
     name = "logistic"
@@ -33,7 +43,7 @@ class Logistic(Unpenalised):
     def work(self, rows: int, columns: int) -> float:
         return 6 * super().work(rows, columns)
 
-    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+    def solve(self, sample: Sample, design: Design, run: Run) -> LinearState:
         from foldwise.models.linear.newton import Logit
 
         present, y = present_classes(sample)
@@ -58,7 +68,7 @@ class Logistic(Unpenalised):
         return linear_state(sample, design, basis @ b.T, present, errors=errors)
 
 
-class Lda(Unpenalised):
+class Lda(Unpenalised[Discriminants]):
     """Linear discriminant analysis, with the pooled covariance over rows less classes, as in MASS.
 
     With too few rows to estimate that covariance, it is shrunk halfway to its diagonal.
@@ -67,7 +77,7 @@ class Lda(Unpenalised):
     name = "lda"
     tasks = ("classification",)
 
-    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+    def solve(self, sample: Sample, design: Design, run: Run) -> Discriminants:
         present, y = present_classes(sample)
         members = (y == np.arange(len(present))[:, None]) * design.weights
         priors, freedom = members.sum(1), max(len(sample) - len(present), 1)
@@ -82,16 +92,24 @@ class Lda(Unpenalised):
         directions = np.linalg.solve(within, centres)
         coefficients = basis @ directions
         coefficients[0] = np.log(priors) - (centres * directions).sum(0) / 2
-        shown = _summary(design, priors, means, basis, centres, within) if run.kept else {}
-        return linear_state(sample, design, coefficients, present, **shown)
+        axes = _discriminant_axes(priors, basis, centres, within) if run.kept else basis[:, :0]
+        return {
+            **linear_state(sample, design, coefficients, present),
+            "priors": priors,
+            "means": design.means + np.nan_to_num(ratio(means[1:].T, design.factors)),
+            "discriminants": design.in_units(axes)[1:],
+        }
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
-        names, terms = [label_names(labels)[k] for k in state["present"]], {"term": state["terms"]}
+    def details(self, state: Discriminants, labels: Sequence[Label]) -> Details:
+        names, terms = (
+            [label_names(labels)[k] for k in classes_present(state)],
+            {"term": state["terms"]},
+        )
         return {
             "coefficients": terms
             | {f"LD{k}": axis.tolist() for k, axis in enumerate(state["discriminants"].T, 1)},
             "priors": {
-                "class": [labels[k] for k in state["present"]],
+                "class": [labels[k] for k in classes_present(state)],
                 "prior": state["priors"].tolist(),
             },
             "means": terms
@@ -99,18 +117,12 @@ class Lda(Unpenalised):
         }
 
 
-def _summary(
-    design: Design, priors: Array, means: Array, basis: Array, centres: Array, within: Array
-) -> State:
+def _discriminant_axes(priors: Array, basis: Array, centres: Array, within: Array) -> Array:
     variances, vectors = np.linalg.eigh(within)
     sphering = vectors / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
     axes, centres = basis @ sphering, sphering.T @ centres
     directions = np.linalg.svd(centres * np.sqrt(priors), full_matrices=False)[0]
-    return {
-        "priors": priors,
-        "means": design.means + np.nan_to_num(ratio(means[1:].T, design.factors)),
-        "discriminants": design.in_units(axes @ directions[:, : len(priors) - 1])[1:],
-    }
+    return axes @ directions[:, : len(priors) - 1]
 
 
 logistic = registered(Logistic())

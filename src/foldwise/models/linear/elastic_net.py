@@ -1,22 +1,22 @@
 """The elastic net, with glmnet's meaning of its penalty."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from foldwise.arrays import Settings, State
-from foldwise.components import Parameter, Run
+from foldwise.arrays import Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
-from foldwise.models.family import registered
+from foldwise.models.family import Grid, registered
 from foldwise.models.linear.algebra import Design
-from foldwise.models.linear.linear_family import LinearFamily, linear_state
+from foldwise.models.linear.linear_family import LinearFamily, LinearState, linear_state
 from foldwise.steps.encoding import encode
 
 _MOST_DEFAULT_TERMS = 3000
 
 
-class ElasticNet(LinearFamily):
+class ElasticNet(LinearFamily[LinearState]):
     """A linear or logistic model with standardised columns, shrunk by a penalty.
 
     Args:
@@ -32,7 +32,13 @@ class ElasticNet(LinearFamily):
     shared = frozenset({"penalty", "mixture"})
     libraries = ("foldwise.models.linear.paths",)
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    if TYPE_CHECKING:
+
+        def __call__(
+            self, penalty: Tunable[float] = ..., mixture: Tunable[float] = ...
+        ) -> Spec[Self]: ...
+
+    def default_space(self, sample: Sample) -> Grid:
         """From the penalty that would leave no column, down by halves."""
         _, encoded = encode.fit(sample, self.preparation({})[0].settings, Run())
         design = Design.of(encoded.x, sample.row_weights)
@@ -56,7 +62,7 @@ class ElasticNet(LinearFamily):
     def work(self, rows: int, columns: int) -> float:
         return 8 * super().work(rows, columns)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[LinearState]:
         from foldwise.models.linear.paths import fit_path
 
         design = Design.of(sample.x, sample.row_weights)

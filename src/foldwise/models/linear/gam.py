@@ -1,24 +1,29 @@
 """A generalised additive model, on penalised B-splines (Eilers and Marx 1996)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
-from foldwise.data.sample import Sample
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
+from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
-from foldwise.models.family import registered
+from foldwise.models.family import Details, Grid, registered
 from foldwise.models.linear.algebra import Design
-from foldwise.models.linear.linear_family import LinearFamily, linear_state
+from foldwise.models.linear.linear_family import LinearFamily, LinearState, linear_state
 
 _DEGREE, _INTERVALS, _FEWEST_VALUES = 3, 7, 10
 # Even the straight parts are shrunk a little, so that collinear columns stay tame.
 _LINEAR_SHARE = 1e-3
 
 
-class Gam(LinearFamily):
+class GamState(LinearState):
+    curved: list[int]  # the columns that have a spline
+    knots: list[Array]
+
+
+class Gam(LinearFamily[GamState]):
     """A smooth curve for each numeric column with ten or more values; other columns are linear.
 
     Args:
@@ -35,13 +40,17 @@ class Gam(LinearFamily):
     shared = frozenset({"smoothness"})
     libraries = ("foldwise.models.linear.paths", "scipy.interpolate")
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    if TYPE_CHECKING:
+
+        def __call__(self, smoothness: Tunable[float] = ...) -> Spec[Self]: ...
+
+    def default_space(self, sample: Sample) -> Grid:
         return {"smoothness": [10.0**power for power in range(-5, 2)]}
 
     def work(self, rows: int, columns: int) -> float:
         return 6 * super().work(rows, 9 * columns)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[GamState]:
         from foldwise.models.linear.paths import fit_path
 
         values, straight = sample.x.values, len(sample.x.columns)
@@ -50,8 +59,7 @@ class Gam(LinearFamily):
             for j, column in enumerate(values.T)
             if len(np.unique(column)) >= _FEWEST_VALUES
         }
-        curves = {"curved": list(knots), "knots": list(knots.values())}
-        design = Design.of(self.terms(curves, sample.x), sample.row_weights)
+        design = Design.of(_with_bends(values, knots), sample.row_weights)
         # The penalty is on the bends' own coefficients, so it undoes their standardising.
         bends = design.factors[straight:] ** 2
         sizes = sorted({s["smoothness"] for s in settings}, reverse=True)
@@ -61,26 +69,19 @@ class Gam(LinearFamily):
         ]
         path, present = fit_path(sample, design.z, design.weights, penalties, run)
         found = dict(zip(sizes, path, strict=True))
-        return [
-            linear_state(sample, design, found[s["smoothness"]], present, **curves)
-            for s in settings
-        ]
+        states = (linear_state(sample, design, found[s["smoothness"]], present) for s in settings)
+        return [{**state, "curved": list(knots), "knots": list(knots.values())} for state in states]
 
-    def terms(self, state: State, x: Table) -> Array:
-        values = x.values
-        return np.hstack(
-            [
-                values,
-                *(
-                    _bends(values[:, j], k)
-                    for j, k in zip(state["curved"], state["knots"], strict=True)
-                ),
-            ]
-        )
+    def terms(self, state: GamState, x: Table) -> Array:
+        return _with_bends(x.values, dict(zip(state["curved"], state["knots"], strict=True)))
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+    def details(self, state: GamState, labels: Sequence[Label]) -> Details:
         shapes = ["curve" if j in state["curved"] else "line" for j in range(len(state["terms"]))]
         return {"terms": {"term": state["terms"], "shape": shapes}}
+
+
+def _with_bends(values: Array, knots: dict[int, Array]) -> Array:
+    return np.hstack([values, *(_bends(values[:, j], own) for j, own in knots.items())])
 
 
 def _knots(column: Array) -> Array:

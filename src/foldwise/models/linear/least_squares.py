@@ -1,24 +1,29 @@
 """Least squares, plain and robust."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
-from foldwise.data.sample import Sample
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
+from foldwise.data.sample import Label, Sample
 from foldwise.models.capabilities import LeftOut
-from foldwise.models.family import Outputs, registered
+from foldwise.models.family import Details, Grid, Outputs, registered
 from foldwise.models.linear.algebra import Design, gram
-from foldwise.models.linear.linear_family import LinearFamily, Unpenalised, linear_state
+from foldwise.models.linear.linear_family import (
+    LinearFamily,
+    LinearState,
+    Unpenalised,
+    linear_state,
+)
 from foldwise.models.linear.standard_errors import standard_errors
 from foldwise.steps.columns import weighted_median
 from foldwise.steps.encoding import MOST_INDICATORS, encode
 
 _MOST_ROUNDS = 1000
 # Each gives 95% of least squares' efficiency when the errors are normal.
-_PSI = {
+_PSI: dict[str, Callable[[Array], Array]] = {
     "huber": lambda size: 1.345 / np.maximum(size, 1.345),
     "bisquare": lambda size: (1 - np.minimum(size / 4.685, 1) ** 2) ** 2,
 }
@@ -36,7 +41,7 @@ def _project(design: Design, basis: Array, y: Array) -> tuple[Array, Array]:
     return coefficients, residuals
 
 
-class Linear(Unpenalised):
+class Linear(Unpenalised[LinearState]):
     """Least squares.
 
     Collinear columns share their coefficient, and leave-one-out is closed-form.
@@ -46,7 +51,7 @@ class Linear(Unpenalised):
     tasks = ("regression",)
     measures = ("t", *Unpenalised.measures)
 
-    def solve(self, sample: Sample, design: Design, run: Run) -> State:
+    def solve(self, sample: Sample, design: Design, run: Run) -> LinearState:
         basis, errors = design.basis(), None
         coefficients, residuals = _project(design, basis, sample.y)
         if run.kept and (freedom := len(sample) - basis.shape[1]) > 0:
@@ -62,9 +67,8 @@ class Linear(Unpenalised):
 
     def leave_one_out(self, sample: Sample, settings: Settings) -> LeftOut | None:
         """A row's residual without it is its residual over 1 less its leverage."""
-        if np.isnan(sample.x.values).any() or any(
-            len(c.levels) > MOST_INDICATORS for c in sample.x.columns
-        ):
+        many_levels = any(len(column.levels) > MOST_INDICATORS for column in sample.x.columns)
+        if many_levels or np.isnan(sample.x.values).any():
             return None  # The preparation would differ from split to split.
         _, encoded = encode.fit(sample, self.preparation(settings)[0].settings, Run())
         design = Design.of(encoded.x, sample.row_weights)
@@ -75,7 +79,11 @@ class Linear(Unpenalised):
         return LeftOut(Outputs(predicted[None, :, None]), exact)
 
 
-class Robust(LinearFamily):
+class RobustState(LinearState):
+    scale: float  # of the residuals
+
+
+class Robust(LinearFamily[RobustState]):
     """A line that outliers cannot pull far: M-estimation with a median scale, as `MASS::rlm`.
 
     Args:
@@ -87,26 +95,34 @@ class Robust(LinearFamily):
     parameters = (Parameter("psi", "huber", "choice", choices=tuple(_PSI)),)
     shared = frozenset({"psi"})
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    if TYPE_CHECKING:
+
+        def __call__(self, psi: Tunable[Literal["huber", "bisquare"]] = ...) -> Spec[Self]: ...
+
+    def default_space(self, sample: Sample) -> Grid:
         return {"psi": list(_PSI)}
 
     def work(self, rows: int, columns: int) -> float:
         return 20 * super().work(rows, columns)
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        design, states = Design.of(sample.x, sample.row_weights), []
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[RobustState]:
+        design = Design.of(sample.x, sample.row_weights)
         basis = design.basis()
         z = design.rotated(basis)
+        states: list[RobustState] = []
         for setting in settings:
             coefficients, scale = _reweight(z, sample.y, design.weights, _PSI[setting["psi"]], run)
-            states.append(linear_state(sample, design, basis @ coefficients[:, None], scale=scale))
+            state = linear_state(sample, design, basis @ coefficients[:, None])
+            states.append({**state, "scale": scale})
         return states
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
+    def details(self, state: RobustState, labels: Sequence[Label]) -> Details:
         return {**super().details(state, labels), "scale": state["scale"]}
 
 
-def _reweight(z: Array, y: Array, weights: Array, psi: Any, run: Run) -> tuple[Array, float]:
+def _reweight(
+    z: Array, y: Array, weights: Array, psi: Callable[[Array], Array], run: Run
+) -> tuple[Array, float]:
     coefficients, scale, ridge = z @ (weights * y), 0.0, 1e-12 * np.eye(len(z))
     for _ in range(_MOST_ROUNDS):
         run.check_stop()

@@ -16,9 +16,9 @@ def fit_sigmoid(score: Array, positive: Array, weights: Array) -> Array:
     doubt = np.where(positive, 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
     design = Design.of(np.tile(score, 2)[:, None], np.r_[weights * (1 - doubt), weights * doubt])
     logit = Logit(design.z, np.r_[positive, ~positive], design.weights, classes=2, outputs=1)
-    line = design.in_units(logit.fit(logit.start(), None, np.array([0, 1e-9]), Run()).T)[:, 0]
-    return line if line[1] > _LEAST_SLOPE else np.array([logit.start()[0, 0], _LEAST_SLOPE])
+    curve = design.in_units(logit.fit(logit.start(), None, np.array([0, 1e-9]), Run()).T)[:, 0]
+    return curve if curve[1] > _LEAST_SLOPE else np.array([logit.start()[0, 0], _LEAST_SLOPE])
 
 
-def sigmoid(line: Array, score: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh((line[0] + line[1] * score) / 2)
+def sigmoid(curve: Array, score: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh((curve[0] + curve[1] * score) / 2)

@@ -1,4 +1,4 @@
-"""Solve one two-class or regression problem for a ladder of costs, each starting from the last."""
+"""Solve one two-class or regression problem for a path of costs, each starting from the last."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -27,18 +27,16 @@ _BLOCK_CELLS = 1 << 17
 _FEW_ROWS = 600
 
 
-class Ladder:
+class CostPath:
     """The solver's arrays for one set of rows, with a bounded cache of kernel rows."""
 
     def __init__(self, products: Products, run: Run) -> None:
         n = len(products.own)
         self.products, self.run = products, run
         self.cache = np.empty((min(n, max(CACHE_BYTES // (4 * n), 128)), n), np.float32)
-        self.slot, self.owner, self.used_at = (
-            np.empty(n, np.int64),
-            np.empty(len(self.cache), np.int64),
-            np.empty(len(self.cache), np.int64),
-        )
+        self.slot = np.empty(n, np.int64)
+        self.owner = np.empty(len(self.cache), np.int64)
+        self.used_at = np.empty(len(self.cache), np.int64)
         capacity = min(MOST_WORKING, len(self.cache) if len(self.cache) < n else n + 4 * 128 + 2)
         self.working = np.empty(capacity, np.uint32)
         self.newcomers = min(64 if n < 8000 else 128, capacity // 8)
@@ -61,7 +59,7 @@ class Ladder:
         if len(self.slot) <= min(_FEW_ROWS, len(self.cache)):
             self._load(np.arange(len(self.slot)))
 
-    def climb(
+    def solve(
         self, target: Array, low: Array, high: Array, epsilon: float, costs: Sequence[float]
     ) -> Iterator[tuple[Array, float]]:
         """The coefficients and bias for each cost, in rising order.

@@ -1,23 +1,25 @@
 """The support vector machine as a model."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Choice, Parameter, Run, switch
-from foldwise.data.sample import Sample
+from foldwise.arrays import Array, Settings
+from foldwise.components import Choice, Parameter, Run, Spec, Tunable, switch
+from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.folds.inner import inner_splits
-from foldwise.models.family import Family, Outputs, registered
-from foldwise.models.svm.kernels import KERNELS
+from foldwise.models.family import Details, Family, Grid, Outputs, registered
+from foldwise.models.svm.kernels import Kernel, Kind, Machines
 from foldwise.steps.encoding import encode
+from foldwise.steps.step import Step
 
 _MOST_DEFAULT_ROWS = 20_000
+_IGNORED = {"radial": ("degree",), "linear": ("degree", "gamma"), "polynomial": ()}
 
 
-class Svm(Family):
+class Svm(Family[Machines]):
     """Classification, one against one, and epsilon regression. Its answers are libsvm's.
 
     Args:
@@ -43,7 +45,7 @@ class Svm(Family):
             cost=0.2,
         ),
         Parameter("gamma", None, "real", low=0, above_low=True, log=True, simpler="lower"),
-        Parameter("kernel", "radial", "choice", choices=KERNELS),
+        Parameter("kernel", "radial", "choice", choices=get_args(Kind)),
         Parameter("degree", 3, "whole", low=1, high=10, simpler="lower"),
         Parameter("epsilon", 0.1, "real", low=0, log=True, simpler="higher"),
         switch("scale", True),
@@ -53,15 +55,25 @@ class Svm(Family):
     shared = frozenset({"cost", "gamma", "degree", "epsilon"})
     libraries = ("foldwise.models.svm.machines",)
 
-    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            cost: Tunable[float] = ...,
+            gamma: Tunable[float | None] = ...,
+            kernel: Tunable[Kind] = ...,
+            degree: Tunable[int] = ...,
+            epsilon: Tunable[float] = ...,
+            scale: Tunable[bool] = ...,
+        ) -> Spec[Self]: ...
+
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         return (encode.choose(scale=settings["scale"]),)
 
     def ignored(self, settings: Settings) -> Iterable[str]:
-        return {"radial": ("degree",), "linear": ("degree", "gamma"), "polynomial": ()}[
-            settings["kernel"]
-        ]
+        return _IGNORED[settings["kernel"]]
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    def default_space(self, sample: Sample) -> Grid:
         """Gamma is set around 1 over the mean squared distance between rows."""
         _, encoded = encode.fit(sample, encode.choose(scale=True).settings, Run())
         typical = float(f"{1 / (2 * encoded.x.values.var(0).sum() or 1):.2g}")
@@ -77,7 +89,7 @@ class Svm(Family):
     def work(self, rows: int, columns: int) -> float:
         return rows * rows * (columns + 60) / 60
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Machines]:
         from foldwise.models.svm.machines import fit_machines
 
         labels, first_rows = np.unique(
@@ -87,14 +99,13 @@ class Svm(Family):
         states = fit_machines(sample, settings, present, run)
         if not (sample.classes and run.probabilities):
             return states
-        return [
-            {**state, "lines": lines}
-            for state, lines in zip(states, _calibrate(sample, settings, states, run), strict=True)
-        ]
+        for state, sigmoids in zip(states, _calibrate(sample, settings, present, run), strict=True):
+            state["lines"] = sigmoids
+        return states
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+    def predict(self, states: Sequence[Machines], x: Table, run: Run) -> Outputs:
         from foldwise.models.svm.machines import decide
-        from foldwise.models.svm.pairs import couple, tally_votes
+        from foldwise.models.svm.pairs import count_votes, couple
 
         first, decisions = states[0], decide(states, x.values, run)
         if not first["classes"]:
@@ -105,9 +116,9 @@ class Svm(Family):
             for own, state in zip(decisions, states, strict=True)
             if "lines" in state
         ]
-        return Outputs(np.array(shares) if shares else None, *tally_votes(decisions, *classes))
+        return Outputs(np.array(shares) if shares else None, *count_votes(decisions, *classes))
 
-    def cutoff(self, state: State, positive: int) -> float:
+    def cutoff(self, state: Machines, positive: int) -> float:
         """The probability at a decision value of 0."""
         from foldwise.models.svm.pairs import couple
 
@@ -116,22 +127,19 @@ class Svm(Family):
             couple(at_zero, state["lines"], state["present"], state["classes"])[0, positive]
         )
 
-    def details(self, state: State, labels: Sequence[Any]) -> dict[str, Any]:
-        return {
-            "support_vectors": len(state["vectors"]),
-            **({} if state["kernel"][0] == "linear" else {"gamma": state["kernel"][1]}),
-        }
+    def details(self, state: Machines, labels: Sequence[Label]) -> Details:
+        kernel = Kernel(*state["kernel"])
+        gamma = {} if kernel.kind == "linear" else {"gamma": kernel.gamma}
+        return {"support_vectors": len(state["vectors"]), **gamma}
 
 
-def _calibrate(
-    sample: Sample, settings: Sequence[Settings], states: Sequence[State], run: Run
-) -> list[Array]:
+def _calibrate(sample: Sample, settings: Sequence[Settings], present: Array, run: Run) -> Array:
     """A sigmoid for each setting and pair of classes, from decisions on rows left out of a fit."""
     from foldwise.models.linear.platt import fit_sigmoid
     from foldwise.models.svm.machines import decide, fit_machines
     from foldwise.models.svm.pairs import class_pairs
 
-    present, values = states[0]["present"], sample.x.values
+    values = sample.x.values
     pairs = class_pairs(present)
     decisions = np.full((len(settings), len(sample), len(pairs)), np.nan)
     for fit, held_out in inner_splits(sample, 5 if len(sample) < 5000 else 3, run.seed):
@@ -139,19 +147,14 @@ def _calibrate(
         machines = fit_machines(sample.take(fit), settings, inside, run)
         places = [pairs.index(pair) for pair in class_pairs(inside)]
         decisions[:, held_out[:, None], places] = decide(machines, values[held_out], run)
-    lines = np.empty((len(settings), len(pairs), 2))
+    sigmoids = np.tile([0.0, 1.0], (len(settings), len(pairs), 1))
     for place, (first, second) in enumerate(pairs):
-        rows = np.flatnonzero(
-            ((sample.y == first) | (sample.y == second)) & ~np.isnan(decisions[0, :, place])
-        )
-        for own, line in zip(decisions, lines, strict=True):
-            enough = len(np.unique(sample.y[rows])) == 2
-            line[place] = (
-                fit_sigmoid(own[rows, place], sample.y[rows] == first, sample.row_weights[rows])
-                if enough
-                else (0, 1)
-            )
-    return list(lines)
+        in_pair = (sample.y == first) | (sample.y == second)
+        rows = np.flatnonzero(in_pair & ~np.isnan(decisions[0, :, place]))
+        if len(np.unique(sample.y[rows])) == 2:
+            wins, weights = sample.y[rows] == first, sample.row_weights[rows]
+            sigmoids[:, place] = [fit_sigmoid(own[rows, place], wins, weights) for own in decisions]
+    return sigmoids
 
 
 svm = registered(Svm())

@@ -1,17 +1,33 @@
 """Kernel values from BLAS. Distances and dot products are kept apart from gamma, to be shared."""
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
 
-KERNELS = ("radial", "linear", "polynomial")
+Kind: TypeAlias = Literal["radial", "linear", "polynomial"]
 # Under this exponent, products become denormal floats, which are slow.
 _LEAST_EXPONENT = -40.0
 _MOST_SHARED_CELLS = 25_000_000
 _FEWEST_COLUMNS_TO_SHARE = 48
+
+
+class Machines(TypedDict):
+    """A fitted SVM: a machine for each pair of classes, or one for numbers."""
+
+    kernel: tuple[str, float, int]  # the fields of a `Kernel`
+    vectors: Array
+    origin: Array
+    support: list[Array]  # each machine's places among `vectors`
+    coefficients: list[Array]
+    biases: Array
+    centre: float
+    spread: float
+    classes: int
+    present: Array
+    lines: NotRequired[Array]  # each machine's sigmoid: an intercept and a slope
 
 
 class Kernel(NamedTuple):
@@ -48,7 +64,7 @@ class Products:
         if norms.max() > 1e30:
             raise FitError("The columns are too large for the SVM's kernel. Use scale=True.")
         # Far-flung rows would lose their distances to cancellation in float32.
-        dtype: Any = (
+        dtype: type[np.floating] = (
             np.float32 if not radial or norms.max() < 100 * (x.shape[1] + 10) else np.float64
         )
         left, right = factors(x, radial)

@@ -2,44 +2,82 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
-from foldwise.models.svm.cost_path import Ladder
-from foldwise.models.svm.kernels import Kernel, Products, factors
+from foldwise.models.svm.cost_path import CostPath
+from foldwise.models.svm.kernels import Kernel, Machines, Products, factors
 from foldwise.models.svm.pairs import class_pairs
 
 _BLOCK_CELLS = 1 << 18
 
 
-def kernel_of(setting: Settings, columns: int) -> Kernel:
-    return Kernel(setting["kernel"], setting["gamma"] or 1 / columns, setting["degree"])
+class _Point(NamedTuple):
+    """What tells one setting's solution from another's, in the order in which they are solved."""
+
+    kernel: Kernel
+    epsilon: float
+    cost: float
 
 
-def _problems(
-    sample: Sample, present: Array, y: Array
-) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """For each machine: its rows, their targets, and their bounds at cost 1."""
+class _Problem(NamedTuple):
+    """One machine's rows, their targets, and their bounds at cost 1."""
+
+    rows: Array
+    target: Array
+    low: Array
+    high: Array
+
+
+class _Solution(NamedTuple):
+    support: Array
+    coefficients: Array
+    bias: float
+
+
+def _point(setting: Settings, sample: Sample) -> _Point:
+    gamma = setting["gamma"] or 1 / len(sample.x.columns)
+    kernel = Kernel(setting["kernel"], gamma, setting["degree"])
+    return _Point(kernel, 0.0 if sample.classes else setting["epsilon"], setting["cost"])
+
+
+def _problems(sample: Sample, present: Array, y: Array) -> Iterator[_Problem]:
     weights = sample.row_weights
     if not sample.classes:
-        yield np.arange(len(sample)), y, -weights, weights
+        yield _Problem(np.arange(len(sample)), y, low=-weights, high=weights)
     for first, second in class_pairs(present):
         rows = np.flatnonzero((sample.y == first) | (sample.y == second))
         signs = np.where(sample.y[rows] == first, 1.0, -1.0)
-        yield (
-            rows,
-            signs,
-            np.minimum(signs, 0) * weights[rows],
-            np.maximum(signs, 0) * weights[rows],
-        )
+        bounds = signs * weights[rows]
+        yield _Problem(rows, signs, low=np.minimum(bounds, 0), high=np.maximum(bounds, 0))
+
+
+def _solve(
+    problem: _Problem, x: Array, points: Sequence[_Point], run: Run
+) -> Iterator[tuple[_Point, _Solution]]:
+    """One machine at each of these points, which are distinct and sorted."""
+    radial = points[0].kernel.kind == "radial"
+    kernels = len({point.kernel for point in points})
+    path = CostPath(Products(x[problem.rows], radial, kernels), run)
+    for kernel, same_kernel in groupby(points, lambda point: point.kernel):
+        path.use(kernel)
+        for epsilon, same_epsilon in groupby(same_kernel, lambda point: point.epsilon):
+            costs = [point.cost for point in same_epsilon]
+            solved = path.solve(problem.target, problem.low, problem.high, epsilon, costs)
+            for cost, (b, bias) in zip(costs, solved, strict=True):
+                yield (
+                    _Point(kernel, epsilon, cost),
+                    _Solution(problem.rows[b != 0], b[b != 0], bias),
+                )
 
 
 def fit_machines(
     sample: Sample, settings: Sequence[Settings], present: Array, run: Run
-) -> list[State]:
+) -> list[Machines]:
     """A state for each setting. They have one kind of kernel, and share their support vectors."""
     x, radial = sample.x.values, settings[0]["kernel"] == "radial"
     origin = x.mean(0) if radial else np.zeros(x.shape[1])
@@ -49,48 +87,34 @@ def fit_machines(
         centre = float(np.average(sample.y, weights=sample.weights))
         variance = sample.row_weights @ (sample.y - centre) ** 2 / (len(sample) - 1)
         spread = float(np.sqrt(variance)) or 1.0
-    keys = [
-        (kernel_of(s, x.shape[1]), 0.0 if sample.classes else s["epsilon"], s["cost"])
-        for s in settings
-    ]
-    solutions: dict[object, list[tuple[Array, Array, float]]] = {key: [] for key in keys}
-    for rows, target, low, high in _problems(sample, present, (sample.y - centre) / spread):
-        ladder = Ladder(Products(x[rows], radial, len({key[0] for key in keys})), run)
-        for kernel, same_kernel in groupby(sorted(set(keys)), lambda key: key[0]):
-            ladder.use(kernel)
-            for epsilon, rungs in groupby(same_kernel, lambda key: key[1]):
-                costs = [key[2] for key in rungs]
-                for cost, (b, bias) in zip(
-                    costs, ladder.climb(target, low, high, epsilon, costs), strict=True
-                ):
-                    solutions[kernel, epsilon, cost].append((rows[b != 0], b[b != 0], bias))
+    points = [_point(setting, sample) for setting in settings]
+    solutions: dict[_Point, list[_Solution]] = {point: [] for point in points}
     used = np.zeros(len(x), bool)
-    for rows, _, _ in (machine for machines in solutions.values() for machine in machines):
-        used[rows] = True
-    place = np.cumsum(used) - 1
-    common = {
-        "vectors": x[used],
-        "origin": origin,
-        "centre": centre,
-        "spread": spread,
-        "classes": sample.classes,
-        "present": present,
-    }
+    for problem in _problems(sample, present, (sample.y - centre) / spread):
+        for point, solution in _solve(problem, x, sorted(solutions), run):
+            solutions[point].append(solution)
+            used[solution.support] = True
+    vectors, place = x[used], np.cumsum(used) - 1
     return [
-        {
-            **common,
-            "kernel": list(key[0]),
-            "support": [place[rows] for rows, _, _ in solutions[key]],
-            "coefficients": [b for _, b, _ in solutions[key]],
-            "biases": np.array([bias for _, _, bias in solutions[key]]),
-        }
-        for key in keys
+        Machines(
+            kernel=(point.kernel.kind, point.kernel.gamma, point.kernel.degree),
+            vectors=vectors,
+            origin=origin,
+            support=[place[solution.support] for solution in solutions[point]],
+            coefficients=[solution.coefficients for solution in solutions[point]],
+            biases=np.array([solution.bias for solution in solutions[point]]),
+            centre=centre,
+            spread=spread,
+            classes=sample.classes,
+            present=present,
+        )
+        for point in points
     ]
 
 
-def decide(states: Sequence[State], x: Array, run: Run) -> Array:
+def decide(states: Sequence[Machines], x: Array, run: Run) -> Array:
     """Decision values: states by rows by machines."""
-    first, radial = states[0], states[0]["kernel"][0] == "radial"
+    first, radial = states[0], Kernel(*states[0]["kernel"]).kind == "radial"
     machines, groups = len(first["biases"]), dict[Kernel, list[int]]()
     for i, state in enumerate(states):
         groups.setdefault(Kernel(*state["kernel"]), []).append(i)
@@ -112,7 +136,7 @@ def decide(states: Sequence[State], x: Array, run: Run) -> Array:
     return values + np.array([state["biases"] for state in states])[:, None]
 
 
-def _weights(states: Sequence[State]) -> tuple[Array, Array]:
+def _weights(states: Sequence[Machines]) -> tuple[Array, Array]:
     """The vectors that these states use, and a row of coefficients on them for each machine."""
     pairs = [
         pair

@@ -13,7 +13,7 @@ def class_pairs(present: Array) -> list[tuple[int, int]]:
     return list(combinations(present.tolist(), 2))
 
 
-def tally_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, Array]:
+def count_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, Array]:
     """Scores and labels from decisions with a last axis of pairs.
 
     A score is the class's votes, with its summed decisions to break ties in rank. As in libsvm, a
@@ -27,16 +27,15 @@ def tally_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, 
     label = present[votes[..., present].argmax(-1)].astype(np.int16)
     if classes == 2:
         return sums, label
-    return np.where(
-        np.isin(np.arange(classes), present), votes + sums / (3 * (np.abs(sums) + 1)), -1
-    ), label
+    scores = votes + sums / (3 * (np.abs(sums) + 1))
+    return np.where(np.isin(np.arange(classes), present), scores, -1), label
 
 
-def couple(decisions: Array, lines: Array, present: Array, classes: int) -> Array:
+def couple(decisions: Array, sigmoids: Array, present: Array, classes: int) -> Array:
     """The probabilities that agree best with each pair's own (Wu, Lin and Weng 2004, method 2)."""
     count, shares = len(present), np.zeros((len(decisions), classes))
     wins, (first, second) = np.zeros((len(decisions), count, count)), np.triu_indices(count, 1)
-    wins[:, first, second] = np.clip(sigmoid(lines.T, decisions), 1e-15, 1 - 1e-15)
+    wins[:, first, second] = np.clip(sigmoid(sigmoids.T, decisions), 1e-15, 1 - 1e-15)
     wins[:, second, first] = 1 - wins[:, first, second]
     if count == 2:
         shares[:, present] = wins.sum(2)

@@ -7,7 +7,7 @@ The solver shrinks the problem to a working set: the free variables and the wors
 solves that in float32, updates every residual in float64, and chooses again.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32, int32, uint64
@@ -108,7 +108,7 @@ def _offsets(b: float, low: float, high: float, epsilon: float) -> tuple[float, 
 
 
 @inline
-def _ordered(value: float) -> Any:
+def _ordered(value: float) -> np.int64:
     """An integer that sorts as the float does, since integer maxima vectorise."""
     bits = np.float64(value).view(np.int64)
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
@@ -192,7 +192,7 @@ def _load_row(problem: Problem, working: Array, sub: Sub, place: int, row: Array
 
 
 @inline
-def _tagged(merit: float, place: int) -> Any:
+def _tagged(merit: float, place: int) -> np.int32:
     """A merit of 0 or more, as bits that sort like it and end in its place."""
     return np.int32((np.float32(merit).view(np.int32) & np.int32(~_PLACE)) | np.int32(place))
 
@@ -208,7 +208,7 @@ def _move(sub: Sub, raised: Array, lowered: Array, step: float, base: float) -> 
 
 
 @vectorised
-def _partner(sub: Sub, row: Array, top: float, own: float) -> tuple[int, Any]:
+def _partner(sub: Sub, row: Array, top: float, own: float) -> tuple[int, np.float32]:
     """The variable to lower that gains most together with the one raised, and the widest gap."""
     best, widest, top, own = int32(0), int32(0), float32(top), float32(own)
     for j in range(uint64(len(row))):

@@ -1,12 +1,10 @@
 """Choose a node's split among its columns."""
 
-from typing import Any
-
 from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline
-from foldwise.models.trees.histogram import midpoint, moments, tally
+from foldwise.models.trees.histogram import fill_histogram, midpoint, moments
 from foldwise.models.trees.layout import (
     LEAF,
     LEFT,
@@ -15,6 +13,7 @@ from foldwise.models.trees.layout import (
     ROW_BITS,
     SURROGATES,
     Bins,
+    Node,
     Ranks,
     Rules,
     Work,
@@ -50,7 +49,7 @@ def choose_split(
     rules: Rules,
     items: Array,
     classes: int,
-    node: Any,
+    node: Node,
     surrogates: Array | None,
     rivals: Array,
     bins: Bins,
@@ -73,7 +72,7 @@ def choose_split(
             other = tried + random_below(work.random, len(columns) - int(tried))
             columns[tried], columns[other] = columns[other], columns[tried]
         column = columns[tried]
-        count = tally(ranks, column, items, classes, bins, False)
+        count = fill_histogram(ranks, column, items, classes, bins, False)
         missing = bins.used[uint64(count - 1)] == ranks.distinct[column]
         if surrogates is not None:
             count, missing = count - missing, False
@@ -136,7 +135,7 @@ def _split_levels(bins: Bins, count: int, width: int, min_leaf: int, bar: float)
 
 
 @inline
-def _keep_levels(node: Any, count: int, missing: bool, bins: Bins, work: Work) -> None:
+def _keep_levels(node: Node, count: int, missing: bool, bins: Bins, work: Work) -> None:
     left = 0
     for j in range(count):
         work.levels[j] = bins.sides[j]

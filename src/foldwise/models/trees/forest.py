@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run
+from foldwise.arrays import Array, Settings
+from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.capabilities import Shuffles
-from foldwise.models.family import Family, Outputs, doubling, registered
-from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Rules, min_leaf_parameter
+from foldwise.models.family import Family, Grid, Outputs, doubling, registered
+from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
 
 
-class Forest(Family):
+class ForestState(TypedDict):
+    batches: list[Batch]
+    trees: int  # how many of the batches' trees it uses
+    classes: int
+
+
+class Forest(Family[ForestState]):
     """Trees grown on bootstrap samples, each split choosing among `mtry` random columns.
 
     Args:
@@ -48,10 +54,20 @@ class Forest(Family):
     variability = "averaged"
     libraries = ("foldwise.models.trees.growing",)
 
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            mtry: Tunable[int | None] = ...,
+            trees: Tunable[int] = ...,
+            min_leaf: Tunable[int | None] = ...,
+            max_depth: Tunable[int | None] = ...,
+        ) -> Spec[Self]: ...
+
     def usual_mtry(self, columns: int, classes: int) -> int:
         return max(math.isqrt(columns) if classes else columns // 3, 1)
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    def default_space(self, sample: Sample) -> Grid:
         columns = len(sample.x.columns)
         small = len(sample) <= 500 and columns <= 200
         return {
@@ -79,13 +95,20 @@ class Forest(Family):
                 "Use a smaller mtry."
             )
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[ForestState]:
         from foldwise.models.trees.growing import grow_trees, ranked_rows
 
-        first, (ranks, rows) = settings[0], ranked_rows(sample)
+        first = settings[0]
+        ranks, rows = ranked_rows(sample)
         min_leaf = first["min_leaf"] or (1 if sample.classes else 5)
         mtry = first["mtry"] or self.usual_mtry(len(sample.x.columns), sample.classes)
-        rules = Rules(mtry, 2 * min_leaf, min_leaf, first["max_depth"] or NO_LIMIT, 0.0)
+        rules = Rules(
+            mtry,
+            min_split=2 * min_leaf,
+            min_leaf=min_leaf,
+            max_depth=first["max_depth"] or NO_LIMIT,
+            min_risk=0.0,
+        )
         seeds = _tree_seeds(run.seed, max(setting["trees"] for setting in settings))
         shares = np.array_split(seeds, min(run.threads, len(seeds)))
         grown = run.map(lambda share: grow_trees(ranks, rows, rules, share, run.stop), shares)
@@ -94,23 +117,25 @@ class Forest(Family):
             {"batches": batches, "trees": s["trees"], "classes": sample.classes} for s in settings
         ]
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+    def predict(self, states: Sequence[ForestState], x: Table, run: Run) -> Outputs:
         sizes, first = [state["trees"] for state in states], states[0]
         votes = running_votes(first["batches"], sizes, x, max(first["classes"], 1), run)
         return Outputs(votes / np.array(sizes)[:, None, None])
 
-    def predict_shuffled(self, state: State, x: Table, shuffles: Shuffles, run: Run) -> Outputs:
+    def predict_shuffled(
+        self, state: ForestState, x: Table, shuffles: Shuffles, run: Run
+    ) -> Outputs:
         trees, width = state["trees"], max(state["classes"], 1)
         return Outputs(shuffled_votes(state["batches"], trees, x, width, shuffles, run) / trees)
 
-    def verify(self, state: State, columns: int) -> None:
+    def verify(self, state: ForestState, columns: int) -> None:
         for batch in state["batches"]:
             verify_trees(batch, columns, max(state["classes"], 1))
 
-    def importance(self, state: State, measure: str, columns: int) -> Array:
+    def importance(self, state: ForestState, measure: str, columns: int) -> Array:
         return gains(state["batches"], state["trees"], columns) / state["trees"]
 
-    def out_of_bag(self, states: Sequence[State], sample: Sample, run: Run) -> Outputs:
+    def out_of_bag(self, states: Sequence[ForestState], sample: Sample, run: Run) -> Outputs:
         from foldwise.models.trees.grower import draw_bootstrap
 
         values, counts, means = sample.x.values, np.empty(len(sample)), {}
@@ -131,14 +156,21 @@ class Forest(Family):
 
 
 class Bagging(Forest):
-    """Trees grown on bootstrap samples. It is a forest whose splits try every column by default."""
+    """Trees grown on bootstrap samples. It is a forest whose splits try every column by default.
+
+    Args:
+        mtry: Columns tried at a split. By default all of them.
+        trees: How many trees.
+        min_leaf: The fewest distinct rows in a leaf. By default 1, or 5 for regression.
+        max_depth: The most splits from the root to a leaf. By default there is no limit.
+    """
 
     name = "bagging"
 
     def usual_mtry(self, columns: int, classes: int) -> int:
         return columns
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    def default_space(self, sample: Sample) -> Grid:
         return {
             "trees": 100,
             "min_leaf": [leaf for leaf in (1, 4, 16) if leaf <= len(sample) // 4] or 1,

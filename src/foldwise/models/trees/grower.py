@@ -4,8 +4,6 @@ A forest passes `surrogates=None`, and Numba then leaves CART's branches out of 
 forest, missing values go to whichever side gains more; in CART they go by surrogate splits.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import uint32, uint64
 
@@ -20,6 +18,8 @@ from foldwise.models.trees.layout import (
     UNDECIDED,
     WEIGHT_BITS,
     Bins,
+    Node,
+    Pending,
     Ranks,
     Rows,
     Rules,
@@ -116,7 +116,7 @@ def _plant(rows: Rows, seed: int, bootstrap: bool, work: Work) -> tuple[int, flo
 
 
 @inline
-def _queue(task: Any, node: int, start: int, stop: int, depth: int) -> None:
+def _queue(task: Pending, node: int, start: int, stop: int, depth: int) -> None:
     task.node, task.start, task.stop, task.depth = node, start, stop, depth
 
 
@@ -132,7 +132,7 @@ def _has_room(trees: Trees, rows: int, classes: int) -> bool:
 
 @inline
 def _assign_sides(
-    ranks: Ranks, items: Array, node: Any, cut: int, trees: Trees, bins: Bins, work: Work
+    ranks: Ranks, items: Array, node: Node, cut: int, trees: Trees, bins: Bins, work: Work
 ) -> None:
     """Fill `work.side`, and store the levels of a split on categories."""
     column, missing = uint32(node.column), ranks.distinct[node.column]

@@ -13,6 +13,7 @@ from foldwise.models.trees.layout import (
     OUTPUT,
     ROW_MASK,
     SURROGATES,
+    Batch,
     Ranks,
     Rows,
     Rules,
@@ -33,22 +34,22 @@ def ranked_rows(sample: Sample) -> tuple[Ranks, Rows]:
 
 def grow_trees(
     ranks: Ranks, rows: Rows, rules: Rules, seeds: Array, stop: Array, cart: bool = False
-) -> list[dict[str, Array]]:
+) -> list[Batch]:
     """Grow a tree for each seed. They come back in order, in one or more batches."""
     bins, work = scratch(ranks, rows)
     n = len(rows.source)
     room = min(2 * n // rules.min_leaf * len(seeds), max(1 << 19, n)) + 8 + rows.classes
     level_room = (SURROGATES + 1) * n + (4 * room if ranks.categorical.any() else 0)
-    batches = []
+    batches: list[Batch] = []
     while len(seeds):
         surrogates, rivals = (_alternatives(room) if cart else NO_ALTERNATIVES for _ in range(2))
         trees = Trees(
-            np.zeros(room, NODE),
-            np.empty(level_room, np.uint32),
-            np.zeros(room, OUTPUT),
-            rivals,
-            np.empty(len(seeds), np.int64),
-            np.zeros(3, np.int64),
+            nodes=np.zeros(room, NODE),
+            levels=np.empty(level_room, np.uint32),
+            outputs=np.zeros(room, OUTPUT),
+            rivals=rivals,
+            roots=np.empty(len(seeds), np.int64),
+            sizes=np.zeros(3, np.int64),
         )
         grown = grow(
             ranks, rows, rules, seeds, trees, surrogates if cart else None, bins, work, stop

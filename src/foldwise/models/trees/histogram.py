@@ -32,7 +32,9 @@ def _gather(column: Array, items: Array, codes: Array) -> None:
 
 
 @inline
-def tally(ranks: Ranks, column: int, items: Array, classes: int, bins: Bins, massless: bool) -> int:
+def fill_histogram(
+    ranks: Ranks, column: int, items: Array, classes: int, bins: Bins, massless: bool
+) -> int:
     """Fill `bins.used` and `bins.running` for a column. Returns how many ranks occur.
 
     With `massless`, some rows have no mass, and a sweep of the bins would miss their ranks.

@@ -1,6 +1,7 @@
 """The arrays that the tree kernels read and write."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, NotRequired, Protocol, TypedDict
 
 import numpy as np
 
@@ -46,6 +47,54 @@ NO_ALTERNATIVES = np.zeros((0, SURROGATES), ALTERNATIVE)
 # A class and its share of a leaf; for a numeric target, 0 and the mean.
 OUTPUT = np.dtype([("value", "f8"), ("label", "i4")], align=True)
 PENDING = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8")])
+
+
+class Node(Protocol):
+    """A record of `NODE` or `ALTERNATIVE`, as a kernel sees it."""
+
+    threshold: float
+    column: int
+    child: int
+    first: int
+    last: int
+    gain: float
+    missing: int
+    flipped: int
+
+
+class Pending(Protocol):
+    """A record of `PENDING`: a node that is yet to be grown."""
+
+    node: int
+    start: int
+    stop: int
+    depth: int
+
+
+class Batch(TypedDict):
+    """Some grown trees, end to end."""
+
+    nodes: Array
+    levels: Array
+    outputs: Array
+    surrogates: Array
+    roots: Array
+    rivals: NotRequired[Array]
+
+
+class PrunedTree(Batch):
+    """One CART tree. The arrays have an entry for each node of the tree before pruning."""
+
+    rows: Array
+    risk: Array
+    value: Array
+    complexity: Array  # the price at which a split goes; 0 for a leaf or a pruned node
+    answering: Array  # the node that answers for it after pruning
+    cp: float
+    classes: int
+    columns: list[list[object]]  # as `Column.to_json` gives them
+    # A fit that is not kept puts off its surrogates until a blank needs them.
+    regrow: NotRequired[Callable[[], list["PrunedTree"]] | None]
 
 
 def min_leaf_parameter(default: int | None) -> Parameter:
@@ -107,7 +156,7 @@ class Trees(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """One node's rows, ready to be tallied by rank, and the tally of one column."""
+    """One node's rows, ready to be summed by rank, and the histogram of one column."""
 
     mass: Array
     moment: Array  # weight times centred target, for a numeric target

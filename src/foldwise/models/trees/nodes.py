@@ -1,13 +1,20 @@
 """Sum up the target in one node: before the search for a split, and as a leaf's answer."""
 
-from typing import Any
-
 import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline
-from foldwise.models.trees.layout import NUMBERS, ROW_BITS, WEIGHT_BITS, Bins, Rows, Trees, Work
+from foldwise.models.trees.layout import (
+    NUMBERS,
+    ROW_BITS,
+    WEIGHT_BITS,
+    Bins,
+    Node,
+    Rows,
+    Trees,
+    Work,
+)
 
 
 @inline
@@ -19,7 +26,7 @@ def _position(item: int) -> int:
 def weigh(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Ready the node's rows in `bins`.
 
-    Returns the classes to tally, the node's risk (squared error, or weight in error) and the factor
+    Returns the classes to sum, the node's risk (squared error, or weight in error) and the factor
     that turns a gain into the fall in impurity. Risk and gain are in the integer units of weight.
     """
     if rows.classes == NUMBERS:
@@ -81,7 +88,7 @@ def _weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[in
 
 
 @inline
-def make_leaf(node: Any, rows: Rows, items: Array, trees: Trees, work: Work) -> None:
+def make_leaf(node: Node, rows: Rows, items: Array, trees: Trees, work: Work) -> None:
     """Store the leaf's mean, or the share of each class that it holds."""
     weight = 0.0
     for item in items:

@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.io.bounds import require, within
-from foldwise.models.trees.layout import ALTERNATIVE, LEAF, NODE, OUTPUT, RIGHT, SURROGATES
+from foldwise.models.trees.layout import (
+    ALTERNATIVE,
+    LEAF,
+    NODE,
+    OUTPUT,
+    RIGHT,
+    SURROGATES,
+    Batch,
+    PrunedTree,
+)
 
-_TYPES = {
-    "nodes": (NODE, 1),
-    "levels": (np.uint32, 1),
-    "outputs": (OUTPUT, 1),
-    "surrogates": (ALTERNATIVE, 2),
-    "roots": (np.int64, 1),
-}
 
-
-def verify_trees(batch: State, columns: int, width: int) -> None:
+def verify_trees(batch: Batch, columns: int, width: int) -> None:
     """Every index that routing follows is in bounds, and every path ends."""
-    for name, (dtype, dimensions) in _TYPES.items():
-        require(
-            batch[name].dtype == dtype and batch[name].ndim == dimensions, f"the type of {name}"
-        )
+    _verify_type(batch["nodes"], NODE, 1, "nodes")
+    _verify_type(batch["levels"], np.uint32, 1, "levels")
+    _verify_type(batch["outputs"], OUTPUT, 1, "outputs")
+    _verify_type(batch["surrogates"], ALTERNATIVE, 2, "surrogates")
+    _verify_type(batch["roots"], np.int64, 1, "roots")
     nodes, surrogates = batch["nodes"], batch["surrogates"]
     require(len(nodes) and within(batch["roots"], 0, len(nodes)).all(), "a tree's root")
     require(surrogates.shape in ((0, SURROGATES), (len(nodes), SURROGATES)), "a list of surrogates")
@@ -37,13 +40,17 @@ def verify_trees(batch: State, columns: int, width: int) -> None:
     require(within(batch["outputs"]["label"], 0, width), "a leaf's class")
 
 
+def _verify_type(array: Array, dtype: DTypeLike, dimensions: int, name: str) -> None:
+    require(array.dtype == dtype and array.ndim == dimensions, f"the type of {name}")
+
+
 def _verify_ranges(nodes: Array, size: int) -> None:
     require(
         within(nodes["last"], nodes["first"], size + 1) & (nodes["first"] >= 0), "a node's list"
     )
 
 
-def gains(batches: Sequence[State], trees: int, columns: int) -> Array:
+def gains(batches: Sequence[Batch], trees: int, columns: int) -> Array:
     """Each column's summed gain over the first so many trees."""
     total = np.zeros(columns)
     for batch in batches:
@@ -55,7 +62,7 @@ def gains(batches: Sequence[State], trees: int, columns: int) -> Array:
     return total
 
 
-def with_surrogates(tree: State, columns: int) -> Array:
+def with_surrogates(tree: PrunedTree, columns: int) -> Array:
     """rpart's: a split's gain goes to its column, and to each surrogate as far as that agrees."""
     split = np.flatnonzero(tree["complexity"])
     gain, stand_ins = tree["rivals"]["gain"][split, 0], tree["surrogates"][split]
@@ -64,7 +71,7 @@ def with_surrogates(tree: State, columns: int) -> Array:
     return own + np.bincount(stand_ins["column"].ravel(), shares, columns)
 
 
-def with_rivals(tree: State, columns: int) -> Array:
+def with_rivals(tree: PrunedTree, columns: int) -> Array:
     """caret's: the gains of the five best columns at each split; for numbers, as shares."""
     split = np.flatnonzero(tree["complexity"])
     rivals = tree["rivals"][split]

@@ -1,17 +1,15 @@
 """Send rows down grown trees."""
 
-from typing import Any
-
 import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
-from foldwise.models.trees.layout import LEAF, SURROGATES, UNDECIDED
+from foldwise.models.trees.layout import LEAF, SURROGATES, UNDECIDED, Node
 
 
 @inline
-def side_of(split: Any, value: float, levels: Array) -> int:
+def side_of(split: Node, value: float, levels: Array) -> int:
     """The side that a split gives a value: undecided if it is missing, or an unlisted level."""
     if np.isnan(value):
         return UNDECIDED
@@ -30,7 +28,7 @@ def side_of(split: Any, value: float, levels: Array) -> int:
 
 
 @inline
-def child_of(split: Any, value: float, levels: Array) -> int:
+def child_of(split: Node, value: float, levels: Array) -> int:
     """Where a value goes in a tree with no surrogates. A blank costs no branch."""
     if split.first == split.last:
         return int(

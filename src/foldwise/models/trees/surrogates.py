@@ -1,12 +1,10 @@
 """Surrogate splits: other columns' best imitations of a split, for rows that lack its value."""
 
-from typing import Any
-
 from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
-from foldwise.models.trees.histogram import midpoint, tally
+from foldwise.models.trees.histogram import fill_histogram, midpoint
 from foldwise.models.trees.layout import (
     LEFT,
     RIGHT,
@@ -15,6 +13,7 @@ from foldwise.models.trees.layout import (
     SURROGATES,
     UNDECIDED,
     Bins,
+    Node,
     Ranks,
     Trees,
     Work,
@@ -27,7 +26,7 @@ MIN_ROWS = 2
 
 @callee
 def use_surrogates(
-    ranks: Ranks, items: Array, split: Any, best: Array, trees: Trees, bins: Bins, work: Work
+    ranks: Ranks, items: Array, split: Node, best: Array, trees: Trees, bins: Bins, work: Work
 ) -> None:
     """Fill `best` with the splits that agree most with `work.side`, and beat the majority.
 
@@ -39,7 +38,7 @@ def use_surrogates(
     for column in work.columns:
         if column == split.column:
             continue
-        count = tally(ranks, column, items, 2, bins, undecided)
+        count = fill_histogram(ranks, column, items, 2, bins, undecided)
         count -= count > 0 and bins.used[count - 1] == ranks.distinct[column]
         if ranks.categorical[column]:
             agreed, cut, flipped = _agreement_of_levels(bins, count), 0, False
@@ -103,7 +102,7 @@ def _agreement_of_levels(bins: Bins, count: int) -> int:
 
 
 @inline
-def _list_levels(found: Any, majority: int, trees: Trees, bins: Bins, count: int) -> None:
+def _list_levels(found: Node, majority: int, trees: Trees, bins: Bins, count: int) -> None:
     for j in range(count):
         left, right, rows = _sides(bins, j)
         if rows:

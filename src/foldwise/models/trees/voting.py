@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.models.capabilities import Shuffles
+from foldwise.models.trees.layout import Batch
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
 
 
-def vote(batches: Sequence[State], start: int, stop: int, rows: Array, votes: Array) -> None:
+def vote(batches: Sequence[Batch], start: int, stop: int, rows: Array, votes: Array) -> None:
     """Add the answers of trees `start` to `stop` to `votes`."""
     from foldwise.models.trees.routing import add_votes
 
@@ -25,7 +26,7 @@ def vote(batches: Sequence[State], start: int, stop: int, rows: Array, votes: Ar
 
 
 def running_votes(
-    batches: Sequence[State], sizes: Sequence[int], x: Table, width: int, run: Run
+    batches: Sequence[Batch], sizes: Sequence[int], x: Table, width: int, run: Run
 ) -> Array:
     """For each size, the summed answers of that many trees: sizes by rows by `width`."""
     # A block's rows stay in the cache while each tree is read once for all of them.
@@ -43,12 +44,13 @@ def running_votes(
 
 
 def shuffled_votes(
-    batches: Sequence[State], trees: int, x: Table, width: int, shuffles: Shuffles, run: Run
+    batches: Sequence[Batch], trees: int, x: Table, width: int, shuffles: Shuffles, run: Run
 ) -> Array:
     """The summed answers under each shuffle of each group: those pairs by rows by `width`."""
     from foldwise.models.trees.rerouting import DETOUR, add_changes
 
-    (groups, orders), values = shuffles, x.values
+    groups, orders = shuffles.groups, shuffles.orders
+    values = x.values
     group_of = np.full(len(x.columns), -1, np.int32)
     sources = np.vstack([np.arange(len(x)), orders])
     for place, columns in enumerate(groups):

@@ -1,33 +1,49 @@
 """Any scikit-learn estimator or pipeline as a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Run, Spec
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FitError, FoldwiseError
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family, Outputs
 from foldwise.models.wrapped.pipelines import Head, stage_names, within
 from foldwise.models.wrapped.shortcuts import Shortcut, shortcut_of
-from foldwise.models.wrapped.solvers import Problem
+from foldwise.models.wrapped.solvers import Answers, Problem
+from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Wrapper, flattened
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
-class Wrapped(Wrapper, Family):
+
+class Fitted(TypedDict):
+    estimator: "BaseEstimator"
+    classes: int
+    # For classes: what the estimator calls each one that it saw, and its place among them all.
+    labels: NotRequired[Array]
+    places: NotRequired[Array]
+    # If one fit serves several settings, this answers for them all, and `estimator` is unfitted.
+    answers: NotRequired[Answers]
+
+
+class Wrapped(Wrapper, Family[Fitted]):
     """A scikit-learn estimator. Of a plain pipeline it fits the last step, after the `Head`s."""
 
     # Whether the rows are a matrix of numbers, as some shortcuts need.
     has_matrix = True
     measures: tuple[str, ...] = ()
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: "BaseEstimator") -> None:
         super().__init__(estimator)
         from sklearn.base import is_classifier, is_regressor
 
@@ -40,7 +56,7 @@ class Wrapped(Wrapper, Family):
         ):
             self.tasks = (CLASSIFICATION,) if is_classifier(estimator) else (REGRESSION,)
         self.stages = stage_names(self.estimator, self.config)
-        self._own_params: dict[Any, Settings] = {}
+        self._own_params: dict[BaseEstimator, Settings] = {}
         shortcut = shortcut_of(self._last({})[1])
         self.releases_gil = bool(shortcut and shortcut.releases_gil and not self.may_crash)
         self.shared = self.shared_in({})
@@ -51,10 +67,10 @@ class Wrapped(Wrapper, Family):
     def heads(self) -> list[Head]:
         return [Head(self, stage) for stage in self.stages[:-1]]
 
-    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         return (*super().preparation(settings), *self.head_choices(settings))
 
-    def head_choices(self, settings: Settings) -> list[Choice]:
+    def head_choices(self, settings: Settings) -> list[Choice[Step]]:
         return [
             Choice(head, {k: v for k, v in settings.items() if k.partition("__")[0] == head.name})
             for head in (self.heads if self._last(settings)[0] else ())
@@ -72,7 +88,7 @@ class Wrapped(Wrapper, Family):
     def accept(self, sample: Sample) -> None:
         self.fit_params(sample)
 
-    def fit_params(self, sample: Sample) -> dict[str, Any]:
+    def fit_params(self, sample: Sample) -> dict[str, object]:
         """The rows' weights, under the name by which the whole estimator takes them."""
         from sklearn.utils.validation import has_fit_parameter
 
@@ -87,11 +103,11 @@ class Wrapped(Wrapper, Family):
             )
         return {f"{prefix}sample_weight": sample.weights}
 
-    def target(self, sample: Sample) -> Any:
+    def target(self, sample: Sample) -> ArrayLike:
         return self._labels(sample)[sample.y] if sample.classes else sample.y
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        common = dict[str, Any](classes=sample.classes)
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Fitted]:
+        common = Fitted(estimator=None, classes=sample.classes)
         if sample.classes:
             labels, present = self._labels(sample), np.flatnonzero(np.bincount(sample.y))
             places = present[np.argsort(labels[present])]
@@ -110,7 +126,7 @@ class Wrapped(Wrapper, Family):
                     Problem(estimator, grid, self.given(sample.x), y, given, run)
                 ):
                     return [{**common, "estimator": estimator, "answers": shared}] * len(settings)
-            states = []
+            states: list[Fitted] = []
             for setting in settings:
                 run.check_stop()
                 estimator = self.fresh(*self._last(setting)[1:], run)
@@ -118,7 +134,7 @@ class Wrapped(Wrapper, Family):
                 states.append({**common, "estimator": estimator})
         return states
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Outputs | Predictions:
+    def predict(self, states: Sequence[Fitted], x: Table, run: Run) -> Outputs | Predictions:
         first = states[0]
         estimator, last = first["estimator"], flattened(first["estimator"])[-1]
         ask, probability, score = self.asking(states, x), None, None
@@ -136,10 +152,10 @@ class Wrapped(Wrapper, Family):
                 score = _widened(decision, first, -1e300)
         return Outputs(probability, score, called(ask("predict"), first))
 
-    def asking(self, states: Sequence[State], x: Any) -> Any:
+    def asking(self, states: Sequence[Fitted], x: Table) -> Callable[[str], Array]:
         """A function from a method's name to every state's answer, in one array."""
         shared = states[0].get("answers")
-        rows = self.given(x) if shared else None
+        rows = self.given(x) if shared else ()
 
         def ask(method: str) -> Array:
             with self.calling():
@@ -149,7 +165,7 @@ class Wrapped(Wrapper, Family):
 
         return ask
 
-    def importance(self, state: State, measure: str, columns: int) -> Array:
+    def importance(self, state: Fitted, measure: str, columns: int) -> Array:
         name = "coef_" if measure == "coefficient" else "feature_importances_"
         values = getattr(flattened(state["estimator"])[-1], name, None)
         if values is None or np.shape(values)[-1] != columns:
@@ -167,7 +183,7 @@ class Wrapped(Wrapper, Family):
             return np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1
         return labels
 
-    def _last(self, settings: Settings) -> tuple[str, Any, Settings]:
+    def _last(self, settings: Settings) -> tuple[str, "BaseEstimator", Settings]:
         """What is left to fit after any heads: its name in the pipeline, itself, its settings."""
         if not self.stages or any(key.partition("__")[0] not in self.stages for key in settings):
             return "", self.estimator, settings
@@ -190,18 +206,18 @@ class Wrapped(Wrapper, Family):
         return None, params
 
 
-def _measures(estimator: Any) -> tuple[str, ...]:
+def _measures(estimator: "BaseEstimator") -> tuple[str, ...]:
     """Whether it has coefficients shows only once it is fitted."""
     return ("impurity",) if hasattr(type(estimator), "feature_importances_") else ("coefficient",)
 
 
-def _keeps_columns(step: Any) -> bool:
+def _keeps_columns(step: "BaseEstimator") -> bool:
     from sklearn.base import OneToOneFeatureMixin
 
     return isinstance(step, OneToOneFeatureMixin) or type(step).__name__.endswith("Imputer")
 
 
-def called(labels: Array, state: State) -> Array:
+def called(labels: Array, state: Fitted) -> Array:
     """Predicted labels, as places among all the classes."""
     flat = labels.reshape(len(labels), -1)
     found = np.minimum(np.searchsorted(state["labels"], flat), len(state["labels"]) - 1)
@@ -210,17 +226,21 @@ def called(labels: Array, state: State) -> Array:
     return state["places"][found].astype(np.int16)
 
 
-def _widened(values: Array, state: State, absent: float) -> Array:
+def _widened(values: Array, state: Fitted, absent: float) -> Array:
     """A last axis for all the classes, including those that training lacked."""
     wide = np.full((*values.shape[:-1], state["classes"]), absent)
     wide[..., state["places"]] = values[..., : len(state["places"])]
     return wide
 
 
-def wrap(estimator: Any, **grid: Any) -> Spec:
+def wrap(estimator: "BaseEstimator", **grid: object) -> Spec[Family]:
     """A scikit-learn estimator or pipeline as a model, with values or grids for its parameters.
 
     Categories become indicators and blanks are filled inside each fold, unless the estimator can
     do that itself. A pipeline with a `ColumnTransformer` or an encoder gets the columns by name.
+
+    Args:
+        estimator: An instance, which is cloned for every fit.
+        **grid: For any of its parameters: a value, a list of values or a span.
     """
     return Wrapped(estimator)(**grid)

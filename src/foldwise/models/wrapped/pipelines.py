@@ -1,20 +1,26 @@
 """A pipeline's first steps become steps of ours, so each is fitted once for each split."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
-from foldwise.arrays import Settings, State
+from foldwise.arrays import Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Rows
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
     from foldwise.models.wrapped.estimator import Wrapped
 
 
-def stage_names(estimator: Any, config: dict[str, Any]) -> list[str]:
+T = TypeVar("T")
+
+
+def stage_names(estimator: "BaseEstimator", config: Mapping[str, object]) -> list[str]:
     """The names of a pipeline's steps, if fitting them one by one is all that it does."""
     from sklearn.pipeline import Pipeline
 
@@ -28,7 +34,7 @@ def stage_names(estimator: Any, config: dict[str, Any]) -> list[str]:
     return names if len(set(names)) == len(names) else []
 
 
-def reach_their_steps(fit_params: Iterable[str], estimator: Any) -> bool:
+def reach_their_steps(fit_params: Iterable[str], estimator: "BaseEstimator") -> bool:
     """Whether a pipeline would simply hand each parameter, unchanged, to the step that it names."""
     from sklearn import get_config
 
@@ -39,13 +45,17 @@ def reach_their_steps(fit_params: Iterable[str], estimator: Any) -> bool:
     return all(stage in stages and name and name not in transformed for stage, _, name in addresses)
 
 
-def within(stage: str, values: dict[str, Any]) -> dict[str, Any]:
+def within(stage: str, values: Mapping[str, T]) -> dict[str, T]:
     """Those meant for one step, without its name."""
     prefix = f"{stage}__"
     return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
 
 
-class Head(Step):
+class Stage(TypedDict):
+    estimator: "BaseEstimator | None"
+
+
+class Head(Step[Stage]):
     """One step of a wrapped pipeline, before its last. Its settings keep the pipeline's names."""
 
     sees_target = True
@@ -58,7 +68,7 @@ class Head(Step):
     def identity(self) -> str:
         return f"{self.owner.identity}[{self.name}]"
 
-    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[State, Sample]:
+    def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Stage, Sample]:
         owner = self.owner
         step = settings.get(self.name, owner.estimator.named_steps[self.name])
         if step is None or step == "passthrough":
@@ -72,12 +82,12 @@ class Head(Step):
                 values = step.fit(x, y, **given).transform(x)
         return {"estimator": step}, sample.with_x(_holding(sample.x, values))
 
-    def transform(self, state: State, x: Any) -> Any:
+    def transform(self, state: Stage, x: Table) -> Table:
         if state["estimator"] is None:
             return x
         with self.owner.calling():
             return _holding(x, state["estimator"].transform(self.owner.given(x)))
 
 
-def _holding(x: Any, values: Any) -> Rows:
+def _holding(x: Table, values: object) -> Rows:
     return replace(x, given=values) if isinstance(x, Rows) else Rows(values, len(x))

@@ -3,14 +3,21 @@
 A class is matched exactly, so a subclass takes the plain path, as does any option not covered.
 """
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING
 
-from foldwise.arrays import Settings
-from foldwise.models.wrapped import ensembles, solvers
+from numpy.typing import ArrayLike
+
+from foldwise.arrays import Array, Settings
+from foldwise.models.wrapped import solvers
 from foldwise.models.wrapped.solvers import Answers, Problem
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 
 @dataclass(frozen=True)
@@ -18,22 +25,83 @@ class Shortcut:
     """`fit` gives None if the rows turn out not to suit it."""
 
     shared: frozenset[str]
-    covers: Callable[[Settings], Any]  # given all of the estimator's parameters
+    covers: Callable[[Settings], object]  # given all of the estimator's parameters
     fit: Callable[[Problem], Answers | None]
     takes_weights: bool = True
     needs_matrix: bool = False
     releases_gil: bool = False
 
 
-def _count(value: Any) -> bool:
+def _largest(problem: Problem) -> tuple[list[int], "BaseEstimator"]:
+    """The largest ensemble holds every smaller one."""
+    name = "n_estimators" if "n_estimators" in problem.grid[0] else "max_iter"
+    sizes = problem.values(name)
+    return sizes, problem.fitted(**{name: max(sizes)})
+
+
+def _after(sizes: list[int], rounds: Iterable[Array]) -> list[Array]:
+    """The answer after each size of rounds. A run that stopped early ends at its last."""
+    found = {}
+    for done, answer in enumerate(rounds, 1):
+        if done in sizes:
+            found[done] = answer.copy()
+    return [found.get(size, answer) for size in sizes]
+
+
+def _fit_forest(problem: Problem) -> Answers:
+    sizes, fitted = _largest(problem)
+    classes = getattr(fitted, "classes_", None)
+
+    def answers(x: ArrayLike, method: str) -> list[Array]:
+        x, asked = fitted._validate_X_predict(x), "predict" if classes is None else "predict_proba"
+        each = (getattr(tree, asked)(x, check_input=False) for tree in fitted.estimators_)
+        totals = _after(sizes, accumulate(each))
+        means = [total / size for total, size in zip(totals, sizes, strict=True)]
+        return means if method == asked else [fitted.classes_[mean.argmax(1)] for mean in means]
+
+    return answers
+
+
+def _fit_stages(problem: Problem) -> Answers:
+    sizes, fitted = _largest(problem)
+
+    def answers(x: ArrayLike, method: str) -> list[Array]:
+        found = _after(sizes, getattr(fitted, f"staged_{method}")(x))
+        return [answer[:, 0] if answer.shape[1:] == (1,) else answer for answer in found]
+
+    return answers
+
+
+def _fit_lightgbm(problem: Problem) -> Answers:
+    sizes, fitted = _largest(problem)
+    return lambda x, method: [getattr(fitted, method)(x, num_iteration=size) for size in sizes]
+
+
+def _fit_xgboost(problem: Problem) -> Answers:
+    sizes, fitted = _largest(problem)
+    return lambda x, method: [getattr(fitted, method)(x, iteration_range=(0, n)) for n in sizes]
+
+
+def _fit_pruned(problem: Problem) -> Answers:
+    whole, trees = problem.fitted(ccp_alpha=0.0), []
+    for alpha in problem.values("ccp_alpha"):
+        trees.append(copy.copy(whole))
+        trees[-1].ccp_alpha = alpha
+        trees[-1]._prune_tree()
+    return lambda x, method: [getattr(tree, method)(x) for tree in trees]
+
+
+def _count(value: object) -> bool:
     return isinstance(value, Integral) and int(value) >= 1
 
 
-def _amount(value: Any, zero: bool = False) -> bool:
+def _amount(value: object, zero: bool = False) -> bool:
     return isinstance(value, Real) and (0 < float(value) < 1e100 or (zero and value == 0))
 
 
-def _rounds(name: str, fit: Any, covers: Callable[[Settings], Any]) -> Shortcut:
+def _rounds(
+    name: str, fit: Callable[[Problem], Answers], covers: Callable[[Settings], object]
+) -> Shortcut:
     return Shortcut(frozenset({name}), lambda p: _count(p[name]) and covers(p), fit)
 
 
@@ -98,12 +166,12 @@ _MACHINE = Shortcut(
     releases_gil=True,
 )
 _PRUNING = Shortcut(
-    frozenset({"ccp_alpha"}), lambda p: _amount(p["ccp_alpha"], zero=True), ensembles.pruned
+    frozenset({"ccp_alpha"}), lambda p: _amount(p["ccp_alpha"], zero=True), _fit_pruned
 )
-_FOREST = _rounds("n_estimators", ensembles.forest, lambda p: not p["oob_score"])
-_STAGES = _rounds("n_estimators", ensembles.stages, lambda p: not p.get("n_iter_no_change"))
+_FOREST = _rounds("n_estimators", _fit_forest, lambda p: not p["oob_score"])
+_STAGES = _rounds("n_estimators", _fit_stages, lambda p: not p.get("n_iter_no_change"))
 # Stopping early is decided round by round, so a shorter run is still the start of a longer one.
-_HISTOGRAMS = _rounds("max_iter", ensembles.stages, lambda p: not p["warm_start"])
+_HISTOGRAMS = _rounds("max_iter", _fit_stages, lambda p: not p["warm_start"])
 
 
 def _both(package: str, stem: str, shortcut: Shortcut) -> dict[tuple[str, str], Shortcut]:
@@ -118,13 +186,13 @@ _SHORTCUTS = {
     **_both("sklearn", "GradientBoosting", _STAGES),
     **_both("sklearn", "AdaBoost", _STAGES),
     **_both("sklearn", "HistGradientBoosting", _HISTOGRAMS),
-    **_both("lightgbm", "LGBM", _rounds("n_estimators", ensembles.lightgbm, _covers_lightgbm)),
-    **_both("xgboost", "XGB", _rounds("n_estimators", ensembles.xgboost, _covers_xgboost)),
+    **_both("lightgbm", "LGBM", _rounds("n_estimators", _fit_lightgbm, _covers_lightgbm)),
+    **_both("xgboost", "XGB", _rounds("n_estimators", _fit_xgboost, _covers_xgboost)),
     **{("sklearn", name): _PENALTY for name in ("Ridge", "Lasso", "ElasticNet")},
     **{("sklearn", name): _MACHINE for name in ("SVC", "SVR")},
 }
 
 
-def shortcut_of(estimator: Any) -> Shortcut | None:
+def shortcut_of(estimator: "BaseEstimator") -> Shortcut | None:
     kind = type(estimator)
     return _SHORTCUTS.get((kind.__module__.partition(".")[0], kind.__name__))

@@ -1,9 +1,10 @@
-"""scikit-learn's neighbours, penalised lines and SVMs, answered by the built-in models' code."""
+"""scikit-learn's neighbours, elastic nets and SVMs, answered by the built-in models' code."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Run
@@ -11,8 +12,11 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.errors import FitError
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 # Given new rows and the name of a method, such as "predict": each setting's answer.
-Answers = Callable[[Any, str], Sequence[Array]]
+Answers = Callable[[ArrayLike, str], Sequence[Array] | Array]
 _BLOCK_ROWS = 4096
 # Under this many rows, libsvm has finished before our solver has loaded.
 _FEWEST_SVM_ROWS = 500
@@ -22,17 +26,17 @@ _MOST_TERMS = 1000
 class Problem(NamedTuple):
     """One fit for several settings."""
 
-    estimator: Any  # unfitted, and free to be changed
+    estimator: "BaseEstimator"  # unfitted, and free to be changed
     grid: list[Settings]  # all of the estimator's parameters, for each setting
-    x: Any
-    y: Any
-    fit_params: dict[str, Any]
+    x: ArrayLike
+    y: ArrayLike
+    fit_params: dict[str, object]
     run: Run
 
     def values(self, name: str) -> list[Any]:
         return [params[name] for params in self.grid]
 
-    def fitted(self, **params: Any) -> Any:
+    def fitted(self, **params: object) -> "BaseEstimator":
         return self.estimator.set_params(**params).fit(self.x, self.y, **self.fit_params)
 
 
@@ -45,7 +49,7 @@ def _coded(problem: Problem) -> tuple[Array, Array]:
     return np.empty(0), np.asarray(problem.y, float)
 
 
-def _matrix(x: Any) -> Array | None:
+def _matrix(x: ArrayLike) -> Array | None:
     """Complete numbers in float64, which is what scikit-learn would compute in, or None."""
     matrix = np.asarray(x)
     if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biuf":
@@ -53,7 +57,7 @@ def _matrix(x: Any) -> Array | None:
     return np.asarray(matrix, float) if np.isfinite(matrix).all() else None
 
 
-def _new_matrix(x: Any) -> Array:
+def _new_matrix(x: ArrayLike) -> Array:
     if (matrix := _matrix(x)) is None:
         raise FitError("The rows to predict are not complete numbers.")
     return matrix
@@ -68,16 +72,26 @@ def neighbours(problem: Problem) -> Answers | None:
     """One search by the estimator itself, for one more than the largest k."""
     from sklearn.utils import _safe_indexing
 
-    from foldwise.models.neighbours.knn import average
+    from foldwise.models.neighbours.knn import Votes, average
 
     (classes, y), ks = _coded(problem), np.array(problem.values("n_neighbors"))
     if ks.max() >= len(y) // 2:
         return None  # scikit-learn would change its way of searching.
     fitted = problem.fitted(n_neighbors=int(ks.max()) + 1)
-    rows = {"y": y, "weights": np.ones(len(y)), "classes": len(classes), "dimensions": 1}
-    states = [rows | {"k": p["n_neighbors"], "kernel": p["weights"]} for p in problem.grid]
+    equal = np.ones(len(y))
+    states = [
+        Votes(
+            y=y,
+            weights=equal,
+            classes=len(classes),
+            dimensions=1,
+            k=params["n_neighbors"],
+            kernel=params["weights"],
+        )
+        for params in problem.grid
+    ]
 
-    def averages(x: Any) -> Array:
+    def averages(x: ArrayLike) -> Array:
         distances, nearest = fitted.kneighbors(x)
         blocks = (slice(i, i + _BLOCK_ROWS) for i in range(0, len(nearest), _BLOCK_ROWS))
         values = np.concatenate([average(states, nearest[b], distances[b]) for b in blocks], 1)
@@ -91,7 +105,7 @@ def neighbours(problem: Problem) -> Answers | None:
 
     remembered = _remembering(averages)
 
-    def answers(x: Any, method: str) -> Any:
+    def answers(x: ArrayLike, method: str) -> Array:
         values = remembered(x)
         if method == "predict_proba":
             return values
@@ -100,14 +114,16 @@ def neighbours(problem: Problem) -> Answers | None:
     return answers
 
 
-def _remembering(compute: Callable[[Any], Array]) -> Callable[[Any], Array]:
+def _remembering(compute: Callable[[ArrayLike], Array]) -> Callable[[ArrayLike], Array]:
     """Labels and scores of the same rows come from the same work."""
-    last: list[Any] = [None, None]
+    asked: ArrayLike | None = None
+    answer = np.empty(0)
 
-    def remembered(x: Any) -> Array:
-        if last[0] is not x:
-            last[:] = x, compute(x)
-        return last[1]
+    def remembered(x: ArrayLike) -> Array:
+        nonlocal asked, answer
+        if asked is not x:
+            asked, answer = x, compute(x)
+        return answer
 
     return remembered
 
@@ -138,7 +154,7 @@ def machines(problem: Problem) -> Answers | None:
     if x is None or len(x) < _FEWEST_SVM_ROWS or (not radial and np.abs(x).max() > 30):
         return None
     from foldwise.models.svm.machines import decide, fit_machines
-    from foldwise.models.svm.pairs import tally_votes
+    from foldwise.models.svm.pairs import count_votes
 
     gammas = {"auto": 1 / x.shape[1], "scale": 1 / (x.shape[1] * x.var()) if x.var() else 1.0}
     fixed = {"kernel": "radial" if radial else "linear", "degree": 3, "scale": False}
@@ -152,10 +168,10 @@ def machines(problem: Problem) -> Answers | None:
     states = fit_machines(_sample(x, y, classes), settings, present, problem.run)
     decisions = _remembering(lambda rows: decide(states, _new_matrix(rows), problem.run))
 
-    def answers(rows: Any, method: str) -> Any:
+    def answers(rows: ArrayLike, method: str) -> Array:
         if not len(classes):
             return decisions(rows)[..., 0]
-        scores, labels = tally_votes(decisions(rows), present, len(classes))
+        scores, labels = count_votes(decisions(rows), present, len(classes))
         if method == "predict":
             return classes[labels]
         return scores[..., 1] if len(classes) == 2 else scores
