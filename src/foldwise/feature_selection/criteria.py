@@ -1,7 +1,6 @@
 """What makes a subset good: a resampled metric, BIC, or the variance that it explains."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Job
 from foldwise.feature_selection.selection import Setup
 from foldwise.feature_selection.subset_fits import OnSubsets
+from foldwise.folds.supplied import FoldsLike
 from foldwise.inspection.univariate import independent_rows
 from foldwise.models.linear.algebra import Design, gram
 from foldwise.pipeline.recipe import Recipe
@@ -41,7 +41,7 @@ class Criterion:
 class Resampled(Criterion):
     """Each subset is a candidate, and all meet the same splits."""
 
-    def __init__(self, setup: Setup, sample: Sample, folds: Any) -> None:
+    def __init__(self, setup: Setup, sample: Sample, folds: FoldsLike) -> None:
         metric = setup.metrics[0]
         self.name, self.sign = metric.name, metric.sign
         self._family = OnSubsets(setup.model.label, setup.model.recipe)
@@ -79,9 +79,9 @@ class Explained(Criterion):
         """Terms by targets, for targets whose variances add up to 1."""
         return self._products / np.sqrt(self._products.trace() or 1)
 
-    def merit(self, explained: Any, terms: Any) -> Any:
+    def merit(self, explained: Array | float, terms: Array) -> Array:
         """It never falls as more is explained, nor rises with more terms."""
-        return explained
+        return np.asarray(explained)
 
     def merits(self, subsets: Sequence[Subset]) -> Array:
         terms = [self._terms_of(subset) for subset in subsets]
@@ -146,6 +146,6 @@ class Bic(Explained):
             np.sqrt(design.weights @ y**2) or 1
         )
 
-    def merit(self, explained: Any, terms: Any) -> Any:
+    def merit(self, explained: Array | float, terms: Array) -> Array:
         bic = self.rows * np.log(np.maximum(1 - explained, 1e-10)) + (terms + 1) * np.log(self.rows)
         return np.where(terms < self.rows - 1, -bic, -np.inf)

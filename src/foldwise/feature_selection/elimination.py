@@ -1,37 +1,56 @@
 """`fw.rfe`: recursive elimination, with the columns ranked inside each split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import (
+    Literal,
+    NamedTuple,
+    Unpack,
+    get_args,
+)
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run
+from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.display.naming import described
 from foldwise.engine.fitting import Fold
+from foldwise.engine.parallel.workers import WorkersLike
 from foldwise.errors import FitError, unknown
-from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
-from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit
+from foldwise.feature_selection.selection import EstimateOptions, Selection, Setup, checked_sizes
+from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit, SubsetFits, SubsetState
 from foldwise.folds.inner import inner_splits
-from foldwise.inspection import model_importance as own
-from foldwise.inspection.importance import METHODS
+from foldwise.folds.supplied import FoldsLike
+from foldwise.inference.intervals import Estimate
+from foldwise.inspection import model_importance
+from foldwise.inspection.importance import ImportanceMethod
 from foldwise.inspection.permutation import Shuffling
 from foldwise.inspection.sensitivity import Sensitivity
 from foldwise.inspection.univariate import strengths
+from foldwise.metrics.predictions import Predictions
 from foldwise.models.capabilities import measures_of
 from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import sole_pipeline
+from foldwise.search.rules import Rule
 from foldwise.study import tables
+from foldwise.study.arguments import MetricsLike, ModelLike, StepsLike
 from foldwise.study.study import Study
 
 _INNER_FOLDS, _SHUFFLES = 3, 2
 _EVERY_SIZE_UP_TO = 20
 # Small enough not to outweigh the losses that other splits measured.
 _TIE_BREAK = 1e-9
-# At one size: the columns, the most important first, and their importance.
-Ranking = tuple[Array, Array]
+Rank = Literal[ImportanceMethod, "coefficient"]
+
+
+class Ranking(NamedTuple):
+    """The columns at one size, the most important first."""
+
+    columns: Sequence[int]
+    importance: Sequence[float]
 
 
 class _Eliminating(OnSubsets):
@@ -43,44 +62,53 @@ class _Eliminating(OnSubsets):
     parameters = (Parameter("size", None, "whole", low=1, simpler="lower"),)
     shared = frozenset({"size"})
 
-    def __init__(self, setup: Setup, sizes: list[int], rank: str, rerank: bool) -> None:
+    def __init__(self, setup: Setup, sizes: list[int], rank: Rank, rerank: bool) -> None:
         super().__init__(setup.model.label, setup.model.recipe)
-        self.sizes, self.rank, self.metric = sizes[::-1], rank, setup.metrics[0]
+        self.sizes = sizes[::-1]
+        self.rank = rank
+        self.metric = setup.metrics[0]
         self.rerank = rerank and rank != "filter"
         if rank in ("model", "coefficient"):
             measure = None if rank == "model" else rank
-            self.measure = own.settle_measure(self.recipe.model.component, measure)
-            self.complete = self.measure in own.NEED_COMPLETE_FITS
+            self.measure = model_importance.settle_measure(self.recipe.model.component, measure)
+            self.complete = self.measure in model_importance.NEED_COMPLETE_FITS
 
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         return float(settings["size"])
 
-    def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
-        first, places = states[0], {state["size"]: i for i, state in enumerate(states)}
+    def fitted(self, states: Sequence[SubsetState], run: Run) -> Iterator[tuple[int, SubsetFit]]:
+        first, places = states[0], {state.size: i for i, state in enumerate(states)}
         columns, values = np.arange(self.sizes[0]), np.empty(0)
         for size in (size for size in self.sizes if size >= min(places)):
-            columns, values, ranking = columns[:size], values[:size], self.rerank or not len(values)
+            ranking = self.rerank or not len(values)
+            columns, values = columns[:size], values[:size]
             needed = size in places or (ranking and self.rank not in ("filter", "permutation"))
-            fit = first["fits"].fit(columns) if needed else None
+            fit = first.fits.fit(columns) if needed else None
             if ranking:
                 columns = np.sort(columns)
                 values = self._importance(first, fit, columns, run)
                 order = np.argsort(-values, kind="stable")
                 columns, values = columns[order], values[order]
             if fit is not None and size in places:
-                states[places[size]]["ranking"] = columns, values
+                state = states[places[size]]
+                state.columns = columns.tolist()
+                state.importance = values.tolist()
                 yield places[size], fit
 
-    def _importance(self, state: State, fit: Any, columns: Array, run: Run) -> Array:
-        whole: Sample = state["sample"]
+    def _importance(
+        self, state: SubsetState, fit: SubsetFit | None, columns: Array, run: Run
+    ) -> Array:
+        whole = state.sample
         if self.rank in ("model", "coefficient"):
-            found = own.by_source(fit.pipeline, state["fits"].inputs(fit), self.measure)
+            assert fit is not None
+            found = model_importance.by_source(fit.pipeline, state.fits.inputs(fit), self.measure)
             names = [whole.x.columns[j].name for j in columns.tolist()]
             if not found.keys() <= set(names):
                 raise FitError('A step makes new columns, so rank by "permutation" or "filter".')
             return np.array([found.get(name, 0.0) for name in names])
         if self.rank == "sensitivity":
-            return _sensitivities(state["fits"], fit, whole, columns, run)
+            assert fit is not None
+            return _sensitivities(state.fits, fit, whole, columns, run)
         sample = whole.with_x(whole.x.select(columns))
         return strengths(sample).max(1) if self.rank == "filter" else self._losses(sample, run)
 
@@ -98,15 +126,17 @@ class _Eliminating(OnSubsets):
                 losses.append(shuffling(pipeline, train, scored, run))
         if called:
             losses = [shuffling.pooled_losses(called, errors=False)[0]]
-        if not (defined := [own for own in losses if not np.isnan(own).all()]):
+        if not (defined := [loss for loss in losses if not np.isnan(loss).all()]):
             # These rows cannot show what the model loses, so each column is judged alone.
             return _TIE_BREAK * strengths(sample).max(1)
         # A column without which the metric is undefined matters as much as any can.
         return np.nan_to_num(np.mean(defined, 0), nan=1.0)
 
 
-def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, run: Run) -> Array:
-    def predict(x: Any, run: Run) -> Any:
+def _sensitivities(
+    fits: SubsetFits, fit: SubsetFit, sample: Sample, columns: Array, run: Run
+) -> Array:
+    def predict(x: Table, run: Run) -> Predictions:
         return fit.predict(fits.prepared(x), run)
 
     plan, x = Sensitivity(), sample.x
@@ -119,29 +149,36 @@ def _sensitivities(fits: Any, fit: SubsetFit, sample: Sample, columns: Array, ru
 
 
 def _ranking_of(fitted: Predictor, train: Sample, held_out: Sample, run: Run) -> Ranking:
-    ranking: Ranking = sole_pipeline(fitted).state["ranking"]
-    return ranking
+    state: SubsetState = sole_pipeline(fitted).state
+    return Ranking(state.columns, state.importance)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Elimination(Selection):
     """A `Selection` whose candidates were sizes."""
 
-    rule: str = "best"
+    rule: Rule = "best"
     percent: float = 1.5
 
-    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+    def estimate(self, metric: str | None = None, **options: Unpack[EstimateOptions]) -> Estimate:
         """How well the final model should do on new rows. The options are `Study.estimate`'s."""
-        return super().estimate(metric, **{"rule": self.rule, "percent": self.percent} | options)
+        picked = EstimateOptions(rule=self.rule, percent=self.percent)
+        return super().estimate(metric, **(picked | options))
 
-    def pick(self, rule: str, *, percent: float = 1.5) -> "Elimination":
-        """The same elimination at the size that a study's rule picks, such as `"one_se"`."""
+    def pick(self, rule: Rule, *, percent: float = 1.5) -> "Elimination":
+        """The same elimination at the size that another rule picks.
+
+        Args:
+            rule: A study's rule, such as `"one_se"`.
+            percent: For the rule `"tolerance"`.
+        """
         assert self.study is not None and self.setup is not None
         return _picked(self.setup, self.study, self.how, rule, percent)
 
 
-def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> Elimination:
-    results, names, winner = study.results, setup.data.features, study.best(rule, percent=percent)
+def _picked(setup: Setup, study: Study, how: str, rule: Rule, percent: float) -> Elimination:
+    results, names = study.results, setup.data.features
+    winner = study.best(rule, percent=percent)
     totals, counts = np.zeros((2, len(names)))
     for candidate in results.finished():
         for split in results.resamples:
@@ -149,7 +186,9 @@ def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> 
             totals[columns] += values
             counts[columns] += 1
     order = np.argsort(-totals / np.maximum(counts, 1), kind="stable")[: winner.params["size"]]
-    by_split = [[names[j] for j in results.cells(winner)[s.id].found[0]] for s in results.resamples]
+    by_split = [
+        [names[j] for j in results.cells(winner)[s.id].found.columns] for s in results.resamples
+    ]
     table, notes = tables.summary(results), []
     if "cause" in table:
         notes.append(f"Some sizes failed: {next(filter(None, table['cause']))}")
@@ -157,14 +196,24 @@ def _picked(setup: Setup, study: Study, how: str, rule: str, percent: float) -> 
         notes.append(f"The rule {rule} picked the size.")
     left_out = ("candidate", "model", "status", "seconds", "cause")
     by_size = {name: values for name, values in table.items() if name not in left_out}
-    features, pandas = [names[j] for j in order], setup.data.schema.pandas
-    return Elimination(features, how, by_size, by_split, setup, study, pandas, notes, rule, percent)
+    return Elimination(
+        features=[names[j] for j in order],
+        how=how,
+        by_size=by_size,
+        by_split=by_split,
+        setup=setup,
+        study=study,
+        pandas=setup.data.schema.pandas,
+        notes=notes,
+        rule=rule,
+        percent=percent,
+    )
 
 
-def _default_rank(measures: Sequence[str], has_steps: bool) -> str:
+def _default_rank(measures: Sequence[str], has_steps: bool) -> Rank:
     if not measures or measures[0] == "coefficient":
         return "filter"
-    if measures[0] not in own.COMPARABLE:
+    if measures[0] not in model_importance.COMPARABLE:
         return "permutation"
     return "filter" if has_steps else "model"
 
@@ -176,19 +225,19 @@ def _default_sizes(columns: int) -> list[int]:
 
 
 def rfe(
-    model: Any,
-    data: Any,
+    model: ModelLike,
+    data: Dataset,
     *,
-    sizes: Any = None,
-    folds: Any = None,
-    metric: Any = None,
-    rank: str | None = None,
+    sizes: int | Iterable[int] | None = None,
+    folds: FoldsLike | None = None,
+    metric: MetricsLike | None = None,
+    rank: Rank | None = None,
     rerank: bool = False,
-    rule: str = "best",
+    rule: Rule = "best",
     percent: float = 1.5,
-    steps: Any = None,
+    steps: StepsLike | None = None,
     seed: int = 0,
-    workers: Any = None,
+    workers: WorkersLike | None = None,
     progress: bool | None = None,
 ) -> Elimination:
     """Find how few columns a model needs, by dropping the least important inside each split.
@@ -208,12 +257,26 @@ def rfe(
         seed: Fixes the folds and every fit.
         workers: How many cores to use; by default, all.
         progress: Whether to show a progress bar.
+
+    Examples:
+        >>> data = fw.Dataset("data/mtcars.csv", "mpg", features=["wt", "qsec", "drat"])
+        >>> fw.rfe("linear", data, folds=5, rule="one_se").features
+        ['wt', 'qsec']
     """
-    setup = Setup.of("rfe", model, steps, data, metric, folds, seed, workers)
+    setup = Setup.of(
+        "rfe",
+        model=model,
+        steps=steps,
+        data=data,
+        metric=metric,
+        folds=folds,
+        seed=seed,
+        workers=workers,
+    )
     columns, measures = len(setup.data.features), measures_of(setup.model.recipe.model.component)
     rank = _default_rank(measures, bool(steps)) if rank is None else rank
-    if rank not in (*METHODS, "coefficient"):
-        raise unknown("ranking", rank, (*METHODS, "coefficient"))
+    if rank not in get_args(Rank):
+        raise unknown("ranking", rank, get_args(Rank))
     tried = checked_sizes(_default_sizes(columns) or 1 if sizes is None else sizes, columns)
     tried = sorted({*tried, columns})
     family = _Eliminating(setup, tried, rank, rerank)

@@ -1,7 +1,9 @@
 """Columns that add nothing: correlated, near-constant, or exact combinations of others."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import (
+    TYPE_CHECKING,
+)
 
 import numpy as np
 
@@ -9,12 +11,21 @@ from foldwise import filters
 from foldwise.arrays import Array
 from foldwise.data import roles
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import declared_categories, is_pandas, to_user
+from foldwise.data.frames import (
+    Frame,
+    TableLike,
+    declared_categories,
+    is_pandas,
+    to_user,
+)
 from foldwise.data.reading import open_table
 from foldwise.data.table import Table
-from foldwise.display.document import Block, Grid, Result
+from foldwise.display.document import Block, Columns, Grid, Result
 from foldwise.errors import FoldwiseError
 from foldwise.steps.filtering import drop_correlated, drop_near_constant
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_SHOWN, _MOST_DRAWN = 30, 100
 
@@ -22,13 +33,13 @@ _MOST_SHOWN, _MOST_DRAWN = 30, 100
 class Redundant(Result, list[str]):
     """A list of the names to drop, which also says why."""
 
-    def __init__(
-        self, names: Sequence[str], reason: str, columns: Mapping[str, Any], pandas: bool
-    ) -> None:
+    def __init__(self, names: Sequence[str], reason: str, columns: Columns, pandas: bool) -> None:
         super().__init__(names)
-        self._reason, self._columns, self._pandas = reason, columns, pandas
+        self._reason = reason
+        self._columns = columns
+        self._pandas = pandas
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """The evidence, with a row for each `feature`."""
         return to_user(self._columns, self._pandas)
 
@@ -46,7 +57,7 @@ class Correlated(Redundant):
     correlations: Array
     features: list[str]
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """A heat map, with like columns side by side; of a wide table, the 100 most correlated."""
         from foldwise.display.plots.features import heat_map
 
@@ -55,7 +66,7 @@ class Correlated(Redundant):
         return heat_map(self.correlations[np.ix_(kept, kept)], names, set(self), ax)
 
 
-def predictors(source: Any) -> tuple[Table, bool]:
+def predictors(source: Dataset | TableLike) -> tuple[Table, bool]:
     """A `Dataset`'s predictors or all of a table's columns, and whether they came as pandas."""
     if isinstance(source, Dataset):
         source.sample.require_predictors()
@@ -67,14 +78,14 @@ def predictors(source: Any) -> tuple[Table, bool]:
     return coded.table, is_pandas(source)
 
 
-def _numeric(source: Any) -> tuple[Table, bool]:
+def _numeric(source: Dataset | TableLike) -> tuple[Table, bool]:
     x, pandas = predictors(source)
     if x.categorical.all():
         raise FoldwiseError("The table has no numeric column. Add one.")
     return x.select(np.flatnonzero(~x.categorical)) if x.categorical.any() else x, pandas
 
 
-def correlated(data: Any, cutoff: float = 0.9) -> Correlated:
+def correlated(data: Dataset | TableLike, cutoff: float = 0.9) -> Correlated:
     """The numeric columns to drop so that no pair is more correlated than the cutoff.
 
     Of each such pair, it drops the one with the larger mean absolute correlation among those left.
@@ -82,8 +93,12 @@ def correlated(data: Any, cutoff: float = 0.9) -> Correlated:
     Args:
         data: A `Dataset`, a table or a file.
         cutoff: The highest absolute correlation allowed.
+
+    Examples:
+        >>> list(fw.correlated({"a": [1, 2, 3, 4], "b": [2, 4, 6, 9], "c": [1, 0, 0, 1]}))
+        ['b']
     """
-    cutoff = drop_correlated.parameter("cutoff").checked(cutoff, "correlated")
+    drop_correlated.parameter("cutoff").checked(cutoff, "correlated")
     x, pandas = _numeric(data)
     matrix, names = filters.correlations(x.values), x.names
     pairs = filters.correlated_columns(matrix, cutoff)
@@ -98,7 +113,9 @@ def correlated(data: Any, cutoff: float = 0.9) -> Correlated:
     return found
 
 
-def near_constant(data: Any, ratio: float = 19, percent_unique: float = 10) -> Redundant:
+def near_constant(
+    data: Dataset | TableLike, ratio: float = 19, percent_unique: float = 10
+) -> Redundant:
     """The columns that are constant or nearly so. The table has every column's figures.
 
     Args:
@@ -121,7 +138,7 @@ def near_constant(data: Any, ratio: float = 19, percent_unique: float = 10) -> R
     return Redundant(names, "constant or nearly so", columns, pandas)
 
 
-def dependent(data: Any) -> Redundant:
+def dependent(data: Dataset | TableLike) -> Redundant:
     """The numeric columns that are exact linear combinations of earlier ones.
 
     Args:
@@ -129,7 +146,7 @@ def dependent(data: Any) -> Redundant:
     """
     x, pandas = _numeric(data)
     names, found = x.names, filters.dependent_columns(x.values)
-    columns = {
+    columns: Columns = {
         "feature": [names[j] for j in found],
         "made_of": [[names[i] for i in parts] for parts in found.values()],
     }

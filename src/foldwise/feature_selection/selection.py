@@ -1,25 +1,51 @@
 """What elimination and subset search both give: some columns, and how well choosing them does."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import (
+    TYPE_CHECKING,
+    TypedDict,
+    Unpack,
+)
+
+import numpy as np
 
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import to_user
-from foldwise.display.document import Block, Bullets, Grid, Result, number
+from foldwise.data.frames import Frame, TableLike, to_user
+from foldwise.display.document import Block, Bullets, Columns, Grid, Result, number
 from foldwise.display.progress import progress_bar
 from foldwise.engine.fitting import Hook
+from foldwise.engine.parallel.workers import WorkersLike
 from foldwise.errors import FoldwiseError, listing, whole_number
 from foldwise.fitted.model import FittedModel, fit_model
+from foldwise.folds.supplied import FoldsLike
+from foldwise.inference.intervals import Estimate
 from foldwise.metrics.metric import Metric
 from foldwise.models.family import Family
+from foldwise.models.family import Grid as SearchGrid
+from foldwise.results.candidate import CandidateLike
+from foldwise.search.rules import Rule
 from foldwise.study import arguments
-from foldwise.study.arguments import Entry, Fixed
+from foldwise.study.arguments import Entry, Fixed, MetricsLike, ModelLike, StepsLike
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_SHOWN = 30
+
+
+class EstimateOptions(TypedDict, total=False):
+    """The options of `Study.estimate`."""
+
+    require: float | None
+    nested: bool | FoldsLike
+    rule: Rule
+    percent: float
+    candidate: CandidateLike | None
+    level: float
 
 
 @dataclass(frozen=True)
@@ -30,19 +56,20 @@ class Setup:
     model: Fixed
     metrics: list[Metric]
     seed: int
-    workers: Any
+    workers: WorkersLike | None
 
     @classmethod
     def of(
         cls,
         action: str,
-        model: Any,
-        steps: Any,
-        data: Any,
-        metric: Any,
-        folds: Any,
+        *,
+        model: ModelLike,
+        steps: StepsLike | None,
+        data: Dataset | TableLike,
+        metric: MetricsLike | None,
+        folds: FoldsLike | None,
         seed: int,
-        workers: Any,
+        workers: WorkersLike | None,
     ) -> "Setup":
         metrics = arguments.as_metrics(metric)
         data, fixed = arguments.one_setting(model, steps, data, action, metrics)
@@ -52,20 +79,25 @@ class Setup:
         )
 
     def study(
-        self, family: Family, grid: dict[str, Any], folds: Any, hook: Hook, progress: bool | None
+        self,
+        family: Family,
+        grid: SearchGrid,
+        folds: FoldsLike | None,
+        hook: Hook,
+        progress: bool | None,
     ) -> Study:
         """Resample a way of choosing columns, as a model."""
         entries = [Entry(family.name, family(**grid), by_name=False)]
         procedure = Procedure(
-            entries, [], self.metrics, folds, None, False, self.seed, self.workers, hook=hook
+            entries=entries, steps=[], metrics=self.metrics, folds=folds, search=None, widen=False, seed=self.seed, workers=self.workers, hook=hook
         )
         with progress_bar(progress) as report:
             tuned = procedure.run(self.data.sample, report)
         return Study(self.data, replace(tuned, edges=()), procedure)
 
 
-def checked_sizes(sizes: Any, columns: int) -> list[int]:
-    listed = list(sizes) if hasattr(sizes, "__iter__") else [sizes]
+def checked_sizes(sizes: int | Iterable[int], columns: int) -> list[int]:
+    listed = list(sizes) if isinstance(sizes, Iterable) else [sizes]
     if not listed:
         raise FoldwiseError("sizes is empty. Give at least one number of columns.")
     return sorted({whole_number("A size", size, 1, columns) for size in listed})
@@ -83,23 +115,23 @@ class Selection(Result):
 
     features: list[str]
     how: str
-    by_size: dict[str, list[Any]]  # `size`, then the criterion, then anything else
+    by_size: Columns  # `size`, then the criterion, then anything else
     by_split: Sequence[Sequence[str]]  # what the method chose from each split's training rows
     setup: Setup | None
     study: Study | None
     pandas: bool
     notes: Sequence[str] = ()
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """A row for each size, with the pick marked in `chosen`."""
-        chosen = [size == len(self.features) for size in self.by_size["size"]]
+        chosen = [size == len(self.features) for size in self._sizes]
         return to_user({**self.by_size, "chosen": chosen}, self.pandas)
 
-    def frequencies(self) -> Any:
+    def frequencies(self) -> Frame:
         """For each column that was ever chosen, the `share` of the splits that chose it."""
         return to_user(self._frequencies(), self.pandas)
 
-    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+    def estimate(self, metric: str | None = None, **options: Unpack[EstimateOptions]) -> Estimate:
         """How well the final model should do on new rows. The options are `Study.estimate`'s."""
         assert self.study is not None
         return self.study.estimate(metric, **options)
@@ -113,17 +145,21 @@ class Selection(Result):
         model = fit_model(*setup.model, data, setup.seed, setup.workers)
         return replace(model, metrics=setup.metrics)
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """The criterion against the number of columns, with the baseline and the pick."""
         from foldwise.display.plots.features import profile
 
         name = list(self.by_size)[1]
         baseline = self.study.baseline.get(name) if self.study else None
-        values, errors = self.by_size[name], self.by_size.get(f"{name}_se")
-        return profile(self.by_size["size"], values, errors, len(self.features), name, baseline, ax)
+        values = np.array(self.by_size[name], float)
+        errors = (
+            np.array(self.by_size[f"{name}_se"], float) if f"{name}_se" in self.by_size else None
+        )
+        return profile(self._sizes, values, errors, len(self.features), name, baseline, ax)
 
     def blocks(self) -> list[Block]:
-        pick, count = self.by_size["size"].index(len(self.features)), len(self.features)
+        count = len(self.features)
+        pick = self._sizes.index(count)
         start = max(pick + 5 - _MOST_SHOWN, 0)
         shown = {
             name: [
@@ -142,12 +178,16 @@ class Selection(Result):
             Grid({name: values[:_MOST_SHOWN] for name, values in self._frequencies().items()}),
         ]
 
+    @property
+    def _sizes(self) -> list[int]:
+        return np.asarray(self.by_size["size"]).tolist()
+
     def _expectation(self) -> str:
         assert self.study is not None
         baseline = number(self.study.baseline[self.study.metric])
         return f"Expect on new rows: {self.estimate()} The baseline scores {baseline}."
 
-    def _frequencies(self) -> dict[str, list[Any]]:
+    def _frequencies(self) -> Columns:
         counts = Counter(dict.fromkeys(self.features, 0))
         counts.update(name for names in self.by_split for name in names)
         names, kept = [name for name, _ in counts.most_common()], set(self.features)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -37,7 +36,8 @@ class SubsetFits:
         self._shared = not recipe.steps and all(
             isinstance(c.component, Encode) for c in recipe.chain
         )
-        self._chain, self._run = recipe.chain if self._shared else (), run
+        self._chain = recipe.chain if self._shared else ()
+        self._run = run
         self._states, self.sample, _ = Fold(sample, ()).prepared(self._chain, run)
         self._recipe = Recipe.with_chain(recipe.model, (), ()) if self._shared else recipe
         places = {name: j for j, name in enumerate(sample.x.names)}
@@ -85,7 +85,18 @@ class SubsetFits:
         return inputs_of(fit.pipeline, self.sample.x.take(np.arange(1)).select(fit.terms))
 
 
-class OnSubsets(Family):
+@dataclass
+class SubsetState:
+    """One candidate in one split. What a search or an elimination finds is filled in."""
+
+    fits: SubsetFits
+    sample: Sample
+    size: int = 0
+    columns: Sequence[int] = ()
+    importance: Sequence[float] = ()
+
+
+class OnSubsets(Family[SubsetState]):
     """Each subset is fitted only when it is asked to predict, so one fit is in memory at a time."""
 
     parameters: tuple[Parameter, ...] = (Parameter("columns", None, "any"),)
@@ -94,21 +105,23 @@ class OnSubsets(Family):
     complete = False
 
     def __init__(self, name: str, recipe: Recipe) -> None:
-        self.name, self.recipe, family = name, recipe, recipe.model.component
+        self.name = name
+        self.recipe = recipe
+        family = recipe.model.component
         parts = recipe.components
         self.libraries = tuple(library for part in parts for library in part.libraries)
         self.releases_gil = all(part.releases_gil for part in parts)
         self.may_crash = any(part.may_crash for part in parts)
-        self.ranks, self.brief_below = family.ranks, 0 if recipe.steps else family.brief_below
+        self.ranks = family.ranks
+        self.brief_below = 0 if recipe.steps else family.brief_below
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[SubsetState]:
         fits = SubsetFits(self.recipe, sample, replace(run, kept=self.complete))
-        return [{"fits": fits, "sample": sample, **setting} for setting in settings]
+        return [SubsetState(fits, sample, **setting) for setting in settings]
 
-    def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
+    def fitted(self, states: Sequence[SubsetState], run: Run) -> Iterator[tuple[int, SubsetFit]]:
         """Each state's place and its fit, in any order."""
-        return ((i, state["fits"].fit(state["columns"])) for i, state in enumerate(states))
+        return ((i, state.fits.fit(state.columns)) for i, state in enumerate(states))
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
-        fits: SubsetFits = states[0]["fits"]
-        return fits.predict(self.fitted(states, run), x, run)
+    def predict(self, states: Sequence[SubsetState], x: Table, run: Run) -> Predictions:
+        return states[0].fits.predict(self.fitted(states, run), x, run)

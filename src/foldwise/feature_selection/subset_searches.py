@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,25 +11,42 @@ from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError
 from foldwise.feature_selection.criteria import Criterion, Explained, Subset
 
+SearchName = Literal["forward", "backward", "exhaustive", "genetic", "annealing"]
 MOST_RESAMPLED, MOST_BRANCHES = 20_000, 100_000
 _POPULATION, _ELITE, _CHAINS = 40, 4, 8
 
 
-class Board:
+class ScoredSubset(NamedTuple):
+    merit: float
+    columns: Subset
+
+
+class _Branch(NamedTuple):
+    """The subsets that have all of `fixed` and any of `free`. None explains over `ceiling`."""
+
+    fixed: Subset
+    free: Subset
+    ceiling: float
+
+
+class SearchState:
     """The subsets that have been scored, and the best of each size that may be picked."""
 
     def __init__(
         self, criterion: Criterion, columns: int, sizes: Sequence[int], budget: int, seed: int
     ) -> None:
-        self.criterion, self.columns, self.sizes, self.budget = criterion, columns, sizes, budget
+        self.criterion = criterion
+        self.columns = columns
+        self.sizes = sizes
+        self.budget = budget
         self.rng = np.random.default_rng(seed)
-        self.best: dict[int, tuple[float, Subset]] = dict.fromkeys(sizes, (-math.inf, ()))
+        self.best: dict[int, ScoredSubset] = dict.fromkeys(sizes, ScoredSubset(-math.inf, ()))
         self._known: dict[Subset, float] = {}
 
     @property
-    def winner(self) -> tuple[float, Subset]:
+    def winner(self) -> ScoredSubset:
         """A tie goes to the smaller."""
-        return max(self.best.values(), key=lambda entry: entry[0])
+        return max(self.best.values(), key=lambda entry: entry.merit)
 
     def score(self, subsets: Iterable[Iterable[int]], remember: bool = True) -> Array:
         ordered = [tuple(sorted(subset)) for subset in subsets]
@@ -36,8 +54,8 @@ class Board:
         if new := [subset for subset in dict.fromkeys(ordered) if subset not in known]:
             for subset, merit in zip(new, self.criterion.merits(new).tolist(), strict=True):
                 known[subset] = merit
-                if len(subset) in self.best and merit > self.best[len(subset)][0]:
-                    self.best[len(subset)] = merit, subset
+                if len(subset) in self.best and merit > self.best[len(subset)].merit:
+                    self.best[len(subset)] = ScoredSubset(merit, subset)
         return np.array([known[subset] for subset in ordered])
 
     def best_of(self, subsets: list[set[int]]) -> set[int]:
@@ -62,59 +80,63 @@ class Board:
         return self.allowed(subset - leaving | ({joining} if move < 2 else set()))
 
 
-def forward(board: Board) -> None:
+def forward(state: SearchState) -> None:
     chosen: set[int] = set()
-    while len(chosen) < max(board.sizes):
-        chosen = board.best_of([chosen | {j} for j in range(board.columns) if j not in chosen])
+    while len(chosen) < max(state.sizes):
+        chosen = state.best_of([chosen | {j} for j in range(state.columns) if j not in chosen])
 
 
-def backward(board: Board) -> None:
-    chosen = board.best_of([set(range(board.columns))])
-    while len(chosen) > min(board.sizes):
-        chosen = board.best_of([chosen - {j} for j in sorted(chosen)])
+def backward(state: SearchState) -> None:
+    chosen = state.best_of([set(range(state.columns))])
+    while len(chosen) > min(state.sizes):
+        chosen = state.best_of([chosen - {j} for j in sorted(chosen)])
 
 
-def exhaustive(board: Board) -> None:
-    if isinstance(board.criterion, Explained):
-        return _branch_and_bound(board, board.criterion)
-    if (count := sum(math.comb(board.columns, size) for size in board.sizes)) > MOST_RESAMPLED:
+def exhaustive(state: SearchState) -> None:
+    if isinstance(state.criterion, Explained):
+        return _branch_and_bound(state, state.criterion)
+    if (count := sum(math.comb(state.columns, size) for size in state.sizes)) > MOST_RESAMPLED:
         raise FoldwiseError(
             f"There are {count:,} subsets to resample, and the limit is {MOST_RESAMPLED:,}. "
             'Use smaller sizes, screen=, criterion="bic", or another search.'
         )
-    board.score(s for size in board.sizes for s in combinations(range(board.columns), size))
+    state.score(s for size in state.sizes for s in combinations(range(state.columns), size))
     return None
 
 
-def _branch_and_bound(board: Board, criterion: Explained) -> None:
+def _branch_and_bound(state: SearchState, criterion: Explained) -> None:
     """No subset explains more than a set that holds it, so most need never be looked at."""
-    forward(board)
-    everything, sizes = tuple(range(board.columns)), np.array(board.sizes)
+    forward(state)
+    everything, sizes = tuple(range(state.columns)), np.array(state.sizes)
     without = criterion.merits([everything[:j] + everything[j + 1 :] for j in everything])
-    waiting: list[tuple[Subset, Subset, float]] = [((), tuple(np.argsort(without).tolist()), 1.0)]
+    waiting = [_Branch(fixed=(), free=tuple(np.argsort(without).tolist()), ceiling=1.0)]
 
     def promising(ceiling: float, least: int, most: int) -> bool:
         within = sizes[(sizes >= least) & (sizes <= most)]
         return bool(
-            (criterion.merit(ceiling, within) > np.array([board.best[s][0] for s in within])).any()
+            (
+                criterion.merit(ceiling, within) > np.array([state.best[s].merit for s in within])
+            ).any()
         )
 
+    def worth_opening(branch: _Branch) -> bool:
+        size = len(branch.fixed)
+        return promising(branch.ceiling, size + 1, size + len(branch.free))
+
     for _ in range(MOST_BRANCHES):
-        while waiting and not promising(
-            waiting[-1][2], (n := len(waiting[-1][0])) + 1, n + len(waiting[-1][1])
-        ):
+        while waiting and not worth_opening(waiting[-1]):
             waiting.pop()
         if not waiting:
             return
         fixed, free, ceiling = waiting.pop()
         if promising(ceiling, len(fixed) + 1, len(fixed) + 1):
-            board.score(((*fixed, j) for j in free), remember=False)
+            state.score(((*fixed, j) for j in free), remember=False)
         if len(fixed) + 1 < sizes[-1]:
             branches = []
             for i, below in enumerate(criterion.ceilings(fixed, free)[:-1]):
                 if not promising(below, len(fixed) + 2, len(fixed) + len(free) - i):
                     break
-                branches.append(((*fixed, free[i]), free[i + 1 :], below))
+                branches.append(_Branch((*fixed, free[i]), free[i + 1 :], below))
             waiting += branches[::-1]
     raise FoldwiseError(
         f"The exhaustive search passed its limit of {MOST_BRANCHES:,} branches. "
@@ -122,46 +144,48 @@ def _branch_and_bound(board: Board, criterion: Explained) -> None:
     )
 
 
-def genetic(board: Board) -> None:
+def genetic(state: SearchState) -> None:
     """Tournaments, uniform crossover and mutation. The best few always survive."""
-    rng, population = board.rng, board.at_random(_POPULATION)
-    for _ in range(max(board.budget // _POPULATION, 1)):
-        ranked = [population[i] for i in np.argsort(-board.score(population), kind="stable")]
+    rng, population = state.rng, state.at_random(_POPULATION)
+    for _ in range(max(state.budget // _POPULATION, 1)):
+        ranked = [population[i] for i in np.argsort(-state.score(population), kind="stable")]
         population = ranked[:_ELITE]
         for mother, father in rng.integers(_POPULATION, size=(_POPULATION - _ELITE, 2, 3)).min(2):
             a, b = ranked[mother], ranked[father]
             population.append(
-                board.nudged(a & b | {j for j in sorted(a ^ b) if rng.random() < 0.5})
+                state.nudged(a & b | {j for j in sorted(a ^ b) if rng.random() < 0.5})
             )
-    _climb(board)
+    _climb(state)
 
 
-def annealing(board: Board) -> None:
+def annealing(state: SearchState) -> None:
     """Several chains step together.
 
     The heat starts at a typical step's cost, and falls 100-fold.
     """
-    chains, steps, heat = board.at_random(_CHAINS), max(board.budget // _CHAINS, 1), 0.0
+    chains = state.at_random(_CHAINS)
+    steps = max(state.budget // _CHAINS, 1)
+    heat = 0.0
     for step in range(steps):
-        moves = [board.nudged(chain) for chain in chains]
+        moves = [state.nudged(chain) for chain in chains]
         with np.errstate(invalid="ignore"):
-            gains = np.nan_to_num(board.score(moves) - board.score(chains))
+            gains = np.nan_to_num(state.score(moves) - state.score(chains))
         heat = heat or float(np.median(np.abs(gains).clip(max=1e100)))
-        bars = heat * 0.01 ** (step / steps) * np.log1p(-board.rng.random(_CHAINS))
+        bars = heat * 0.01 ** (step / steps) * np.log1p(-state.rng.random(_CHAINS))
         chains = [
             new if ok else old for old, new, ok in zip(chains, moves, gains >= bars, strict=True)
         ]
-    _climb(board)
+    _climb(state)
 
 
-def _climb(board: Board) -> None:
+def _climb(state: SearchState) -> None:
     """End where no single column's coming or going would help."""
     reached = None
-    while board.winner != reached:
-        reached = board.winner
-        board.score(board.allowed(set(reached[1]) ^ {j}) for j in range(board.columns))
+    while state.winner != reached:
+        reached = state.winner
+        state.score(state.allowed(set(reached.columns) ^ {j}) for j in range(state.columns))
 
 
-SEARCHES: dict[str, Callable[[Board], None]] = {
+SEARCHES: dict[str, Callable[[SearchState], None]] = {
     search.__name__: search for search in (forward, backward, exhaustive, genetic, annealing)
 }

@@ -1,47 +1,61 @@
 """`fw.subsets`: search for the best columns, and score the search itself on rows it never saw."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import (
+    Literal,
+    Unpack,
+    get_args,
+)
 
 import numpy as np
 
-from foldwise.arrays import State
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
+from foldwise.data.frames import TableLike
 from foldwise.data.sample import Sample
+from foldwise.display.document import Columns
 from foldwise.display.naming import described
 from foldwise.engine.parallel.budget import single_threaded_libraries
+from foldwise.engine.parallel.workers import WorkersLike
 from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
 from foldwise.feature_selection.criteria import Bic, Criterion, Explained, Resampled, Subset
 from foldwise.feature_selection.redundancy import predictors
-from foldwise.feature_selection.selection import Selection, Setup, checked_sizes
-from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit
-from foldwise.feature_selection.subset_searches import SEARCHES, Board
-from foldwise.folds.supplied import as_scheme
+from foldwise.feature_selection.selection import EstimateOptions, Selection, Setup, checked_sizes
+from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit, SubsetState
+from foldwise.feature_selection.subset_searches import (
+    SEARCHES,
+    ScoredSubset,
+    SearchName,
+    SearchState,
+)
+from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.inference.intervals import LEVEL, Estimate
 from foldwise.inference.paired import paired_difference
 from foldwise.inspection.univariate import strengths
 from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import sole_pipeline
 from foldwise.study import resampling
+from foldwise.study.arguments import MetricsLike, ModelLike, StepsLike
 
 _FOLDS = 5
 # For each size that was reached: its best merit, and those columns of the sample.
-Found = dict[int, tuple[float, Subset]]
-CRITERIA = ("metric", "bic", "variance")
+Found = dict[int, ScoredSubset]
+CriterionName = Literal["metric", "bic", "variance"]
 _MOST_SEARCHED, _FEWEST_SCREENED = 200, 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SubsetSearch:
+    """One search with its criterion, to be run on any rows."""
+
     setup: Setup | None
-    search: str
-    criterion: str
+    search: SearchName
+    criterion: CriterionName
     sizes: list[int]
     screen: int
-    inner: Any
+    inner: FoldsLike | None
     budget: int
     seed: int
 
@@ -52,21 +66,22 @@ class SubsetSearch:
             sample = sample.with_x(sample.x.select(columns))
         with single_threaded_libraries():
             criterion = self._criterion(sample)
-            board = self._searched(criterion, len(columns))
+            state = self._searched(criterion, len(columns))
             if criterion.pooled:
                 # The subsets that were tried first were scored another way.
-                board = self._searched(criterion, len(columns))
-        if board.winner[0] == -math.inf:
-            raise FitError(f"No subset has a score. {board.criterion.failure or 'Add rows.'}")
-        reached = {size: entry for size, entry in board.best.items() if entry[1]}
-        return board.criterion, {
-            n: (m, tuple(columns[list(s)].tolist())) for n, (m, s) in reached.items()
+                state = self._searched(criterion, len(columns))
+        if state.winner.merit == -math.inf:
+            raise FitError(f"No subset has a score. {state.criterion.failure or 'Add rows.'}")
+        reached = {size: entry for size, entry in state.best.items() if entry.columns}
+        return state.criterion, {
+            size: entry._replace(columns=tuple(columns[list(entry.columns)].tolist()))
+            for size, entry in reached.items()
         }
 
-    def _searched(self, criterion: Criterion, columns: int) -> Board:
-        board = Board(criterion, columns, self.sizes, self.budget, self.seed)
-        SEARCHES[self.search](board)
-        return board
+    def _searched(self, criterion: Criterion, columns: int) -> SearchState:
+        state = SearchState(criterion, columns, self.sizes, self.budget, self.seed)
+        SEARCHES[self.search](state)
+        return state
 
     def _criterion(self, sample: Sample) -> Criterion:
         if self.criterion != "metric":
@@ -75,15 +90,15 @@ class SubsetSearch:
         return Resampled(self.setup, sample, folds_or_default(self.inner, sample))
 
 
-def folds_or_default(folds: Any, sample: Sample) -> Any:
+def folds_or_default(folds: FoldsLike | None, sample: Sample) -> FoldsLike:
     return min(_FOLDS, resampling.default_folds(sample)) if folds is None else folds
 
 
 def winner(found: Found) -> Subset:
-    return max(found.values(), key=lambda entry: entry[0])[1]
+    return max(found.values(), key=lambda entry: entry.merit).columns
 
 
-def by_size(criterion: Criterion, found: Found, names: list[str]) -> dict[str, list[Any]]:
+def by_size(criterion: Criterion, found: Found, names: list[str]) -> Columns:
     return {
         "size": list(found),
         criterion.name: [criterion.sign * merit for merit, _ in found.values()],
@@ -95,18 +110,18 @@ def by_size(criterion: Criterion, found: Found, names: list[str]) -> dict[str, l
 class _Summarising(Selection):
     """With no target, what is estimated is the share of variance explained."""
 
-    explained: Estimate | None = None
+    explained: Estimate = field(kw_only=True)
 
-    def estimate(self, metric: str | None = None, **options: Any) -> Any:
+    def estimate(self, metric: str | None = None, **options: Unpack[EstimateOptions]) -> Estimate:
         return self.explained
 
     def _expectation(self) -> str:
         return f"Expect them to explain this share of the variance of new rows: {self.explained}."
 
 
-def summarise(data: Any, plan: SubsetSearch, folds: Any) -> Selection:
+def summarise(data: Dataset | TableLike, plan: SubsetSearch, folds: FoldsLike | None) -> Selection:
     x, pandas = predictors(data)
-    plain = Sample(x, np.zeros(len(x)), (), 1, np.arange(len(x)))
+    plain = Sample(x, y=np.zeros(len(x)), labels=(), positive=1, rows=np.arange(len(x)))
     sample = data.sample if isinstance(data, Dataset) else plain
     resamples = as_scheme(folds_or_default(folds, sample), sample.time is not None).draw(
         sample, plan.seed
@@ -128,9 +143,17 @@ def summarise(data: Any, plan: SubsetSearch, folds: Any) -> Selection:
     low, high = mean.interval(LEVEL)
     explained = Estimate(mean.value, low, min(high, 1.0), f"from {resamples.name}")
     criterion, found = plan.run(sample)
-    features, table = [x.columns[j].name for j in winner(found)], by_size(criterion, found, x.names)
     how = f"The {plan.search} search, by the variance explained,"
-    return _Summarising(features, how, table, chosen, None, None, pandas, explained=explained)
+    return _Summarising(
+        features=[x.columns[j].name for j in winner(found)],
+        how=how,
+        by_size=by_size(criterion, found, x.names),
+        by_split=chosen,
+        setup=None,
+        study=None,
+        pandas=pandas,
+        explained=explained,
+    )
 
 
 class _Searching(OnSubsets):
@@ -143,18 +166,19 @@ class _Searching(OnSubsets):
         super().__init__(setup.model.label, setup.model.recipe)
         self.plan = plan
 
-    def fitted(self, states: Sequence[State], run: Run) -> Iterator[tuple[int, SubsetFit]]:
+    def fitted(self, states: Sequence[SubsetState], run: Run) -> Iterator[tuple[int, SubsetFit]]:
         [state] = states
-        if "columns" not in state:
-            sample = state["sample"]
+        if not state.columns:
+            sample = state.sample
             if len(np.unique(sample.rows)) < len(sample):
                 raise FitError("Splits that repeat rows would leak within the search. Use vfold.")
-            state["columns"] = winner(self.plan.run(sample)[1])
+            _, found = self.plan.run(sample)
+            state.columns = winner(found)
         return super().fitted(states, run)
 
 
 def _columns_of(fitted: Predictor, train: Sample, held_out: Sample, run: Run) -> Subset:
-    return tuple(sole_pipeline(fitted).state["columns"])
+    return tuple(sole_pipeline(fitted).state.columns)
 
 
 def _default_sizes(search: str, columns: int, rows: int) -> list[int]:
@@ -163,20 +187,20 @@ def _default_sizes(search: str, columns: int, rows: int) -> list[int]:
 
 
 def subsets(
-    model: Any,
-    data: Any,
+    model: ModelLike | None,
+    data: Dataset | TableLike,
     *,
-    search: str = "forward",
-    criterion: str | None = None,
-    sizes: Any = None,
-    folds: Any = None,
-    inner: Any = None,
-    metric: Any = None,
+    search: SearchName = "forward",
+    criterion: CriterionName | None = None,
+    sizes: int | Iterable[int] | None = None,
+    folds: FoldsLike | None = None,
+    inner: FoldsLike | None = None,
+    metric: MetricsLike | None = None,
     screen: int | None = None,
     budget: int = 2000,
-    steps: Any = None,
+    steps: StepsLike | None = None,
     seed: int = 0,
-    workers: Any = None,
+    workers: WorkersLike | None = None,
     progress: bool | None = None,
 ) -> Selection:
     """Search for the best subset of the columns.
@@ -198,11 +222,17 @@ def subsets(
         seed: Fixes the folds, the search and every fit.
         workers: How many cores to use; by default, all.
         progress: Whether to show a progress bar.
+
+    Examples:
+        >>> data = fw.Dataset("data/mtcars.csv", "mpg")
+        >>> fw.subsets("linear", data, search="exhaustive", criterion="bic").features
+        ['wt', 'qsec', 'am']
     """
     criterion = criterion or ("variance" if model is None else "metric")
-    for kind, name, choices in (("search", search, SEARCHES), ("criterion", criterion, CRITERIA)):
-        if name not in choices:
-            raise unknown(kind, name, choices)
+    if search not in SEARCHES:
+        raise unknown("search", search, SEARCHES)
+    if criterion not in get_args(CriterionName):
+        raise unknown("criterion", criterion, get_args(CriterionName))
     whole_number("budget", budget, 1, 10_000_000)
     if (model is None) != (criterion == "variance"):
         raise FoldwiseError(
@@ -215,10 +245,26 @@ def subsets(
             )
         columns = len(predictors(data)[0].columns)
         plan = SubsetSearch(
-            None, search, criterion, checked_sizes(sizes, columns), columns, None, budget, seed
+            setup=None,
+            search=search,
+            criterion=criterion,
+            sizes=checked_sizes(sizes, columns),
+            screen=columns,
+            inner=None,
+            budget=budget,
+            seed=seed,
         )
         return summarise(data, plan, folds)
-    setup = Setup.of("subsets", model, steps, data, metric, folds, seed, workers)
+    setup = Setup.of(
+        "subsets",
+        model=model,
+        steps=steps,
+        data=data,
+        metric=metric,
+        folds=folds,
+        seed=seed,
+        workers=workers,
+    )
     sample, names = setup.data.sample, setup.data.features
     if criterion == "bic" and (setup.model.recipe.model.component.name != "linear" or steps):
         raise FoldwiseError('BIC is for the model "linear" with no steps. Use criterion="metric".')
@@ -229,7 +275,16 @@ def subsets(
     )
     searched = max(searched, *asked or [1])
     allowed = asked or _default_sizes(search, searched, len(sample))
-    plan = SubsetSearch(setup, search, criterion, allowed, searched, inner, budget, seed)
+    plan = SubsetSearch(
+        setup=setup,
+        search=search,
+        criterion=criterion,
+        sizes=allowed,
+        screen=searched,
+        inner=inner,
+        budget=budget,
+        seed=seed,
+    )
     rule, found = plan.run(sample)
     study = setup.study(
         _Searching(setup, plan), {}, folds_or_default(folds, sample), _columns_of, progress
@@ -246,5 +301,13 @@ def subsets(
         )
     name = described(setup.model.label, setup.model.params)
     how = f"The {search} search for {name}, by {rule.name},"
-    features, table = [names[j] for j in winner(found)], by_size(rule, found, names)
-    return Selection(features, how, table, chosen, setup, study, setup.data.schema.pandas, notes)
+    return Selection(
+        features=[names[j] for j in winner(found)],
+        how=how,
+        by_size=by_size(rule, found, names),
+        by_split=chosen,
+        setup=setup,
+        study=study,
+        pandas=setup.data.schema.pandas,
+        notes=notes,
+    )

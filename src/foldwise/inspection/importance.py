@@ -1,40 +1,68 @@
 """`fw.importance`, and the ranking of columns that it gives."""
 
+from foldwise.pipeline.predictor import Predictor
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import (
+    TYPE_CHECKING,
+    Literal,
+    TypeGuard,
+    TypeVar,
+    get_args,
+)
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.components import Run
 from foldwise.data.columns import decode, interpret
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import find_column, match_column, to_user
+from foldwise.data.frames import (
+    Frame,
+    TableLike,
+    find_column,
+    match_column,
+    to_user,
+)
 from foldwise.data.roles import as_names
 from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.target import label_names
-from foldwise.display.document import Block, Bullets, Grid, Result
+from foldwise.display.document import Block, Bullets, Columns, Grid, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import rerun
-from foldwise.engine.fitting import Hook
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.errors import FoldwiseError, listing, unknown, whole_number
 from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
-from foldwise.inspection import model_importance as own
+from foldwise.inspection import model_importance
+from foldwise.inspection.model_importance import ModelMeasure
 from foldwise.inspection.permutation import Shuffling, correlated_groups
-from foldwise.inspection.sensitivity import Curve, Sensitivity
+from foldwise.inspection.sensitivity import (
+    Centre,
+    Curve,
+    Design,
+    Sensitivity,
+    SensitivityMeasure,
+    Spacing,
+)
 from foldwise.inspection.univariate import strengths
 from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
+from foldwise.pipeline.recipe import Pipeline
+from foldwise.results.candidate import CandidateLike
 from foldwise.study import arguments, resampling
+from foldwise.study.arguments import MetricsLike
 from foldwise.study.study import Study
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_SHOWN, _MOST_NAMED, _MOST_CURVES = 30, 4, 9
-METHODS = ("permutation", "model", "sensitivity", "filter")
+ImportanceMethod = Literal["permutation", "model", "sensitivity", "filter"]
+T = TypeVar("T")
 
 
 def group_name(names: Sequence[str]) -> str:
@@ -53,7 +81,7 @@ class Importance(Result):
         members: The columns behind each value. Correlated ones may share a value.
     """
 
-    method: str
+    method: ImportanceMethod
     meaning: str
     schema: Schema
     members: Sequence[Sequence[str]]
@@ -74,43 +102,53 @@ class Importance(Result):
         """The columns that were shuffled together, by the name that the table shows."""
         return {group_name(names): list(names) for names in self.members if len(names) > 1}
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """`feature` and `importance`, the greatest first; with `low` and `high` for permutation."""
         return to_user(self.columns(), self.schema.pandas)
 
-    def columns(self) -> dict[str, list[Any]]:
-        more = {k: self._on_scale(v) if k in ("low", "high") else v for k, v in self.more.items()}
-        numbers = {"importance": self._on_scale(self.values), **more}
+    def columns(self) -> Columns:
         features = [group_name(self.members[i]) for i in self._order]
-        return {"feature": features, **{k: v[self._order].tolist() for k, v in numbers.items()}}
+        return {
+            "feature": features,
+            **{k: v[self._order].tolist() for k, v in self._numbers.items()},
+        }
 
-    def responses(self, feature: str) -> Any:
-        """For a sensitivity analysis: the prediction at each value that a column was given."""
+    def responses(self, feature: str) -> Frame:
+        """For a sensitivity analysis: the prediction at each value that a column was given.
+
+        Args:
+            feature: The column.
+        """
         return to_user(self._responses(feature), self.schema.pandas)
 
     def plot(
         self,
-        kind: str = "ranked",
+        kind: Literal["ranked", "responses"] = "ranked",
         *,
         top: int = _MOST_SHOWN,
         feature: str | None = None,
-        ax: Any = None,
-    ) -> Any:
-        """The `top` columns `"ranked"`; or their sensitivity `"responses"`, or one `feature`'s."""
+        ax: "Axes | None" = None,
+    ) -> "Axes | Array":
+        """A bar for each column, or the curves of a sensitivity analysis.
+
+        Args:
+            kind: `"ranked"` or `"responses"`.
+            top: How many columns to show.
+            feature: The one column whose response to draw.
+            ax: The matplotlib axes to draw on. By default, new ones.
+        """
         from foldwise.display.plots import features
 
-        columns = {name: values[:top] for name, values in self.columns().items()}
+        shown = self._order[:top]
+        names = [group_name(self.members[i]) for i in shown]
         if kind == "ranked":
-            return features.ranked(
-                columns["feature"],
-                np.array(columns["importance"]),
-                (np.array(columns["low"]), np.array(columns["high"])) if "low" in columns else None,
-                "importance, 0 to 100" if self.scaled else "importance",
-                ax,
-            )
+            numbers = {name: values[shown] for name, values in self._numbers.items()}
+            ends = (numbers["low"], numbers["high"]) if "low" in numbers else None
+            label = "importance, 0 to 100" if self.scaled else "importance"
+            return features.ranked(names, numbers["importance"], ends, label, ax)
         if kind != "responses":
             raise unknown("plot", kind, ["ranked", "responses"])
-        names = [feature] if feature else columns["feature"][: _MOST_CURVES if ax is None else 1]
+        names = [feature] if feature else names[: _MOST_CURVES if ax is None else 1]
         target = self.schema.target
         label = "probability" if target.labels else target.name
         return features.responses({name: self._responses(name) for name in names}, label, ax)
@@ -132,6 +170,11 @@ class Importance(Result):
         ]
 
     @property
+    def _numbers(self) -> dict[str, Array]:
+        more = {k: self._on_scale(v) if k in ("low", "high") else v for k, v in self.more.items()}
+        return {"importance": self._on_scale(self.values), **more}
+
+    @property
     def _order(self) -> Array:
         return np.argsort(-self.values, kind="stable")
 
@@ -141,7 +184,7 @@ class Importance(Result):
         low, high = np.nanmin(self.values), np.nanmax(self.values)
         return 100 * (values - low) / (high - low or 1)
 
-    def _responses(self, feature: str) -> dict[str, list[Any]]:
+    def _responses(self, feature: str) -> Columns:
         if not self.curves:
             raise FoldwiseError(
                 'Only method="sensitivity" has responses. Use it, or plot "ranked".'
@@ -157,20 +200,20 @@ class Importance(Result):
 
 
 def importance(
-    subject: Any,
-    data: Any = None,
-    method: str = "permutation",
+    subject: Study | FittedModel | Dataset,
+    data: Dataset | TableLike | None = None,
+    method: ImportanceMethod = "permutation",
     *,
     scale: bool = False,
-    candidate: Any = None,
-    metric: Any = None,
+    candidate: CandidateLike | None = None,
+    metric: MetricsLike | None = None,
     repeats: int = 5,
     together: float | None = 0.9,
-    measure: str | None = None,
-    design: str = "single",
+    measure: ModelMeasure | SensitivityMeasure | None = None,
+    design: Design = "single",
     levels: int = 7,
-    spacing: str = "even",
-    centre: str = "mean",
+    spacing: Spacing = "even",
+    centre: Centre = "mean",
     columns: Iterable[str] | None = None,
 ) -> Importance:
     """Rank the columns by how much they matter.
@@ -192,23 +235,29 @@ def importance(
         spacing: For sensitivity: those values are `"even"` or at each `"quantile"`.
         centre: For sensitivity: the typical row has each column's `"mean"` or `"median"`.
         columns: For sensitivity: the columns to vary. By default, all.
+
+    Examples:
+        >>> data = fw.Dataset("data/mtcars.csv", "mpg", features=["wt", "qsec", "drat"])
+        >>> ranking = fw.importance(fw.tune("linear", data, folds=5))
+        >>> ranking.table()["feature"].to_list()
+        ['wt', 'qsec', 'drat']
     """
-    if method not in METHODS:
-        raise unknown("importance method", method, METHODS)
+    if method not in get_args(ImportanceMethod):
+        raise unknown("importance method", method, get_args(ImportanceMethod))
     if together is not None and not 0 < together <= 1:
         raise FoldwiseError(f"together is a correlation above 0 and up to 1, not {together}.")
-    if not isinstance(subject, Study | FittedModel) and not (
-        isinstance(subject, Dataset) and method == "filter"
-    ):
+    if isinstance(subject, Dataset) and method == "filter":
+        return replace(_filter(subject), scaled=scale)
+    if not isinstance(subject, Study | FittedModel):
         raise FoldwiseError(
             f"Cannot find importance in a {type(subject).__name__}. Give a study or a fitted "
             'model; or a Dataset, with method="filter".'
         )
-    if isinstance(subject, Study) and (data is None or _is_own(subject, data)):
-        subject.attach(data)
+    if isinstance(subject, Study) and (data is None or _is_study_data(subject, data)):
+        subject.attach(data if isinstance(data, Dataset) else None)
         data = subject.data
     if method == "filter":
-        found = _filter(subject if isinstance(subject, Dataset) else _labelled(subject, data))
+        found = _filter(_labelled(subject, data))
     elif method == "permutation":
         whole_number("repeats", repeats, 1, 1000)
         if isinstance(subject, Study) and data is subject.data:
@@ -216,31 +265,38 @@ def importance(
         else:
             found = _on_rows(_fitted(subject, candidate), data, metric, repeats, together)
     elif method == "model":
-        found = _own(_fitted(subject, candidate), measure)
+        found = _model_importance(_fitted(subject, candidate), measure)
     else:
-        plan = Sensitivity(measure or "deviation", design, levels, spacing, centre)
+        plan = Sensitivity(
+            measure=measure or "deviation",
+            design=design,
+            levels=levels,
+            spacing=spacing,
+            centre=centre,
+        )
         found = _sensitivity(_fitted(subject, candidate), data, plan, as_names(columns))
     return replace(found, scaled=scale)
 
 
-def _is_own(study: Study, data: Any) -> bool:
+def _is_study_data(study: Study, data: object) -> bool:
     return isinstance(data, Dataset) and study.as_own(data) is not None
 
 
-def _fitted(subject: Any, candidate: Any) -> FittedModel:
+def _fitted(subject: Study | FittedModel, candidate: CandidateLike | None) -> FittedModel:
     return subject.fit(candidate) if isinstance(subject, Study) else subject
 
 
-def _require_rows(data: Any, method: str) -> None:
+def _required(data: Dataset | TableLike | None, method: str) -> Dataset | TableLike:
     if data is None:
         raise FoldwiseError(
             f'The method "{method}" needs rows, and a fitted model holds none. Give them as data=, '
             'or pass the study, or use method="model".'
         )
+    return data
 
 
-def _labelled(subject: Any, data: Any) -> Dataset:
-    _require_rows(data, "filter")
+def _labelled(subject: Study | FittedModel, data: Dataset | TableLike | None) -> Dataset:
+    data = _required(data, "filter")
     if isinstance(data, Dataset):
         return data
     model = _fitted(subject, None)
@@ -253,17 +309,19 @@ def _filter(data: Dataset) -> Importance:
     meaning = "its own AUC" if names else "the absolute t statistic of a line through it alone"
     by_class = {f"auc_{name}": values[:, k] for k, name in enumerate(names) if len(names) > 2}
     members = [[name] for name in data.features]
-    return Importance("filter", meaning, data.schema, members, values.max(1), by_class)
+    return Importance(
+        "filter", meaning, data.schema, members=members, values=values.max(1), more=by_class
+    )
 
 
-def _own(model: FittedModel, measure: str | None) -> Importance:
+def _model_importance(model: FittedModel, measure: str | None) -> Importance:
     pipeline = model.pipeline
-    measure = own.settle_measure(pipeline.recipe.model.component, measure)
-    inputs = own.inputs_of(pipeline, model.training.typical_row(model.schema.features))
-    found = own.by_source(pipeline, inputs, measure)
+    measure = model_importance.settle_measure(pipeline.recipe.model.component, measure)
+    inputs = model_importance.inputs_of(pipeline, model.training.typical_row(model.schema.features))
+    found = model_importance.by_source(pipeline, inputs, measure)
     if found.keys() <= set(model.features):
         found = dict.fromkeys(model.features, 0.0) | found
-    meaning = f"{own.MEANINGS[measure]}, in {model.name}"
+    meaning = f"{model_importance.MEANINGS[measure]}, in {model.name}"
     notes = ["This is measured on the training rows, where noise can look useful."]
     values = np.array(list(found.values()))
     return Importance(
@@ -271,8 +329,10 @@ def _own(model: FittedModel, measure: str | None) -> Importance:
     )
 
 
-def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[str]) -> Importance:
-    _require_rows(data, "sensitivity")
+def _sensitivity(
+    model: FittedModel, data: Dataset | TableLike | None, plan: Sensitivity, wanted: list[str]
+) -> Importance:
+    data = _required(data, "sensitivity")
     x, predictor = model.encode(data), model.predictor
     names = [find_column(name, model.features) for name in wanted] or model.features
     varied = [x.names.index(name) for name in names] if wanted else range(len(names))
@@ -291,11 +351,20 @@ def _sensitivity(model: FittedModel, data: Any, plan: Sensitivity, wanted: list[
     pairs = zip(varied, curves, strict=True)
     values = np.array([plan.size(curve, shares, not x.categorical[j]) for j, curve in pairs])
     meaning = f"the {plan.measure} of the predictions of {model.name}, as it runs over its range"
-    members, more = [[name] for name in names], {"share": values / (values.sum() or 1)}
-    return Importance("sensitivity", meaning, model.schema, members, values, more, curves=curves)
+    members = [[name] for name in names]
+    more = {"share": values / (values.sum() or 1)}
+    return Importance(
+        "sensitivity",
+        meaning,
+        model.schema,
+        members=members,
+        values=values,
+        more=more,
+        curves=curves,
+    )
 
 
-def _weights(model: FittedModel, data: Any) -> Array | None:
+def _weights(model: FittedModel, data: Dataset | TableLike) -> Array | None:
     """The rows' weights, if they come with any. They need no target."""
     if isinstance(data, Dataset):
         return data.sample.weights
@@ -307,7 +376,12 @@ def _weights(model: FittedModel, data: Any) -> Array | None:
 
 
 def _shuffling(
-    data: Dataset, given: Any, usual: Any, ranks: bool, repeats: int, together: Any
+    data: Dataset,
+    given: MetricsLike | None,
+    usual: Iterable[Metric],
+    ranks: bool,
+    repeats: int,
+    together: float | None,
 ) -> Shuffling:
     metrics = arguments.as_metrics(given) or list(usual)
     arguments.settle_task(data, [], metrics)
@@ -316,7 +390,11 @@ def _shuffling(
 
 
 def _on_splits(
-    study: Study, candidate: Any, metric: Any, repeats: int, together: Any
+    study: Study,
+    candidate: CandidateLike | None,
+    metric: MetricsLike | None,
+    repeats: int,
+    together: float | None,
 ) -> Importance:
     results, chosen = study.results, study.find(candidate)
     shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together)
@@ -327,7 +405,7 @@ def _on_splits(
     resamples = replace(resamples, method="mean")
     where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
 
-    def found_by(hook: Hook) -> list[Any]:
+    def found_by(hook: Callable[[Predictor, Sample, Sample, Run], T]) -> list[T]:
         again = rerun(
             results,
             chosen.recipe,
@@ -346,8 +424,8 @@ def _on_splits(
         note = f"{shuffling.metric.name} is undefined in some splits, so they were pooled."
         return _shuffled(study.data, shuffling, means, half, where, [note])
     gaps = [
-        paired_difference(own, "corrected", resamples.independent, resamples.held_out_ratio)
-        for own in losses.T
+        paired_difference(column, "corrected", resamples.independent, resamples.held_out_ratio)
+        for column in losses.T
     ]
     half = critical(LEVEL, gaps[0].freedom) * np.array([gap.error for gap in gaps])
     return _shuffled(study.data, shuffling, losses.mean(0), half, where, [])
@@ -359,8 +437,14 @@ def _half_width(sample: Sample, errors: Array) -> Array:
     return critical(LEVEL, freedom) * errors
 
 
-def _on_rows(model: FittedModel, data: Any, metric: Any, repeats: int, together: Any) -> Importance:
-    _require_rows(data, "permutation")
+def _on_rows(
+    model: FittedModel,
+    data: Dataset | TableLike | None,
+    metric: MetricsLike | None,
+    repeats: int,
+    together: float | None,
+) -> Importance:
+    data = _required(data, "permutation")
     sample, notes = model.labelled_rows(data)
     rows = Dataset.restored(model.schema, sample)
     shuffling = _shuffling(rows, metric, model.metrics, model.predictor.ranks, repeats, together)
@@ -397,4 +481,6 @@ def _shuffled(
         "intervals"
     )
     ends = {"low": means - half, "high": means + half}
-    return Importance("permutation", meaning, data.schema, members, means, ends, notes)
+    return Importance(
+        "permutation", meaning, data.schema, members=members, values=means, more=ends, notes=notes
+    )

@@ -1,6 +1,7 @@
 """A model's own measure of importance, in the user's columns."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from foldwise.data.table import Column, Table
 from foldwise.errors import FoldwiseError, unknown
@@ -8,6 +9,9 @@ from foldwise.models.capabilities import HasImportance
 from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Pipeline
 
+ModelMeasure = Literal[
+    "surrogates", "improvements", "impurity", "gain", "t", "standardised", "coefficient"
+]
 MEANINGS = {
     "surrogates": "the fall in impurity at its splits, with credit as a surrogate",
     "improvements": "the fall in impurity where it was among the five best splits",

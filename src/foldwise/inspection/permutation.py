@@ -85,12 +85,19 @@ class Shuffling:
 
     def pooled_losses(self, splits: Sequence[Called], errors: bool = True) -> tuple[Array, Array]:
         """Each group's mean loss over the rows of all the splits, and its standard error."""
-        roles = {
-            role: np.concatenate([getattr(split.rows, role) for split in splits])
-            for role in ("y", "rows", "weights", "groups", "time")
-            if getattr(splits[0].rows, role) is not None
-        }
-        rows = replace(splits[0].rows, **roles)
+
+        def joined(role: str) -> Array:
+            return np.concatenate([getattr(split.rows, role) for split in splits])
+
+        first = splits[0].rows
+        rows = replace(
+            first,
+            y=joined("y"),
+            rows=joined("rows"),
+            weights=None if first.weights is None else joined("weights"),
+            groups=None if first.groups is None else joined("groups"),
+            time=None if first.time is None else joined("time"),
+        )
         # The repeats of a row are drawn together.
         alike = rows.rows if rows.groups is None and rows.time is None else rows.groups
         intact = Predictions(np.concatenate([split.intact for split in splits], -1))
@@ -150,13 +157,14 @@ def _shuffled(
     (groups, orders), values = shuffles, x.values
     # Other libraries' estimators may not be safe on several threads.
     safe = all(component.interruptible for component in predictor.components)
-    spread, alone = run if safe else replace(run, threads=1), replace(run, threads=1)
+    one_thread = replace(run, threads=1)
+    spread = run if safe else one_thread
     lots = np.array_split(orders, min(1 + len(orders) * values.size // _MOST_CELLS, len(orders)))
 
     def in_orders(group: Array, lot: Array) -> Predictions:
         stacked = np.tile(values, (len(lot), 1))
         stacked[:, group] = values[:, group][lot.ravel()]
-        predictions = predictor.predict(Table(stacked, x.columns), alone)
+        predictions = predictor.predict(Table(stacked, x.columns), one_thread)
         return predictions.mapped(lambda array: array.reshape(*lot.shape, *array.shape[2:]))
 
     def plainly(group: Array) -> Predictions:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -24,11 +24,15 @@ MEASURES: dict[str, Callable[[Array], Array]] = {
     "range": lambda y: np.ptp(y, axis=0),
     "gradient": lambda y: np.abs(np.diff(y, axis=0)).mean(0),
 }
+SensitivityMeasure = Literal["deviation", "variance", "range", "gradient"]
+Design = Literal["single", "data", "global"]
+Spacing = Literal["even", "quantile"]
+Centre = Literal["mean", "median"]
 _CHOICES = {
     "measure": MEASURES,
-    "design": ("single", "data", "global"),
-    "spacing": ("even", "quantile"),
-    "centre": ("mean", "median"),
+    "design": get_args(Design),
+    "spacing": get_args(Spacing),
+    "centre": get_args(Centre),
 }
 
 
@@ -44,10 +48,10 @@ class Sensitivity:
     """The options are those of `fw.importance`."""
 
     measure: str = "deviation"
-    design: str = "single"
+    design: Design = "single"
     levels: int = 7
-    spacing: str = "even"
-    centre: str = "mean"
+    spacing: Spacing = "even"
+    centre: Centre = "mean"
 
     def __post_init__(self) -> None:
         whole_number("levels", self.levels, 2, 1000)

@@ -37,8 +37,8 @@ def strengths(sample: Sample) -> Array:
         groups = None if sample.groups is None else sample.groups[rows]
         for j in categories:
             scores[j], credit[j] = _by_level(scores[j], second * 1.0, weights[rows], groups)
-        own = None if sample.weights is None else weights[rows]
-        lead = np.abs(area(scores, second, ~second, own) - 0.5) * np.sqrt(credit)
+        pair_weights = None if sample.weights is None else weights[rows]
+        lead = np.abs(area(scores, second, ~second, pair_weights) - 0.5) * np.sqrt(credit)
         best[:, pair] = np.maximum(best[:, pair], 0.5 + lead[:, None])
     return best
 

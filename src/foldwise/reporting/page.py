@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jinja2
@@ -29,7 +30,9 @@ _ORDER = (Study, Comparison, Evaluation, Importance)
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "foldwise", "font.size": 9.5}
 
 
-def report(path: FilePath, *results: Any, title: str | None = None) -> None:
+def report(
+    path: FilePath, *results: Result | StudyEstimate | None, title: str | None = None
+) -> None:
     """Write results as one HTML file that works offline.
 
     Args:
@@ -48,11 +51,13 @@ def report(path: FilePath, *results: Any, title: str | None = None) -> None:
         raise FoldwiseError("There is nothing to report. Give a study, or any other result.")
     study, opening, closing = _first(given, Study), None, []
     if study is not None:
-        if _first(given, Comparison) is None:
-            given.append(study.compare())
+        comparison = _first(given, Comparison)
+        if comparison is None:
+            comparison = study.compare()
+            given.append(comparison)
         estimate = _first(given, StudyEstimate) or _estimate(study, _first(given, Evaluation))
-        rest: tuple[Any, Any, Any] = (
-            _first(given, Comparison),
+        rest = (
+            comparison,
             _first(given, Evaluation),
             _first(given, Importance),
         )
@@ -79,7 +84,7 @@ def report(path: FilePath, *results: Any, title: str | None = None) -> None:
         stream.write(page.encode(errors="replace"))
 
 
-def _first(results: list[Any], kind: type[T]) -> T | None:
+def _first(results: Sequence[object], kind: type[T]) -> T | None:
     return next((result for result in results if isinstance(result, kind)), None)
 
 

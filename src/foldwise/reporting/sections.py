@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from foldwise.display.document import Block, Bullets, Grid, Result
 from foldwise.evaluation.confusion import Confusion
-from foldwise.evaluation.evaluation import Evaluation, Evaluations
+from foldwise.evaluation.evaluation import Evaluation, Evaluations, PlotKind
 from foldwise.evaluation.roc import Roc
 from foldwise.feature_selection.redundancy import Correlated
 from foldwise.feature_selection.selection import Selection
@@ -23,7 +23,7 @@ _MOST_CURVES, _MOST_BARS, _MOST_VALUES = 8, 20, 12
 
 class Plot(NamedTuple):
     caption: str
-    draw: Callable[..., Any]  # takes ax=
+    draw: Callable[..., object]  # takes ax=
     rows: int = 0  # how many named rows it must have room for
     wide: bool = False
 
@@ -70,7 +70,7 @@ def _of_comparison(comparison: Comparison) -> list[Section]:
 
 def _of_evaluation(evaluation: Evaluation) -> list[Section]:
     classes, predictions = evaluation.scored.truth.classes, evaluation.scored.predictions
-    kinds = {
+    kinds: dict[PlotKind, str] = {
         "observed": "True against predicted values.",
         "residuals": "Errors against predicted values.",
     }

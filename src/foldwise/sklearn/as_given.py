@@ -7,23 +7,38 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 
-from foldwise.arrays import Settings, State
+from foldwise.arrays import Array, Settings, State
 from foldwise.components import Choice, Parameter, Run
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.errors import blaming
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.wrapped.estimator import Wrapped, called
-from foldwise.steps.wrapper import configured, simpler_direction
+from foldwise.steps.step import Step
+from foldwise.steps.wrapper import Rows, configured, simpler_direction
+
+
+def given_rows(sample: Sample) -> Rows:
+    """The arguments of a search's `fit`, as the user gave them."""
+    assert isinstance(sample.x, Rows)
+    return sample.x
 
 
 class AsGiven(Wrapped):
     """`wanted` has, for each scorer, the methods that would serve it, best first."""
 
     def __init__(
-        self, estimator: Any, wanted: Sequence[tuple[str, ...]], raises: bool, has_matrix: bool
+        self,
+        estimator: BaseEstimator,
+        wanted: Sequence[tuple[str, ...]],
+        raises: bool,
+        has_matrix: bool,
     ) -> None:
-        self.wanted, self.raises, self.has_matrix = wanted, raises, has_matrix
+        self.wanted = wanted
+        self.raises = raises
+        self.has_matrix = has_matrix
         super().__init__(estimator)
         # scikit-learn's own searches do not survive a crash either.
         self.may_crash = False
@@ -35,7 +50,7 @@ class AsGiven(Wrapped):
     def parameter(self, name: str) -> Parameter:
         return Parameter(name, None, "any", simpler=simpler_direction(name))
 
-    def preparation(self, settings: Settings) -> tuple[Choice, ...]:
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         return tuple(self.head_choices(settings))
 
     @contextmanager
@@ -43,19 +58,19 @@ class AsGiven(Wrapped):
         with config_context(**self.config), nullcontext() if self.raises else blaming(self.name):
             yield
 
-    def fresh(self, estimator: Any, settings: Settings, run: Run) -> Any:
+    def fresh(self, estimator: BaseEstimator, settings: Settings, run: Run) -> BaseEstimator:
         return configured(estimator, settings)
 
-    def fit_params(self, sample: Sample) -> dict[str, Any]:
-        return dict(sample.x.fit_params)
+    def fit_params(self, sample: Sample) -> Settings:
+        return dict(given_rows(sample).fit_params)
 
     def target(self, sample: Sample) -> Any:
-        return sample.x.target
+        return given_rows(sample).target
 
-    def _labels(self, sample: Sample) -> Any:
+    def _labels(self, sample: Sample) -> Array:
         return np.array(sample.labels)
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
+    def predict(self, states: Sequence[State], x: Table, run: Run) -> Predictions:
         """Only what the scorers would ask for."""
         first, ask = states[0], self.asking(states, x)
         if not first["classes"]:
@@ -64,13 +79,14 @@ class AsGiven(Wrapped):
             [m for m in methods if hasattr(first["estimator"], m)] for methods in self.wanted
         )
         found = {
-            method: ask(method) for method in {own[0] for own in offered if own} or {"predict"}
+            method: ask(method)
+            for method in {methods[0] for methods in offered if methods} or {"predict"}
         }
         shares, decisions = found.get("predict_proba"), found.get("decision_function")
         if "predict" in found:
             labels = called(found["predict"], first)
         else:
-            ranked: Any = found.get("decision_function", shares)
+            ranked = found["predict_proba"] if decisions is None else decisions
             labels = (ranked > 0 if ranked.ndim == 2 else ranked.argmax(-1)).astype(np.int16)
         if shares is not None and first["classes"] == 2:
             shares = shares[..., 1].copy()

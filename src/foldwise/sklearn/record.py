@@ -8,12 +8,14 @@ from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.metrics._scorer import _Scorer
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Settings
 from foldwise.components import Choice
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import is_pandas
-from foldwise.data.sample import Sample
+from foldwise.data.frames import ColumnLike, is_pandas
+from foldwise.data.sample import Label, Sample
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent, Column
 from foldwise.data.target import CLASSIFICATION, REGRESSION, Target
@@ -23,7 +25,7 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Cell
 from foldwise.results.results import Results
-from foldwise.sklearn.as_given import AsGiven
+from foldwise.sklearn.as_given import AsGiven, given_rows
 from foldwise.sklearn.scoring import as_metric, twin_of
 from foldwise.study.procedure import Tuned
 from foldwise.study.study import Study
@@ -36,14 +38,14 @@ class GivenTarget(TypedDict):
 
     library: str
     values: Array
-    name: Any
+    name: str | None
     index: list[Array]
 
 
 class Record(TypedDict):
     y: Array
     given_y: GivenTarget | None
-    labels: list[Any]
+    labels: list[Label]
     weights: Array | None
     groups: Array | None
     width: int
@@ -59,21 +61,22 @@ class Record(TypedDict):
 
 
 def recorded(
-    sample: Sample, splits: Sequence[Split], cells: list[list[Cell]], scorers: dict[str, Any]
+    sample: Sample, splits: Sequence[Split], cells: list[list[Cell]], scorers: dict[str, _Scorer]
 ) -> Record:
     """`cells` has a row for each candidate."""
     batches = {id(cell.batches): cell.batches[0] for row in cells for cell in row if cell.batches}
     numbers = {key: number for number, key in enumerate(batches)}
-    shape = getattr(sample.x.given, "shape", ())
-    own_metrics = all(twin_of(scorer, sample.classes) for scorer in scorers.values())
+    rows = given_rows(sample)
+    shape: tuple[int, ...] = getattr(rows.given, "shape", ())
+    all_twins = all(twin_of(scorer, sample.classes) for scorer in scorers.values())
     return Record(
         y=sample.y,
-        given_y=None if own_metrics else _taken_apart(sample.x.target),
+        given_y=None if all_twins else _taken_apart(rows.target),
         labels=list(sample.labels),
         weights=sample.weights,
         groups=sample.groups,
         width=shape[1] if len(shape) == 2 else 1,
-        pandas=is_pandas(sample.x.given),
+        pandas=is_pandas(rows.given),
         pairs=[[split.fit_rows(len(sample)), split.held_out] for split in splits],
         batches=[list(batch) for batch in batches.values()],
         batch=np.array([[numbers.get(id(cell.batches), -1) for cell in row] for row in cells]),
@@ -93,7 +96,7 @@ def _taken_apart(y: Any) -> GivenTarget:
     )
 
 
-def _put_together(y: GivenTarget) -> Any:
+def _put_together(y: GivenTarget) -> ColumnLike:
     if y["library"] == "pandas":
         import pandas as pd
 
@@ -104,14 +107,14 @@ def _put_together(y: GivenTarget) -> Any:
 
 def as_study(
     record: Record,
-    estimator: Any,
-    candidates: Sequence[dict[str, Any]],
-    scorers: dict[str, Any],
+    estimator: BaseEstimator,
+    candidates: Sequence[Settings],
+    scorers: dict[str, _Scorer],
     search: str,
 ) -> Study:
     """Scored again, under our own metrics' names and directions where there is a twin."""
     sample = _sample(record)
-    given_y = record["given_y"] and _put_together(record["given_y"])
+    given_y = None if record["given_y"] is None else _put_together(record["given_y"])
     metrics = tuple(
         twin_of(scorer, sample.classes) or as_metric(name, scorer, np.nan, sample.classes, given_y)
         for name, scorer in scorers.items()

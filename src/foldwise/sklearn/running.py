@@ -1,23 +1,25 @@
 """Run a search's candidates on the engine, and give the results in scikit-learn's form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import get_tags
+from sklearn.metrics._scorer import _Scorer
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import Bunch, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _num_samples
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Settings
 from foldwise.components import Choice
+from foldwise.data.frames import ColumnLike
 from foldwise.data.sample import Sample
 from foldwise.data.target import MOST_CLASSES
 from foldwise.engine.engine import Engine
@@ -30,7 +32,13 @@ from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Cell
 from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.record import SPLITS, Record, recorded
-from foldwise.sklearn.scoring import as_metric, methods_of, on_predictions, takes_weights
+from foldwise.sklearn.scoring import (
+    ErrorScore,
+    as_metric,
+    methods_of,
+    on_predictions,
+    takes_weights,
+)
 from foldwise.steps.wrapper import Rows, configured
 
 _RANKED = ("decision_function", "predict_proba")
@@ -43,12 +51,12 @@ _CALLS_PER_WORKER = 2
 class Request:
     """One call of `fit`, once scikit-learn has checked and routed its arguments."""
 
-    search: Any
-    x: Any
-    y: Any
-    routed: Any
-    scorers: dict[str, Any]
-    candidates: list[dict[str, Any]]
+    search: BaseSearchCV
+    x: object
+    y: ColumnLike | None
+    routed: Bunch
+    scorers: dict[str, Callable[..., float]]
+    candidates: list[Settings]
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -58,7 +66,7 @@ class Request:
         return sample if served else None
 
     @cached_property
-    def _scorers(self) -> dict[str, Any]:
+    def _scorers(self) -> dict[str, _Scorer | None]:
         estimator = self.search.estimator
         return {
             name: on_predictions(s, estimator, self.candidates) for name, s in self.scorers.items()
@@ -66,7 +74,8 @@ class Request:
 
     def run(self, pairs: list[tuple[Array, Array]]) -> "SearchFits | None":
         """None if the splits are such that it cannot after all."""
-        search, sample, scorers = self.search, self.sample, self._scorers
+        search, sample = self.search, self.sample
+        scorers: dict[str, _Scorer] = self._scorers
         assert sample is not None
         if not pairs or any(
             np.asarray(rows).dtype.kind not in "iu" for pair in pairs for rows in pair
@@ -81,7 +90,8 @@ class Request:
             return None
         for params in {frozenset(params): params for params in self.candidates}.values():
             configured(search.estimator, params)  # A wrong name is an error, not a failed fit.
-        wanted, raises = list(map(methods_of, scorers.values())), search.error_score == "raise"
+        wanted = list(map(methods_of, scorers.values()))
+        raises = search.error_score == "raise"
         has_matrix = len(getattr(self.x, "shape", ())) == 2 and not hasattr(self.x, "toarray")
         family = AsGiven(search.estimator, wanted, raises, has_matrix)
         splits = from_pairs(pairs)
@@ -109,7 +119,8 @@ class Request:
         return engine.results.cells_by_recipe
 
     def _coded(self) -> Sample | None:
-        estimator, y, scoring = self.search.estimator, self.y, self.routed.scorer.score
+        estimator, y = self.search.estimator, self.y
+        scoring = self.routed.scorer.score
         if y is None or not self.candidates or scoring.keys() - {"sample_weight"}:
             return None
         if not reach_their_steps(self.routed.estimator.fit, estimator):
@@ -134,14 +145,22 @@ class Request:
         if weights is not None and np.shape(weights := np.asarray(weights, float)) != values.shape:
             return None
         rows = Rows(self.x, _num_samples(self.x), y, dict(self.routed.estimator.fit))
-        return Sample(rows, values, labels, 1, np.arange(len(values)), weights, self._groups())
+        return Sample(
+            x=rows,
+            y=values,
+            labels=labels,
+            positive=1,
+            rows=np.arange(len(values)),
+            weights=weights,
+            groups=self._groups(),
+        )
 
     def _groups(self) -> Array | None:
         groups = self.routed.splitter.split.get("groups")
-        plain = groups is not None and np.shape(groups) == np.shape(self.y)
+        plain = groups is not None and np.shape(groups) == np.asarray(self.y).shape
         return np.unique(np.asarray(groups).astype(str), return_inverse=True)[1] if plain else None
 
-    def _serves(self, scorer: Any, sample: Sample) -> bool:
+    def _serves(self, scorer: _Scorer | None, sample: Sample) -> bool:
         if scorer is None or methods_of(scorer) not in _METHODS:
             return False
         if methods_of(scorer) != ("predict",):
@@ -162,10 +181,10 @@ class SearchFits:
     scorers: list[str]
     record: Record
 
-    def fits(self, error_score: Any, several: bool) -> list[dict[str, Any]]:
+    def fits(self, error_score: ErrorScore, several: bool) -> list[dict[str, object]]:
         """For each candidate and split, what scikit-learn's own loop gives."""
 
-        def scores(cell: Cell, rows: int) -> Any:
+        def scores(cell: Cell, rows: int) -> object:
             values = [error_score] * len(self.scorers) if cell.failure else cell.scores[rows]
             return dict(zip(self.scorers, values, strict=True)) if several else values[0]
 

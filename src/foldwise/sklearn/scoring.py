@@ -2,18 +2,20 @@
 
 import inspect
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from sklearn import metrics as theirs
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Settings
+from foldwise.data.frames import ColumnLike
 from foldwise.metrics.custom import one_at_a_time, replayed
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, Metric
@@ -28,6 +30,7 @@ _TWINS = {
     theirs.roc_auc_score: "auc",
     theirs.root_mean_squared_error: "rmse",
 }
+ErrorScore = float | Literal["raise"]
 _DEFAULTS = {
     ClassifierMixin.score: "accuracy",
     KNeighborsClassifier.score: "accuracy",
@@ -35,7 +38,9 @@ _DEFAULTS = {
 }
 
 
-def on_predictions(scorer: Any, estimator: Any, candidates: list[dict[str, Any]]) -> Any:
+def on_predictions(
+    scorer: Callable[..., float], estimator: BaseEstimator, candidates: list[Settings]
+) -> _Scorer | None:
     """The scorer as one that needs only predictions; or None, if it needs the estimator."""
     if type(scorer) is not _PassthroughScorer:
         return scorer if type(scorer) is _Scorer else None
@@ -48,17 +53,17 @@ def on_predictions(scorer: Any, estimator: Any, candidates: list[dict[str, Any]]
     return theirs.get_scorer(names.pop()) if len(names) == 1 and None not in names else None
 
 
-def methods_of(scorer: Any) -> tuple[str, ...]:
+def methods_of(scorer: _Scorer) -> tuple[str, ...]:
     """The methods that it would ask of an estimator, in order of preference."""
     wanted = scorer._response_method
     return (wanted,) if isinstance(wanted, str) else tuple(wanted)
 
 
-def takes_weights(scorer: Any) -> bool:
+def takes_weights(scorer: _Scorer) -> bool:
     return "sample_weight" in inspect.signature(scorer._score_func).parameters
 
 
-def twin_of(scorer: Any, classes: int) -> Metric | None:
+def twin_of(scorer: _Scorer, classes: int) -> Metric | None:
     """Our own metric that is the same but for its sign."""
     twin = METRICS.get(_TWINS.get(scorer._score_func, ""))
     if twin is None or scorer._kwargs or (twin.needs == "number") == bool(classes):
@@ -72,12 +77,12 @@ def twin_of(scorer: Any, classes: int) -> Metric | None:
 class Scoring:
     """A metric's function. A scorer that fails gives `error_score`, as in scikit-learn."""
 
-    scorer: Any
-    error_score: Any
+    scorer: _Scorer
+    error_score: ErrorScore
     twin: Metric | None
     # As the user gave them. A Series has an index, and its `std` is not NumPy's.
-    y: Any = None
-    weights: Any = None
+    y: ColumnLike | None = None
+    weights: ColumnLike | None = None
 
     def __call__(self, truth: Truth, predictions: Predictions, draws: Draws | None) -> Array:
         if self.twin is not None:
@@ -87,7 +92,9 @@ class Scoring:
         return one_at_a_time(self._one if draws is None else self._plain)(truth, predictions, draws)
 
     def _plain(self, truth: Truth, predictions: Predictions) -> float:
-        def scorer(estimator: Any, x: None, y: Any, **options: Any) -> Any:
+        def scorer(
+            estimator: BaseEstimator, x: None, y: ColumnLike, **options: ColumnLike
+        ) -> float:
             if self.y is not None and truth.positions is not None:
                 y = _safe_indexing(self.y, truth.positions)
                 if self.weights is not None:
@@ -112,7 +119,12 @@ class Scoring:
 
 
 def as_metric(
-    name: str, scorer: Any, error_score: Any, classes: int, y: Any, weights: Any = None
+    name: str,
+    scorer: _Scorer,
+    error_score: ErrorScore,
+    classes: int,
+    y: ColumnLike | None,
+    weights: ColumnLike | None = None,
 ) -> Metric:
     scoring = Scoring(scorer, error_score, twin_of(scorer, classes), y, weights)
     return Metric(name, scoring, "any", "higher")

@@ -1,17 +1,21 @@
 """`GridSearchCV` and `RandomizedSearchCV`. All but the loop over fits is scikit-learn's own."""
 
-import time
-from collections.abc import Iterable
 from typing import Any
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, model_selection
 from sklearn.base import _fit_context, is_classifier
 from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
+from foldwise.arrays import Array, Settings
+from foldwise.data.frames import ColumnLike
 from foldwise.errors import FoldwiseError
 from foldwise.sklearn.record import Record, as_study
 from foldwise.sklearn.running import Request
@@ -20,19 +24,21 @@ from foldwise.steps.wrapper import configured
 from foldwise.study.study import Study
 
 
-class _OnTheEngine:
+class _OnTheEngine(BaseSearchCV):  # type: ignore[misc]
     _search_name: str
+    cv: object
+    scorer_: Any  # one scorer, or a dict of several
 
-    def _candidates(self) -> Iterable[dict[str, Any]]:
+    def _candidates(self) -> Iterable[Settings]:
         raise NotImplementedError
 
     @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
-    def fit(self: Any, X: Any, y: Any = None, **params: Any) -> Any:
+    def fit(self, X: object, y: ColumnLike | None = None, **params: object) -> Self:
         """Score every candidate on every split, and refit the best.
 
         The arguments are scikit-learn's. Unlike it, this raises if no candidate has a score.
         """
-        self._record = None
+        self._record: Record | None = None
         searches_itself = type(self)._run_search is not _OnTheEngine._run_search
         if searches_itself or getattr(self, "_skl_callbacks", None) or self.verbose > 1:
             return self._fit_plainly(X, y, params)
@@ -42,7 +48,9 @@ class _OnTheEngine:
         self.multimetric_ = isinstance(scorers, _MultimetricScorer)
         named = scorers._scorers if self.multimetric_ else {"score": scorers}
         candidates = [*self._candidates()]
-        request = Request(self, X, y, routed, named, candidates)
+        request = Request(
+            search=self, x=X, y=y, routed=routed, scorers=named, candidates=candidates
+        )
         if request.sample is None:
             return self._fit_plainly(X, y, params, candidates)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -61,23 +69,24 @@ class _OnTheEngine:
             raise FoldwiseError(causes[0])
         _warn_or_raise_about_fit_failures(fits, self.error_score)
         self.cv_results_ = self._format_results(candidates, len(pairs), fits)
-        self.n_splits_, self.scorer_ = len(pairs), named if self.multimetric_ else scorers
+        self.n_splits_ = len(pairs)
+        self.scorer_ = named if self.multimetric_ else scorers
         self._record = results.record
         self._choose(refit_metric)
         if self.refit:
             self._refit(X, y, routed.estimator.fit)
         return self
 
-    def __sklearn_tags__(self: Any) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
         return tags
 
     @property
-    def study_(self: Any) -> Study:
+    def study_(self) -> Study:
         """The search as a `Study`: the corrected estimate, the tables and the plots."""
         check_is_fitted(self)
-        record: Record | None = self._record
+        record = self._record
         if record is None:
             raise AttributeError(
                 "This search ran on scikit-learn's own loop, which keeps no predictions, so it has "
@@ -93,28 +102,36 @@ class _OnTheEngine:
         return as_study(record, self.estimator, candidates, scorers, self._search_name)
 
     def _fit_plainly(
-        self: Any, x: Any, y: Any, params: dict[str, Any], candidates: Any = None, pairs: Any = None
-    ) -> Any:
+        self,
+        x: object,
+        y: object,
+        params: dict[str, object],
+        candidates: list[Settings] | None = None,
+        pairs: list[tuple[Array, Array]] | None = None,
+    ) -> Self:
         """On scikit-learn's own loop. What was drawn already is not drawn again."""
-        given, self._drawn = self.cv, candidates
+        given = self.cv
+        self._drawn = candidates
         # With routing, only the splitter itself can ask for groups.
         if pairs is not None and not (params and get_config()["enable_metadata_routing"]):
             self.cv = pairs
         try:
-            return super().fit(x, y, **params)  # type: ignore[misc]
+            return super().fit(x, y, **params)
         finally:
             self.cv = given
 
-    def _run_search(self: Any, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
-        if (candidates := vars(self).pop("_drawn", None)) is None:
+    def _run_search(
+        self, evaluate_candidates: Callable[..., object], *, callback_ctx: object = None
+    ) -> None:
+        if (candidates := self.__dict__.pop("_drawn", None)) is None:
             # Older releases of scikit-learn have no callbacks.
             options = {} if callback_ctx is None else {"callback_ctx": callback_ctx}
-            super()._run_search(evaluate_candidates, **options)  # type: ignore[misc]
+            super()._run_search(evaluate_candidates, **options)
         else:
             evaluate_candidates(candidates)
 
-    def _format_results(self: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
-        results: dict[str, Any] = super()._format_results(*arguments, **options)  # type: ignore[misc]
+    def _format_results(self, *arguments: object, **options: object) -> dict[str, Any]:
+        results = super()._format_results(*arguments, **options)
         deciding = results.get(f"mean_test_{self.refit}")
         means = [values for name, values in results.items() if name.startswith("mean_test_")]
         if np.isnan(means if deciding is None else deciding).all():
@@ -124,14 +141,14 @@ class _OnTheEngine:
             )
         return results
 
-    def _choose(self: Any, metric: Any) -> None:
+    def _choose(self, metric: str) -> None:
         if self.refit or not self.multimetric_:
             self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
             self.best_params_ = self.cv_results_["params"][self.best_index_]
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
 
-    def _refit(self: Any, x: Any, y: Any, fit_params: dict[str, Any]) -> None:
+    def _refit(self, x: object, y: object, fit_params: dict[str, object]) -> None:
         self.best_estimator_ = configured(self.estimator, self.best_params_)
         started = time.perf_counter()
         self.best_estimator_.fit(x, y, **fit_params)
@@ -141,11 +158,19 @@ class _OnTheEngine:
 
 
 class GridSearchCV(_OnTheEngine, model_selection.GridSearchCV):  # type: ignore[misc]
-    """scikit-learn's `GridSearchCV`, with shared work, and with `study_`."""
+    """scikit-learn's `GridSearchCV`, with its arguments, shared work, and `study_`.
+
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 7, 61]})
+        >>> search.fit(*load_iris(return_X_y=True)).best_params_
+        {'n_neighbors': 7}
+    """
 
     _search_name = "grid search"
 
-    def _candidates(self) -> Any:
+    def _candidates(self) -> Iterable[Settings]:
         return model_selection.ParameterGrid(self.param_grid)
 
 
@@ -154,7 +179,7 @@ class RandomizedSearchCV(_OnTheEngine, model_selection.RandomizedSearchCV):  # t
 
     _search_name = "random search"
 
-    def _candidates(self) -> Any:
+    def _candidates(self) -> Iterable[Settings]:
         return model_selection.ParameterSampler(
             self.param_distributions, self.n_iter, random_state=self.random_state
         )
