@@ -9,13 +9,12 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
 
 # Code whose source cannot be read matches nothing that another process stored.
 _THIS_PROCESS = secrets.token_hex(8)
 
 
-def content_key(value: Any) -> str:
+def content_key(value: object) -> str:
     """Text that is equal for equal values, in any process."""
     if value is None or isinstance(value, bool | int | float | str):
         return repr(value)
@@ -33,11 +32,12 @@ def content_key(value: Any) -> str:
         return str(joblib.hash(bytes(dumps(value))))
 
 
-def code_in(value: Any) -> list[Any]:
+def code_in(value: object) -> list[object]:
     """The classes and functions that a value is made of."""
-    nested = hasattr(value, "get_params") and not isinstance(value, type)
-    held = [value, *(value.get_params().values() if nested else ())]
-    found = []
+    held = [value]
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        held += value.get_params().values()
+    found: list[object] = []
     for one in held:
         found.append(one if hasattr(one, "__code__") or isinstance(one, type) else type(one))
         if isinstance(one, partial):
@@ -45,7 +45,7 @@ def code_in(value: Any) -> list[Any]:
     return found
 
 
-def code_version(code: Any) -> str:
+def code_version(code: object) -> str:
     """The version of the installed package that a class, function or module is in.
 
     For the user's own code, it is the source, with that of the code and the constants it names.
@@ -53,7 +53,7 @@ def code_version(code: Any) -> str:
     return "|".join(_versions(code, {}))
 
 
-def _versions(code: Any, seen: dict[int, Any]) -> Iterator[str]:
+def _versions(code: object, seen: dict[int, object]) -> Iterator[str]:
     if id(code) in seen:
         return
     seen[id(code)] = code
@@ -62,7 +62,7 @@ def _versions(code: Any, seen: dict[int, Any]) -> Iterator[str]:
         yield release
         return
     try:
-        yield inspect.getsource(code)
+        yield inspect.getsource(code)  # type: ignore[arg-type]
     except (OSError, TypeError):
         yield _THIS_PROCESS + str(id(code))
     for value in _named_by(code):
@@ -90,7 +90,7 @@ def _is_installed(file: str) -> bool:
     return any(folder.glob("*.dist-info"))
 
 
-def _named_by(code: Any) -> Iterator[Any]:
+def _named_by(code: object) -> Iterator[object]:
     """A class's bases and methods, or the values that a function takes from outside itself."""
     if isinstance(code, type):
         yield from code.__bases__
@@ -118,7 +118,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(inner)
 
 
-def _is_constant(value: Any) -> bool:
+def _is_constant(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
     return value is None or isinstance(value, int | float | str | bytes)

@@ -113,7 +113,9 @@ class _Source:
         known: dict[str, Conventions],
         pointed: bool,
     ) -> None:
-        self.rules, self.readings, self.known = rules, readings, known
+        self.rules = rules
+        self.readings = readings
+        self.known = known
         shown = {name: column.shown for name, column in readings.items()}
         decimal = _only([*(c.decimal for c in shown.values()), "." if pointed else None])
         day_first = _only(c.day_first for c in shown.values())

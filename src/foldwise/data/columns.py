@@ -1,7 +1,7 @@
 """Decide what kind of predictor a column is, and code its values as floats."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -65,6 +65,15 @@ def level_names(values: pl.Series) -> list[str]:
         str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
         for value in values.to_list()
     ]
+
+
+def twins(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first two names that differ only as typing varies: in case, spacing or a full stop."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(comparable(name).rstrip("."), name)) != name:
+            return twin, name
+    return None
 
 
 def _loosely(level: str) -> str | float:

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
-from foldwise.data.frames import find_column, is_pandas
+from foldwise.data.frames import ColumnLike, TableLike, find_column, index_of, is_pandas
 from foldwise.data.missing import Missing
 from foldwise.data.request import Request, take_apart
-from foldwise.data.sample import Sample, digest, row_hashes
+from foldwise.data.sample import Label, Sample, digest, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.strata import generator, holdout
 from foldwise.data.table import UNKNOWN, Table
@@ -23,12 +23,18 @@ from foldwise.data.target import (
     CLASSIFICATION,
     REGRESSION,
     Target,
+    Task,
     describe_target,
     refuse_missing_codes,
 )
 from foldwise.errors import FoldwiseError, listing
 from foldwise.terminal import printable
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A column's name, or one value for each row.
+Role: TypeAlias = str | int | ColumnLike
 _SPLIT = 1
 
 
@@ -36,7 +42,8 @@ class Dataset:
     """A table to learn from, with its roles, types and classes fixed once.
 
     Args:
-        source: A path, a pandas, polars or Arrow table, or a 2-D array.
+        source: A path, a pandas, polars or Arrow table, a dict of columns, a list of records, or a
+            2-D array.
         target: The column to predict, by name or as an array.
         features: The predictors, all of which are kept. By default, every column that has no other
             role and is not an identifier.
@@ -49,6 +56,12 @@ class Dataset:
         weights: How much each row counts, in fitting and in scoring.
         missing: The values that mean blank, as a list or as a list for each column. They replace
             the usual markers, such as `NA` and a far-out -999. With `[]`, only an empty cell is.
+
+    Examples:
+        >>> table = {"id": [1, 2, 3, 4, 5, 6], "age": [31, 45, 28, 52, 39, 45]}
+        >>> fw.Dataset(table | {"left": ["no", "yes"] * 3}, "left")
+        Dataset: 6 rows, 1 predictor, target "left" ("no", "yes"; positive is "yes")
+        Left out "id": it numbers the rows.
     """
 
     sample: Sample
@@ -58,17 +71,17 @@ class Dataset:
 
     def __init__(
         self,
-        source: Any,
-        target: Any,
+        source: TableLike,
+        target: Role,
         *,
         features: str | Iterable[str] | None = None,
         drop: str | Iterable[str] | None = None,
         categorical: str | Iterable[str] | None = None,
-        positive: Any = None,
-        task: str | None = None,
-        groups: Any = None,
-        time: Any = None,
-        weights: Any = None,
+        positive: Label | None = None,
+        task: Task | None = None,
+        groups: Role | None = None,
+        time: Role | None = None,
+        weights: Role | None = None,
         missing: Missing | None = None,
     ) -> None:
         others = {"groups": groups, "time": time, "weights": weights}
@@ -99,16 +112,21 @@ class Dataset:
             conventions=parts.conventions,
             **{role: column.name for role, column in series.items() if role != "target"},
         )
-        self.notes, self.is_test = predictors.notes() + notes, False
-        self._set_aside, self._cells = parts.set_aside, parts.cells
-        self._index = source.index if is_pandas(source) else None
+        self.notes = predictors.notes() + notes
+        self.is_test = False
+        self._set_aside = parts.set_aside
+        self._cells = parts.cells
+        self._index = index_of(source)
         self._origin: str | None = None
 
     @classmethod
     def restored(cls, schema: Schema, sample: Sample, fingerprint: str = "") -> "Dataset":
         """From rows that are coded already, such as a saved study's."""
         data = object.__new__(cls)
-        data.schema, data.sample, data.notes, data.is_test = schema, sample, [], False
+        data.schema = schema
+        data.sample = sample
+        data.notes = []
+        data.is_test = False
         data.fingerprint = data._origin = fingerprint
         data._set_aside = data._cells = pl.DataFrame()
         data._index = None
@@ -131,17 +149,17 @@ class Dataset:
         return self.schema.target.name
 
     @property
-    def task(self) -> str | None:
+    def task(self) -> Task | None:
         """`"classification"` or `"regression"`; None while whole numbers could be either."""
         return self.schema.target.task
 
     @property
-    def classes(self) -> list[Any]:
+    def classes(self) -> list[Label]:
         """The class labels; empty for regression."""
         return list(self.schema.target.labels) if self.task else []
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label | None:
         """The positive class, or None."""
         return self.schema.target.positive
 
@@ -151,7 +169,7 @@ class Dataset:
         return self.sample.rows.copy()
 
     @property
-    def index(self) -> Any:
+    def index(self) -> "pd.Index | None":
         """The index of these rows, if the table came from pandas; otherwise None."""
         return None if self._index is None else self._index[self.sample.rows]
 
@@ -159,8 +177,17 @@ class Dataset:
         """The rows, predictors and target in a sentence."""
         return summarise(self.schema, self.sample)
 
-    def rows(self, positions: Any) -> "Dataset":
-        """A subset of the rows, by position from 0 or by a mask."""
+    def rows(self, positions: ColumnLike | range) -> "Dataset":
+        """A subset of the rows.
+
+        Args:
+            positions: Their positions from 0, or a mask with one value for each row.
+
+        Examples:
+            >>> data = fw.Dataset({"x": [3, 1, 4, 1], "y": [0.5, 1.5, 2.5, 3.5]}, "y")
+            >>> data.rows([0, 2]).frame().rows()
+            [(3.0, 0.5), (4.0, 2.5)]
+        """
         chosen = np.asarray(positions)
         if chosen.dtype == bool and chosen.shape == (len(self),):
             chosen = np.flatnonzero(chosen)
@@ -176,6 +203,16 @@ class Dataset:
         """Set rows aside for one final test. Returns `(train, test)`.
 
         Classes keep their shares and groups stay whole. With `time`, the latest rows are the test.
+
+        Args:
+            test: The share of the rows to set aside.
+            seed: Fixes which rows they are.
+
+        Examples:
+            >>> data = fw.Dataset({"x": range(20), "y": ["no", "yes"] * 10}, "y")
+            >>> train, test = data.split(test=0.2)
+            >>> len(train), sorted(test.frame()["y"])
+            (16, ['no', 'no', 'yes', 'yes'])
         """
         fit, held = holdout(self.sample, test, generator(seed, _SPLIT))
         notes = list(self.notes)
@@ -188,20 +225,36 @@ class Dataset:
             self._part(held, notes=notes, is_test=True),
         )
 
-    def with_task(self, task: str) -> "Dataset":
-        """This dataset with an undecided task settled."""
+    def with_task(self, task: Task) -> "Dataset":
+        """This dataset with an undecided task settled.
+
+        Args:
+            task: What a target of a few whole numbers is to be taken for.
+        """
         if self.task is not None:
             return self
-        sample, target = self.sample, replace(self.schema.target, task=task)
+        sample = self.sample
+        target = replace(self.schema.target, task=task)
         if task == REGRESSION:
             target = Target(target.name, task)
             sample = replace(sample, y=np.array(sample.labels, float)[sample.y], labels=())
         return self._changed(sample=sample, schema=replace(self.schema, target=target))
 
     def with_features(self, names: Iterable[str]) -> "Dataset":
-        """The same rows, with only these predictors."""
+        """The same rows, with only some of the predictors.
+
+        Args:
+            names: The predictors to keep, in the order that they are to have.
+
+        Examples:
+            >>> data = fw.Dataset({"a": [1, 2], "b": [3, 5], "y": ["no", "yes"]}, "y")
+            >>> data.with_features(["b"]).features
+            ['b']
+        """
         places = {name: j for j, name in enumerate(self.features)}
-        x = self.sample.x.select([places[find_column(name, places)] for name in names])
+        x = self.sample.x.select(
+            [places[find_column(name, places)] for name in roles.as_names(names)]
+        )
         return self._changed(
             sample=self.sample.with_x(x), schema=replace(self.schema, features=x.columns)
         )
@@ -209,7 +262,8 @@ class Dataset:
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
         self.sample.require_predictors()
-        values, sample = self.sample.x.values, self.sample
+        sample = self.sample
+        values = sample.x.values
         decoded = [columns.decode(values[:, j], c) for j, c in enumerate(self.schema.features)]
         truth = (
             pl.Series(list(sample.labels)).gather(sample.y)
@@ -225,7 +279,11 @@ class Dataset:
         return pl.DataFrame(self.frame().to_dict() | cells)
 
     def coded_as(self, schema: Schema) -> "Dataset":
-        """These rows as another schema reads them, such as that of a saved study."""
+        """These rows as another schema reads them, such as that of a saved study.
+
+        Args:
+            schema: The roles, types and levels to read them by.
+        """
         cells = self.as_given()
         typed = schema.typed(cells)
         y = schema.target.encode(typed[self.target])
@@ -249,7 +307,8 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes if any value, role or type does."""
-        sample, meaning = self.sample, repr((self.schema.features, self.schema.target))
+        sample = self.sample
+        meaning = repr((self.schema.features, self.schema.target))
         return digest(self.row_hashes, sample.weights, sample.groups, sample.time, meaning)
 
     @property
@@ -257,7 +316,7 @@ class Dataset:
         """The fingerprint of the whole table that these rows came from."""
         return self._origin or self.fingerprint
 
-    def _part(self, positions: Array, **fields: Any) -> "Dataset":
+    def _part(self, positions: Array, **fields: object) -> "Dataset":
         """Some rows, which know only their own levels: a test set's must come as a surprise."""
         sample = self.sample.take(positions)
         if sample.x.has_matrix:
@@ -265,8 +324,9 @@ class Dataset:
         schema = replace(self.schema, features=sample.x.columns)
         return self._changed(sample=sample, schema=schema, **fields)
 
-    def _changed(self, **fields: Any) -> "Dataset":
-        origin, other = self.origin, copy.copy(self)
+    def _changed(self, **fields: object) -> "Dataset":
+        origin = self.origin
+        other = copy.copy(self)
         for cached in ("row_hashes", "fingerprint"):
             other.__dict__.pop(cached, None)
         other.__dict__.update(fields, _origin=origin)

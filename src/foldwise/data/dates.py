@@ -1,6 +1,7 @@
 """Dates and times as people write them, with their centuries and zones."""
 
 import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 import polars as pl
@@ -158,7 +159,9 @@ def from_whole_numbers(series: pl.Series) -> pl.Series:
     """Numbers such as 20240131 as dates, if every one is a date. Otherwise they are unchanged."""
     first = series[0] if len(series) else None
     first = series.max() if first is None else first
-    if not any(first is not None and low <= first <= high for low, high in _COMPACT_RANGES):
+    if not isinstance(first, int | float | Decimal):
+        return series
+    if not any(low <= first <= high for low, high in _COMPACT_RANGES):
         return series
     whole = series.cast(pl.Int64, strict=False)
     if not whole.eq_missing(series).all():

@@ -4,7 +4,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -40,9 +40,18 @@ TableLike: TypeAlias = (
 Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
 
 
-def is_pandas(value: object) -> bool:
+def is_pandas(value: object) -> TypeGuard["pd.DataFrame | pd.Series"]:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def is_numeric_matrix(source: object) -> TypeGuard[Array]:
+    return isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
+
+
+def index_of(source: object) -> "pd.Index | None":
+    """The labels of a pandas frame's rows. A series is one row, and its index names columns."""
+    return source.index if is_pandas(source) and source.ndim == 2 else None
 
 
 def is_records(source: object) -> bool:
@@ -52,13 +61,13 @@ def is_records(source: object) -> bool:
     return all(isinstance(row, Mapping) or hasattr(row, "_asdict") for row in source)
 
 
-def _as_columns(source: Any) -> Any:
+def _as_columns(source: object) -> object:
     """Records, or one row as a dict or a pandas series, as a dict of columns."""
     if is_pandas(source) and source.ndim == 1 and source.index.inferred_type == "string":
         source = source.to_dict()
     if isinstance(source, Mapping) and source and all(map(_is_cell, source.values())):
         source = [source]
-    if not is_records(source):
+    if not isinstance(source, Sequence) or not is_records(source):
         return source
     rows = [row if isinstance(row, Mapping) else row._asdict() for row in source]
     names = dict.fromkeys(name for row in rows for name in row)
@@ -69,22 +78,16 @@ def _is_cell(value: object) -> bool:
     return isinstance(value, str | bytes) or not isinstance(value, Iterable)
 
 
-def to_frame(source: Any) -> pl.DataFrame:
+def to_frame(source: object) -> pl.DataFrame:
     """A pandas, polars or Arrow table, a dict, records or a 2-D array, as polars."""
     refuse_if_forked()
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source if isinstance(source, pl.DataFrame) else source.collect()
     source = _as_columns(source)
-    if isinstance(source, Mapping) or (is_pandas(source) and source.ndim == 2):
-        pairs = source.items() if isinstance(source, Mapping) else _pandas_columns(source)
-        columns = [to_series(values, str(name)) for name, values in pairs]
-        if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
-            raise FoldwiseError(
-                f"The table has more than one column {listing(twice)}. Rename them."
-            )
-        if len({len(column) for column in columns}) > 1:
-            raise FoldwiseError("The table's columns differ in length. Give each one value a row.")
-        return pl.DataFrame(columns)
+    if isinstance(source, Mapping):
+        return _of_columns(source.items())
+    if is_pandas(source) and source.ndim == 2:
+        return _of_columns(_pandas_columns(source))
     if hasattr(source, "__arrow_c_stream__") and not is_pandas(source):
         return pl.DataFrame(source)
     matrix = np.asarray(source)
@@ -97,19 +100,28 @@ def to_frame(source: Any) -> pl.DataFrame:
     return pl.DataFrame([to_series(matrix[:, j], f"x{j}") for j in range(matrix.shape[1])])
 
 
-def _pandas_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+def _of_columns(pairs: Iterable[tuple[object, object]]) -> pl.DataFrame:
+    columns = [to_series(values, str(name)) for name, values in pairs]
+    if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
+        raise FoldwiseError(f"The table has more than one column {listing(twice)}. Rename them.")
+    if len({len(column) for column in columns}) > 1:
+        raise FoldwiseError("The table's columns differ in length. Give each one value a row.")
+    return pl.DataFrame(columns)
+
+
+def _pandas_columns(frame: "pd.DataFrame") -> Iterator[tuple[object, object]]:
     """A pandas series is dear to make, so plain numbers are taken a block at a time."""
-    dtypes, plain = list(frame.dtypes), dict[int, Any]()
-    for dtype in {
-        dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-    }:
+    dtypes = list(frame.dtypes)
+    numeric = {dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}
+    plain: dict[int, Array] = {}
+    for dtype in numeric:
         places = [j for j, own in enumerate(dtypes) if own is dtype or own == dtype]
         block = frame if len(places) == len(dtypes) else frame.iloc[:, places]
         plain |= dict(zip(places, block.to_numpy().T, strict=True))
     return ((name, plain[j] if j in plain else frame.iloc[:, j]) for j, name in enumerate(frame))
 
 
-def to_series(values: Any, name: str) -> pl.Series:
+def to_series(values: object, name: str) -> pl.Series:
     """One column of any kind, with every spelling of a missing value made null."""
     refuse_if_forked()
     check_name(name)
@@ -136,7 +148,7 @@ def without_nan(series: pl.Series) -> pl.Series:
     return series if total == total else series.fill_nan(None)
 
 
-def _from_array(array: Any, name: str) -> pl.Series:
+def _from_array(array: Array, name: str) -> pl.Series:
     if array.dtype.kind == "M":
         return pl.Series(name, array.astype("datetime64[us]"))
     if array.dtype.kind == "m":
@@ -165,7 +177,7 @@ def _plain_cell(cell: object) -> object:
     return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
 
 
-def _from_pandas(values: Any, name: str) -> pl.Series:
+def _from_pandas(values: "pd.Series", name: str) -> pl.Series:
     if values.dtype == "category":
         levels = _from_array(values.cat.categories.to_numpy(), name)
         codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
@@ -183,14 +195,14 @@ def _from_pandas(values: Any, name: str) -> pl.Series:
     return _from_array(values.to_numpy(dtype=object, na_value=None), name)
 
 
-def declared_categories(source: Any) -> list[str]:
+def declared_categories(source: object) -> list[str]:
     """The columns that pandas marks as categories, whatever their values are."""
     if not is_pandas(source) or source.ndim != 2:
         return []
     return [str(name) for name, dtype in source.dtypes.items() if dtype == "category"]
 
 
-def check_alignment(first: Any, second: Any, what: str) -> None:
+def check_alignment(first: object, second: object, what: str) -> None:
     """Rows are paired by position, so refuse pandas objects whose labels pair them otherwise."""
     if not (is_pandas(first) and is_pandas(second)) or first.index.equals(second.index):
         return
@@ -217,7 +229,9 @@ def find_column(name: object, names: Iterable[str]) -> str:
     return found
 
 
-def to_user(columns: Mapping[str, Any] | pl.DataFrame, pandas: bool, index: Any = None) -> Any:
+def to_user(
+    columns: Mapping[str, ColumnLike] | pl.DataFrame, pandas: bool, index: "pd.Index | None" = None
+) -> Frame:
     """A result table: a pandas frame if the user's data came as one, and polars otherwise."""
     refuse_if_forked()
     frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(columns, strict=False)

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.forking import refuse_if_forked
 from foldwise.io.delimited import read_delimited, read_in_pieces
 from foldwise.io.grid import Body, FileOptions, comparable
-from foldwise.io.opening import explaining, measured, opened, require_room_for_cells
+from foldwise.io.opening import FileKind, explaining, measured, opened, require_room_for_cells
 from foldwise.io.replacing import FilePath
 
 # How each frame that was handed out was typed, by its id and for as long as it lives.
@@ -83,7 +83,7 @@ def read(
     *,
     sheet: str | int | None = None,
     separator: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     day_first: bool | None = None,
     skip_lines: Iterable[int] = (),
     as_text: Callable[[str], bool] | None = None,
@@ -91,7 +91,7 @@ def read(
     header: bool | None = None,
     missing: Missing | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, compressed CSV, Excel or Parquet file; `"-"` is standard input.
+    r"""Read a CSV, TSV, compressed CSV, Excel or Parquet file; `"-"` is standard input.
 
     The options are needed only when a file is ambiguous, and then the refusal names the one to use.
 
@@ -109,6 +109,14 @@ def read(
             names look like values.
         missing: The values that mean blank, in place of the usual ones: a list, or a list for each
             column by name. With `[]`, only an empty cell is blank.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "sales.csv")
+        ...     _ = path.write_text("day;amount\n01/02/2024;1.250,5\n02/02/2024;-999\n")
+        ...     fw.read(path, day_first=True, missing=[-999]).rows()
+        [(datetime.date(2024, 2, 1), 1250.5), (datetime.date(2024, 2, 2), None)]
     """
     options = Options(
         sheet=sheet,
@@ -159,7 +167,7 @@ def _typed_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     return type_table(frame, options.rules(frame.columns)).frame
 
 
-def _whole(kind: str, stream: IO[bytes], options: Options) -> tuple[pl.DataFrame, HowRead]:
+def _whole(kind: FileKind, stream: IO[bytes], options: Options) -> tuple[pl.DataFrame, HowRead]:
     if kind == "Parquet":
         table = pl.scan_parquet(stream)
         rows = table.select(pl.len()).collect().item()
@@ -209,7 +217,7 @@ def renumbered(rows: int) -> Iterator[None]:
 
 
 def pieces(path: FilePath, options: Options) -> Iterator[Rows]:
-    """A workbook comes whole."""
+    """A file of any size, as one frame after another. A workbook comes whole."""
     refuse_if_forked()
     with explaining(path), opened(path) as (kind, stream):
         if kind == "Parquet":

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
-from foldwise.data.frames import declared_categories, find_column, match_column
+from foldwise.data.frames import declared_categories, find_column, is_numeric_matrix, match_column
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.roles import Predictors
 from foldwise.data.source import Source, open_source
 from foldwise.data.table import Conventions
+from foldwise.data.target import Task
 from foldwise.errors import FoldwiseError
 from foldwise.io.grid import comparable
 
@@ -22,11 +22,11 @@ from foldwise.io.grid import comparable
 class Request:
     """The arguments of `Dataset`. Each of the `roles` is a column's name, or values."""
 
-    roles: dict[str, Any]
+    roles: Mapping[str, object]
     features: list[str]
     drop: list[str]
     categorical: list[str]
-    task: str | None
+    task: Task | None
     missing: Missing | None
 
     @property
@@ -66,9 +66,8 @@ class Parts:
     cells: pl.DataFrame  # as given: the columns that the coded rows cannot give back
 
 
-def take_apart(source: Any, request: Request) -> Parts:
-    plain = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
-    if plain and not request.names_columns and request.missing is None:
+def take_apart(source: object, request: Request) -> Parts:
+    if is_numeric_matrix(source) and not request.names_columns and request.missing is None:
         parts = _of_array(source, request)
     else:
         parts = _of_table(source, request)
@@ -99,7 +98,7 @@ def _of_array(matrix: Array, request: Request) -> Parts:
     )
 
 
-def _of_table(source: Any, request: Request) -> Parts:
+def _of_table(source: object, request: Request) -> Parts:
     as_text = text_columns(request.roles, request.features, request.drop, request.categorical)
     table = open_source(
         source, as_text, request.missing_in_table, request.target_column, request.task
@@ -138,7 +137,7 @@ def _of_table(source: Any, request: Request) -> Parts:
 
 
 def text_columns(
-    given: dict[str, Any], wanted: list[str], dropped: list[str], declared: list[str]
+    given: Mapping[str, object], wanted: list[str], dropped: list[str], declared: list[str]
 ) -> Callable[[str], bool]:
     """Which of a file's columns need no parsing: the unused ones, categories and groups."""
     named = {role: str(value) for role, value in given.items() if roles.is_name(value)}
@@ -148,7 +147,7 @@ def text_columns(
 
 
 def _role_columns(
-    source: Any, frame: pl.DataFrame | None, rows: int, request: Request
+    source: object, frame: pl.DataFrame | None, rows: int, request: Request
 ) -> dict[str, pl.Series]:
     if not rows:
         raise FoldwiseError("The table has no rows. Add some.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from foldwise.limits import require_memory
 # The largest size, and the inverse of the smallest. Other libraries' models work in float32, which
 # ends near 1e38 and 1e-38.
 _LARGEST = 1e30
+_MOST_LEVELS_COMPARED = 1000
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,29 @@ class Predictors:
         for column in self.table.columns:
             if column.codes:
                 columns_with.setdefault(column.codes, []).append(column.name)
-        return notes + [
+        notes += [
             f"Took {missing.codes_in_words(codes)} in {listing(names, 6)} for a blank: it is "
             "repeated, and far from the other values. If it is real, say what is blank with "
             "missing=."
             for codes, names in columns_with.items()
         ]
+        return notes + [note for column in self.table.columns if (note := _twin_levels(column))]
 
 
-def as_names(names: str | Iterable[Any] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else [str(n) for n in names]
+def _twin_levels(column: Column) -> str | None:
+    """Levels are never merged, since AA and Aa can be two. But one may be a slip, so say so."""
+    if len(column.levels) > _MOST_LEVELS_COMPARED or not (pair := columns.twins(column.levels)):
+        return None
+    return (
+        f'"{column.name}" has both "{pair[0]}" and "{pair[1]}", which count as two levels. '
+        "If they are one, spell them alike."
+    )
+
+
+def as_names(names: str | Iterable[object] | None) -> list[str]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def is_name(value: object) -> bool:
@@ -63,7 +76,7 @@ def name_of(values: object, role: str) -> str:
 
 
 def role_column(
-    value: Any, role: str, source: Any, frame: pl.DataFrame | None, rows: int
+    value: object, role: str, source: object, frame: pl.DataFrame | None, rows: int
 ) -> pl.Series:
     """The column that plays a role, given by name or as values."""
     if is_name(value):
@@ -101,12 +114,14 @@ def code_predictors(
     require_room(frame.height, len(names))
     kept: list[Column] = []
     values: list[pl.Series] = []
-    excluded, given = {}, frame.to_dict()
+    excluded: dict[str, str] = {}
+    given = frame.to_dict()
     for name in names:
         if name == ROW_NAMES and not keep_all:
             excluded[name] = "row names"
             continue
-        series, declared = to_series(given[name], name), name in categorical
+        series = to_series(given[name], name)
+        declared = name in categorical
         plain = not declared and columns.is_plain(series)
         if not (plain or declared):
             series = columns.interpret(series, ", or declare the column categorical, or drop it")
@@ -149,7 +164,7 @@ def _screened(
             kept[j] = replace(column, codes=found)
             values[np.isin(values, found)] = np.nan
             low[j], high[j] = _ends(values)
-    refuse_extremes(low, high, [column.name for column in kept])
+    _refuse_extremes(low, high, [column.name for column in kept])
     return Predictors(Table(matrix, kept), excluded)
 
 
@@ -168,7 +183,8 @@ def build_sample(
 ) -> tuple[Sample, list[str]]:
     """Join predictors, target and roles, leaving out rows that can teach nothing; and say so."""
     y = target.encode(roles["target"])
-    usable, notes = ~np.isnan(y), []
+    usable = ~np.isnan(y)
+    notes = []
     if not usable.all():
         notes.append(f'Left out {(~usable).sum():,} rows whose "{target.name}" is blank.')
     coded = {role: _role_values(role, roles[role], usable) for role in roles.keys() - {"target"}}
@@ -181,7 +197,7 @@ def build_sample(
         y = np.where(usable, y, 0).astype(np.intp)
     else:
         y = y.copy()  # It may share memory with the user's table, which may be edited later.
-        refuse_extremes(*_ends(y[:, None]), [target.name])
+        _refuse_extremes(*_ends(y[:, None]), [target.name])
     sample = Sample(table, y, target.labels, target.positive_place, np.arange(len(y)), **coded)
     if not usable.all():
         sample = sample.take(np.flatnonzero(usable))
@@ -190,9 +206,8 @@ def build_sample(
 
 def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
     if role == "groups":
-        values = (series.cast(pl.String) if columns.is_text(series) else series).rank("dense").cast(
-            pl.Float64
-        ).to_numpy() - 1
+        names = series.cast(pl.String) if columns.is_text(series) else series
+        values = names.rank("dense").cast(pl.Float64).to_numpy() - 1
     else:
         values = columns.numbers(columns.interpret(series))
     wrong = usable & (np.isnan(values) | ((values < 0) & (role == "weights")))
@@ -205,10 +220,10 @@ def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
         )
     if role == "groups":
         return np.nan_to_num(values).astype(np.intp)
-    return in_a_safe_unit(values) if role == "weights" else values.copy()
+    return _in_a_safe_unit(values) if role == "weights" else values.copy()
 
 
-def refuse_extremes(low: Array, high: Array, names: list[str]) -> None:
+def _refuse_extremes(low: Array, high: Array, names: list[str]) -> None:
     """Given each column's least and greatest value. A few tiny values among others are fine."""
     largest = np.where(np.abs(low) > np.abs(high), low, high)
     size = np.abs(largest)
@@ -226,7 +241,7 @@ def refuse_extremes(low: Array, high: Array, names: list[str]) -> None:
         )
 
 
-def in_a_safe_unit(weights: Array) -> Array:
+def _in_a_safe_unit(weights: Array) -> Array:
     """A copy of the weights. Their unit means nothing, so an extreme one is changed, exactly."""
     largest = np.fmax.reduce(weights, initial=0.0)
     if 1 / _LARGEST <= largest <= _LARGEST:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -66,7 +65,7 @@ class Schema:
         """New rows with their numbers and dates read, by what training showed where they do not."""
         return type_table(cells, Rules(learned=self.learned(with_roles))).frame
 
-    def frame(self, source: Any, with_roles: bool = True) -> pl.DataFrame:
+    def frame(self, source: object, with_roles: bool = True) -> pl.DataFrame:
         """Open and type new data."""
         if isinstance(source, str | os.PathLike):
             frame, how = read_and_describe(source, self.options(Options(), with_roles))
@@ -85,7 +84,7 @@ class Schema:
             frame.columns = [column.name for column in self.features]
         return self.typed(frame, with_roles)
 
-    def predictors(self, source: Any) -> Table:
+    def predictors(self, source: object) -> Table:
         """New data in any form. Numbers that are laid out as the predictors are need no frame."""
         names = [column.name for column in self.features if column.kind == "number"]
         if len(names) == len(self.features) and _is_matrix_of(source, names):
@@ -146,7 +145,7 @@ class Schema:
         )
 
 
-def _is_matrix_of(source: Any, names: list[str]) -> bool:
+def _is_matrix_of(source: object, names: list[str]) -> bool:
     if getattr(source, "shape", ())[1:] != (len(names),):
         return False
     if is_pandas(source):

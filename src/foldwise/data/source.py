@@ -13,6 +13,7 @@ from foldwise.data.frames import match_column, to_frame
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.reading import Options, read_and_describe, typing_of
 from foldwise.data.table import UNKNOWN, Column, Conventions
+from foldwise.data.target import Task
 
 # A float holds every whole number up to this, and merges some of those above it.
 _EXACT = 2**53
@@ -67,7 +68,7 @@ def open_source(
     as_text: Callable[[str], bool] | None = None,
     missing: Missing | None = None,
     target: str | None = None,
-    task: str | None = None,
+    task: Task | None = None,
 ) -> Source:
     """Open a file or a frame. Text in either is typed by the same rules."""
     if isinstance(source, str | os.PathLike):
@@ -107,7 +108,7 @@ def _continued(earlier: Typed, column: TypedColumn) -> TypedColumn:
 def _as_predictor(column: TypedColumn) -> TypedColumn:
     values, conventions = column.values, column.conventions
     if _is_long_code(values):
-        return column._replace(values=values.cast(pl.String))
+        return column._replace(values=values.cast(pl.String).cast(pl.Categorical))
     if values.dtype == pl.String and conventions.missing == ():
         # NA is not blank here, so a later look at the column must not take it for numbers.
         columns.refuse_odd_cell(values, ", or name it in missing=", conventions)
@@ -126,7 +127,7 @@ def _is_long_code(values: pl.Series) -> bool:
     return all_long or values.cast(pl.Float64).n_unique() < values.n_unique()
 
 
-def _labels(column: TypedColumn, task: str | None, in_file: bool) -> pl.Series:
+def _labels(column: TypedColumn, task: Task | None, in_file: bool) -> pl.Series:
     """The target as typed, unless it holds classes whose spellings that would change."""
     values, cells, conventions = column
     if task == "regression":

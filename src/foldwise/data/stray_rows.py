@@ -12,7 +12,8 @@ from foldwise.io.grid import NUMBER, Body, skip_advice
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE)
 _UNIT = re.compile(r"[^\W\d]|[%°$€£¥]")
 _NOTE_WORD = (
-    r"(?i)^\s*(data |foot)?(sources?|notes?|quellen?|fuentes?|fontes?|bron)\s*\d*\s*:|^\s*©"
+    r"(?i)^\s*(data |foot)?(sources?|notes?|quellen?|fuentes?|fontes?|bron)\s*\d*\s*:"
+    r"|^\s*(©|(foot)?notes\s*$)"
 )
 _NOTE_MARK = r"^\s*([(\[]?\w{1,2}[)\]]|[*†‡#¹²³]+)(\s|$)"
 _MOST_NOTES = 40

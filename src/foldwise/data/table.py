@@ -62,12 +62,13 @@ class Column:
         """A category's values as whole numbers: its levels, then unknown, then blank."""
         return np.where(np.isnan(values), len(self.levels) + 1, values).astype(np.intp)
 
-    def to_json(self) -> list[Any]:
+    def to_json(self) -> list[object]:
         return [self.name, self.kind, list(self.levels), self.made_from]
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> "Column":
-        return cls(fields[0], fields[1], tuple(fields[2]), fields[3])
+        name, kind, levels, made_from = fields
+        return cls(name, kind, tuple(levels), made_from)
 
 
 class _Base:
@@ -81,7 +82,7 @@ class _Base:
         self.derived: dict[str, Any] = {}
         self.lock = RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["_Base"], tuple[Array]]:
         return _Base, (self.values,)
 
 

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Final, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, missing
+from foldwise.data.sample import Label
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.io.grid import comparable
 
-TASKS = CLASSIFICATION, REGRESSION = "classification", "regression"
+Task: TypeAlias = Literal["classification", "regression"]
+CLASSIFICATION: Final = "classification"
+REGRESSION: Final = "regression"
+TASKS: tuple[Task, ...] = CLASSIFICATION, REGRESSION
 MOST_CLASSES = 1000
 # Whole numbers with no more distinct values than this may be either classes or amounts.
 _FEW_VALUES = 20
@@ -35,9 +39,9 @@ class Target:
     """`task` is None while whole numbers could be either; `positive` is None if not known."""
 
     name: str
-    task: str | None
-    labels: tuple[Any, ...] = ()
-    positive: Any = None
+    task: Task | None
+    labels: tuple[Label, ...] = ()
+    positive: Label | None = None
 
     @property
     def positive_place(self) -> int:
@@ -57,12 +61,12 @@ class Target:
         return codes
 
 
-def label_names(labels: Sequence[Any]) -> tuple[str, ...]:
+def label_names(labels: Sequence[Label]) -> tuple[str, ...]:
     return tuple(columns.level_names(pl.Series(list(labels), strict=False)))
 
 
 def describe_target(
-    series: pl.Series, task: str | None, positive: Any, declared: bool = False
+    series: pl.Series, task: Task | None, positive: Label | None, declared: bool = False
 ) -> Target:
     """Fix the task and classes from the target's values and what the user said.
 
@@ -88,7 +92,7 @@ def describe_target(
     return Target(series.name, task, labels, positive_label(labels, positive))
 
 
-def refuse_missing_codes(series: pl.Series, task: str | None) -> None:
+def refuse_missing_codes(series: pl.Series, task: Task | None) -> None:
     """A guess about the target would change what is scored, so the user has to say."""
     if task == REGRESSION:
         values = columns.numbers(columns.interpret(series))
@@ -110,7 +114,7 @@ def refuse_missing_codes(series: pl.Series, task: str | None) -> None:
         )
 
 
-def implied_task(values: pl.Series, rows: int) -> str | None:
+def implied_task(values: pl.Series, rows: int) -> Task | None:
     """The task that a target's distinct values show; None if they could be classes or amounts."""
     if columns.is_text(values) or len(values) == 2:
         return CLASSIFICATION
@@ -118,7 +122,7 @@ def implied_task(values: pl.Series, rows: int) -> str | None:
     return None if few and values.dtype.is_numeric() and (values % 1 == 0).all() else REGRESSION
 
 
-def class_labels(values: pl.Series, declared: bool = False) -> tuple[Any, ...]:
+def class_labels(values: pl.Series, declared: bool = False) -> tuple[Label, ...]:
     """Distinct values as classes. Unless they are declared, `Yes` beside `yes` is a slip."""
     if len(values) > MOST_CLASSES:
         raise FoldwiseError(
@@ -128,17 +132,15 @@ def class_labels(values: pl.Series, declared: bool = False) -> tuple[Any, ...]:
     labels = tuple(v if isinstance(v, str | int | float) else str(v) for v in values.to_list())
     if declared or isinstance(values.dtype, pl.Enum):
         return labels
-    seen: dict[str, Any] = {}
-    for label in labels:
-        if (twin := seen.setdefault(comparable(str(label)).rstrip("."), label)) != label:
-            raise FoldwiseError(
-                f'The target "{values.name}" has both "{twin}" and "{label}". Spell them alike if '
-                "they are one class. If they are two, declare the column categorical."
-            )
+    if pair := columns.twins(map(str, labels)):
+        raise FoldwiseError(
+            f'The target "{values.name}" has both "{pair[0]}" and "{pair[1]}". Spell them alike if '
+            "they are one class. If they are two, declare the column categorical."
+        )
     return labels
 
 
-def positive_label(labels: Sequence[Any], given: Any) -> Any:
+def positive_label(labels: Sequence[Label], given: Label | None) -> Label | None:
     """The class that was named, or the yes of a no/yes pair, or None."""
     names = [comparable(name) for name in label_names(labels)]
     if given is None:
@@ -159,17 +161,14 @@ def positive_label(labels: Sequence[Any], given: Any) -> Any:
     raise unknown("class", given, labels)
 
 
-def yes_no_pair(only: Any, positive: Any) -> tuple[Any, Any]:
+def yes_no_pair(only: Label, positive: Label | None) -> tuple[Label, Label]:
     """Two classes, when rows show only one."""
-    if (
-        positive is not None
-        and comparable(str(positive)) != comparable(str(only))
-        and positive != only
-    ):
+    word = comparable(str(only))
+    if positive is not None and positive != only and comparable(str(positive)) != word:
         return only, positive
     if only in (0, 1):
         return (False, True) if isinstance(only, bool) else (0, 1)
     for no, yes in _NO_YES:
-        if comparable(str(only)) in (no, yes):
-            return (only, yes) if comparable(str(only)) == no else (no, only)
+        if word in (no, yes):
+            return (only, yes) if word == no else (no, only)
     return f"not {only}", only

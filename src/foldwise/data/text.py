@@ -20,6 +20,9 @@ _MISSING = (
 )
 _CURRENCY = "[$€£¥₹]"
 _SPACES = "[ \u00a0\u202f'\u2019]"
+# As ledgers write a negative amount. A lone digit before it is rather a grade, such as 2-.
+_TRAILING_MINUS = r"^(\d[\d., ]*\d)-$"
+_NO_CENTS = r"(\d[.,])[-\u2013]$"  # as in the price 12,-
 # How a number or a date can start. Text that does not is spared the dear readings.
 _COULD_BE = rf"^\s*([-+(\u2212]*{_CURRENCY}?[-+\s]*([.,]?\d|(?i:inf))|{dates.STARTS_WITH_MONTH})"
 # PC 17599, A/5 21171, a123, 85123A and 3f2a; but not "about 12", "12 kg" or 15K.
@@ -73,6 +76,8 @@ def _as_numbers(text: pl.Series, decimal: str) -> pl.Series:
     bare = (
         text.str.replace("\u2212", "-", literal=True)
         .str.replace(r"^\((.*)\)$", "-${1}")
+        .str.replace(_TRAILING_MINUS, "-${1}")
+        .str.replace(_NO_CENTS, "${1}00")
         .str.replace(rf"^([-+]?){_CURRENCY}\s*", "${1}")
         .str.replace(rf"\s*({_CURRENCY}|%)$", "")
     )

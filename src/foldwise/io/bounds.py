@@ -8,13 +8,13 @@ import numpy as np
 from foldwise.arrays import Array
 
 
-def require(condition: Any, what: str) -> None:
+def require(condition: Array | np.bool_ | int, what: str) -> None:
     """Within `refusing_damage`, this refuses the file."""
     if not np.all(condition):
         raise ValueError(f"{what} is out of bounds")
 
 
-def within(values: Array, low: Any, high: Any) -> Array:
+def within(values: Array, low: Array | int, high: Array | int) -> Array:
     """From `low` up to, but not including, `high`."""
     return (values >= low) & (values < high)
 
@@ -93,7 +93,7 @@ def _machine(model: Any) -> None:
             require(counts.min() >= 0 and counts.sum() == vectors, "an SVM's classes")
 
 
-def _plain_distance(metric: Any) -> None:
+def _plain_distance(metric: object) -> None:
     """It indexes with nothing of its own."""
 
 

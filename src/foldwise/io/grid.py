@@ -155,9 +155,10 @@ def _are_labels(numeric: dict[str, list[float]], beside_words: bool) -> bool:
         for label, values in zip(labels, numeric.values(), strict=True)
     ]
     if all(label in _YEARS for label in labels):
-        return fractions or all(apart)
+        years_below = all(value in _YEARS for values in numeric.values() for value in values)
+        return fractions or all(apart) or (steps == {1} and not years_below)
     if steps == {1} and labels[0] == 0:
-        return fractions or any(apart)
+        return fractions or any(apart) or (beside_words and len(labels) > 2)
     return len(labels) > 2 and len(steps) == 1 and (fractions or (beside_words and all(apart)))
 
 

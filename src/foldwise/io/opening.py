@@ -9,10 +9,10 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Literal, TypeAlias, cast
 
 import polars as pl
 
@@ -20,16 +20,17 @@ from foldwise.errors import FoldwiseError, listing
 from foldwise.io.replacing import FilePath, is_held_open
 from foldwise.limits import memory_limit, require_memory
 
+FileKind: TypeAlias = Literal["Parquet", "workbook", "text"]
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 # Text can start with PAR1 too, but no control character follows it.
 _PARQUET = re.compile(rb"PAR1.{0,60}[\x00-\x08\x0e-\x1f]", re.DOTALL)
 _ZIP = b"PK\x03\x04"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
-_DECOMPRESSORS: dict[bytes, Any] = {
-    rb"\x1f\x8b": gzip,
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2,
-    rb"\xfd7zXZ": lzma,
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
 _OTHER_PACKERS = {b"\x28\xb5\x2f\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
 _ENCRYPTED = 1  # among the flags of a zip's member
@@ -59,15 +60,16 @@ def explaining(path: FilePath) -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: FilePath) -> Iterator[tuple[str, Any]]:
-    """The kind of file (`"Parquet"`, `"workbook"` or `"text"`), and a stream of it, unpacked."""
+def opened(path: FilePath) -> Iterator[tuple[FileKind, IO[bytes]]]:
+    """The kind of file, and a stream of it, unpacked."""
     with ExitStack() as stack:
-        stream: Any = (
+        stream: IO[bytes] = (
             sys.stdin.buffer
             if str(path) == "-"
             else stack.enter_context(Path(path).expanduser().open("rb"))
         )
-        stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+        if not isinstance(stream, io.BufferedReader):
+            stream = io.BufferedReader(stream)  # type: ignore[type-var]
         start = stream.peek(64)
         if _PARQUET.match(start):
             yield "Parquet", _seekable(stream)
@@ -85,7 +87,7 @@ def opened(path: FilePath) -> Iterator[tuple[str, Any]]:
             yield "text", _unpacked(stream, start, stack)
 
 
-def _seekable(stream: Any) -> Any:
+def _seekable(stream: IO[bytes]) -> IO[bytes]:
     return stream if stream.seekable() else io.BytesIO(everything(stream))
 
 
@@ -93,9 +95,9 @@ def _unpacked(stream: IO[bytes], start: bytes, stack: ExitStack) -> IO[bytes]:
     for magic, name in _OTHER_PACKERS.items():
         if start.startswith(magic):
             raise FoldwiseError(f"It is packed with {name}. Unpack it, or use gzip or zip.")
-    for magic, packer in _DECOMPRESSORS.items():
+    for magic, unpack in _DECOMPRESSORS.items():
         if re.match(magic, start):
-            return stack.enter_context(packer.open(stream))
+            return cast("IO[bytes]", stack.enter_context(unpack(stream)))
     return stream
 
 
@@ -128,7 +130,7 @@ def require_room_for_cells(cells: int) -> None:
     require_memory(8 * cells, f"About {cells:,} cells", "Use a sample of its rows.")
 
 
-def measured(stream: Any) -> tuple[Any, int]:
+def measured(stream: IO[bytes]) -> tuple[IO[bytes], int]:
     """The stream and its size, if that is allowed. An unpacked or piped one is read to find out."""
     if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
         require_room_for_bytes(size := os.fstat(stream.fileno()).st_size)
@@ -137,9 +139,10 @@ def measured(stream: Any) -> tuple[Any, int]:
     return io.BytesIO(data), len(data)
 
 
-def everything(stream: Any) -> bytes:
+def everything(stream: IO[bytes]) -> bytes:
     """The rest of a stream."""
-    blocks, size = [], 0
+    blocks = []
+    size = 0
     while block := stream.read(min(_BLOCK_BYTES, memory_limit())):
         blocks.append(block)
         require_room_for_bytes(size := size + len(block))
