@@ -9,9 +9,9 @@ def fresh_state():
     """Each test has its own count of test-set uses, and leaves no figure open."""
     from matplotlib import pyplot
 
-    from foldwise.fitted import uses
+    from foldwise.process_state import PROCESS
 
-    uses._USES.clear()
+    PROCESS.test_uses.clear()
     yield
     pyplot.close("all")
 

@@ -1,7 +1,7 @@
 """Tune prediction models on a table, compare them, and learn how well the winner will do."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from foldwise import forking as forking  # It must be watching before any fork.
 from foldwise.errors import FoldwiseError, FoldwiseWarning
@@ -82,7 +82,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'foldwise' has no attribute '{name}'")
     if name not in _HOMES:
@@ -93,3 +93,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+# A type checker that saw this would accept any name.
+if not TYPE_CHECKING:
+    __getattr__ = _load

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
+from typing import Any, Generic, Literal, Self, TypeAlias
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -16,9 +16,6 @@ from typing_extensions import TypeVar
 from foldwise.arrays import Array, Settings
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.keys import code_in, code_version, content_key
-
-if TYPE_CHECKING:
-    from foldwise.steps.step import Step
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -197,10 +194,6 @@ class Component:
             if parameter.name == name:
                 return parameter
         raise unknown(f"{self.name} parameter", name, [p.name for p in self.parameters])
-
-    def preparation(self, settings: Settings) -> tuple["Choice[Step]", ...]:
-        """The steps that must come before it."""
-        return ()
 
     def balances(self, settings: Settings) -> bool:
         """Whether it makes the classes count otherwise than their rows do."""

@@ -12,13 +12,13 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 import foldwise as fw
-from foldwise.engine.parallel import workers
 from foldwise.engine.parallel.processes import Processes
 from foldwise.engine.plan import plan
 from foldwise.folds.splits import Split
 from foldwise.models.constant import Baseline
 from foldwise.models.neighbours.knn import Knn
 from foldwise.pipeline.recipe import Recipe
+from foldwise.process_state import PROCESS
 from foldwise.steps.encoding import Encode
 
 
@@ -113,7 +113,7 @@ def test_our_own_bugs_are_not_swallowed(monkeypatch):
 def test_processes_give_the_same_result(monkeypatch):
     model = fw.models.wrap(Ridge(solver="sag"), alpha=[0.1, 1, 10])
     alone = fw.tune(model, mixed(0), folds=3, workers=1)
-    monkeypatch.setattr(workers, "_seconds_spent_alone", 99)
+    monkeypatch.setattr(PROCESS, "seconds_alone", 99)
     calls = spy(monkeypatch, Processes, "run")
     assert fw.tune(model, mixed(0), folds=3, workers=2).scores().equals(alone.scores())
     assert calls

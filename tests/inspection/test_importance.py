@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.data.strata import generator
+from foldwise.seeds import Stream, generator
 
 STRONGEST = "income [€], net"
 
@@ -65,7 +65,10 @@ def test_permutation_equals_a_plain_loop(model, classes):
         shares = {name[2:]: out[name] for name in out.columns[1:]}
         return metric(frame["y"], shares if classes else out["predicted"])
 
-    ranking, rng = fw.importance(fitted, new, metric=metric, repeats=3), generator(0, 7)
+    ranking, rng = (
+        fw.importance(fitted, new, metric=metric, repeats=3),
+        generator(0, Stream.SHUFFLES),
+    )
     orders = [rng.permutation(90) for _ in range(3)]
     for name in fitted.features:
         plain = np.mean([score(new.with_columns(new[name].gather(order))) for order in orders])

@@ -18,7 +18,7 @@ def check(
         json: Print the result as JSON.
     """
     from foldwise.cli import output
-    from foldwise.study.checking import Check
+    from foldwise.inspection.checking import Check
 
     frame, how = reading.read(file, roles.as_text())
     output.checked(Check(frame, how, roles.of(frame) if roles.target else None), json)

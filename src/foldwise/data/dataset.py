@@ -17,7 +17,7 @@ from foldwise.data.missing import Missing
 from foldwise.data.request import Request, take_apart
 from foldwise.data.sample import Label, Sample, digest, row_hashes
 from foldwise.data.schema import Schema
-from foldwise.data.strata import generator, holdout
+from foldwise.data.strata import holdout
 from foldwise.data.table import UNKNOWN, Table
 from foldwise.data.target import (
     CLASSIFICATION,
@@ -28,6 +28,7 @@ from foldwise.data.target import (
     refuse_missing_codes,
 )
 from foldwise.errors import FoldwiseError, listing
+from foldwise.seeds import Stream, generator
 from foldwise.terminal import printable
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 
 # A column's name, or one value for each row.
 Role: TypeAlias = str | int | ColumnLike
-_SPLIT = 1
 
 
 class Dataset:
@@ -214,7 +214,7 @@ class Dataset:
             >>> len(train), sorted(test.frame()["y"])
             (16, ['no', 'no', 'yes', 'yes'])
         """
-        fit, held = holdout(self.sample, test, generator(seed, _SPLIT))
+        fit, held = holdout(self.sample, test, generator(seed, Stream.TEST_SPLIT))
         notes = list(self.notes)
         if unused := len(self) - len(fit) - len(held):
             notes.append(

@@ -13,13 +13,6 @@ _CANDIDATES = 16
 _PATIENCE = 40
 
 
-def generator(seed: int, *purpose: int) -> np.random.Generator:
-    """Random numbers that follow from a seed and a purpose, never from the order of work."""
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise FoldwiseError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=purpose))
-
-
 class Units:
     """What is drawn as one: a group, or else a row. Its stratum is the rarest class it holds."""
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from foldwise.data.sample import Sample
 from foldwise.engine.fit_cache import FitCache
 from foldwise.engine.fitting import Fold, Hook, Job, score, score_sets
-from foldwise.engine.parallel.budget import run_alone, single_threaded_libraries
+from foldwise.engine.parallel.budget import WorkersLike, run_alone, single_threaded_libraries
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.parallel.workers import Workers
-from foldwise.engine.plan import Task, plan, split_seed
+from foldwise.engine.plan import Task, plan
 from foldwise.engine.spill import Spill
 from foldwise.engine.store import Store
 from foldwise.errors import FitError, FoldwiseError
@@ -23,6 +22,7 @@ from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, Cell
 from foldwise.results.results import Results
+from foldwise.seeds import split_seed
 
 # Told how many tasks were added, and how many were finished.
 Progress = Callable[[int, int], None]
@@ -40,7 +40,7 @@ class Engine:
         job: Job,
         resamples: Resamples,
         seed: int,
-        workers: Any = None,
+        workers: WorkersLike = None,
         progress: Progress | None = None,
         store: Store | None = None,
     ) -> None:
@@ -163,12 +163,14 @@ class Engine:
                 self._cells(recipe)[split.id] = Cell(None, 0.0, scores, (batch,))
 
 
-def local_workers(workers: Any) -> Any:
+def local_workers(workers: WorkersLike) -> WorkersLike:
     """One fit cannot be spread over a cluster, so it gets this machine's cores."""
     return None if is_client(workers) else workers
 
 
-def fit_predictor(recipe: Recipe, sample: Sample, seed: int, workers: Any = None) -> Predictor:
+def fit_predictor(
+    recipe: Recipe, sample: Sample, seed: int, workers: WorkersLike = None
+) -> Predictor:
     """Fit a recipe on all of a sample, with the code that fits a split."""
     fold = Fold(sample, ())
     return run_alone(
@@ -182,7 +184,7 @@ def fit_predictor(recipe: Recipe, sample: Sample, seed: int, workers: Any = None
 def rerun(
     results: Results,
     recipe: Recipe,
-    workers: Any,
+    workers: WorkersLike,
     resamples: Resamples | None = None,
     *,
     metrics: tuple[Metric, ...] | None = None,

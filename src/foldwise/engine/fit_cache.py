@@ -6,7 +6,6 @@ They go to the run store if there is one. If not, they outlast only a Ctrl-C, in
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,18 +15,14 @@ from foldwise.engine.plan import Task
 from foldwise.engine.store import Store
 from foldwise.errors import FitError
 from foldwise.folds.splits import Split
+from foldwise.io.saved import Saved
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
+from foldwise.process_state import PROCESS
 from foldwise.results.candidate import Cell
 
-Record = dict[str, Any]
 # SQLite holds at most a gigabyte in one value.
 _MOST_RECORD_BYTES = 1 << 27
-_interrupted: dict[str, list[Record]] = {}
-
-
-def forget_interrupted() -> None:
-    _interrupted.clear()
 
 
 class FitCache:
@@ -41,12 +36,14 @@ class FitCache:
 
     @property
     def may_know(self) -> bool:
-        return self._keyed and bool(self._store or _interrupted)
+        return self._keyed and bool(self._store or PROCESS.interrupted_fits)
 
     def recall(self, task: Task) -> Iterator[tuple[list[Recipe], list[Cell]]]:
         """The task's recipes that are done, with their cells, one shared fit at a time."""
         key, wanted = self._key(task), {recipe.key: recipe for recipe in task.recipes}
-        for record in self._store.records(key) if self._store else _interrupted.get(key, []):
+        for record in (
+            self._store.records(key) if self._store else PROCESS.interrupted_fits.get(key, [])
+        ):
             places = [i for i, name in enumerate(record["recipes"]) if name in wanted]
             if not places:
                 continue
@@ -67,7 +64,9 @@ class FitCache:
     def interrupt(self) -> None:
         """Leave what is not in a store for the next run in this process."""
         for task, cells in self._unsaved:
-            _interrupted.setdefault(self._key(task), []).extend(_records(task.recipes, cells))
+            PROCESS.interrupted_fits.setdefault(self._key(task), []).extend(
+                _records(task.recipes, cells)
+            )
         self._unsaved.clear()
 
     @cached_property
@@ -91,7 +90,7 @@ class FitCache:
         )
 
 
-def _records(recipes: Sequence[Recipe], cells: Sequence[Cell]) -> Iterator[Record]:
+def _records(recipes: Sequence[Recipe], cells: Sequence[Cell]) -> Iterator[Saved]:
     """A failure is not kept: it may have come from this machine's memory or time limit."""
     fits: dict[int, list[tuple[Recipe, Cell]]] = {}
     for recipe, cell in zip(recipes, cells, strict=True):

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from foldwise.folds.splits import Split
 from foldwise.pipeline.recipe import Recipe
+from foldwise.seeds import split_seed
 
 
 @dataclass(frozen=True)
@@ -21,14 +20,6 @@ class Task:
     @cached_property
     def releases_gil(self) -> bool:
         return all(component.releases_gil for component in self.recipes[0].components)
-
-
-def split_seed(seed: int, split: int) -> int:
-    """The seed of every fit on a split.
-
-    It depends on neither the candidate nor the order of work.
-    """
-    return int(np.random.SeedSequence(seed, spawn_key=(0, split)).generate_state(1)[0] >> 1)
 
 
 def plan(

@@ -4,11 +4,11 @@ import io
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from foldwise.errors import FoldwiseError
 from foldwise.io import container
 from foldwise.io.replacing import FilePath, check_destination
+from foldwise.io.saved import Saved
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"FoWi", "big")
@@ -33,7 +33,7 @@ class Store:
     def close(self) -> None:
         self._connection.close()
 
-    def add(self, key: str, records: Sequence[dict[str, Any]]) -> None:
+    def add(self, key: str, records: Sequence[Saved]) -> None:
         rows = []
         for record in records:
             container.write(stream := io.BytesIO(), record, compress=False)
@@ -41,7 +41,7 @@ class Store:
         with self._explaining(), self._transaction():
             self._connection.executemany("INSERT INTO work VALUES (?, ?)", rows)
 
-    def records(self, key: str) -> list[dict[str, Any]]:
+    def records(self, key: str) -> list[Saved]:
         """A damaged record is passed over, and so its work is done again."""
         with self._explaining():
             query = "SELECT record FROM work WHERE key = ? ORDER BY rowid"

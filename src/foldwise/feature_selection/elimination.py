@@ -18,7 +18,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.display.naming import described
 from foldwise.engine.fitting import Fold
-from foldwise.engine.parallel.workers import WorkersLike
+from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FitError, unknown
 from foldwise.feature_selection.selection import EstimateOptions, Selection, Setup, checked_sizes
 from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit, SubsetFits, SubsetState

@@ -16,7 +16,7 @@ from foldwise.data.frames import Frame, TableLike, to_user
 from foldwise.display.document import Block, Bullets, Columns, Grid, Result, number
 from foldwise.display.progress import progress_bar
 from foldwise.engine.fitting import Hook
-from foldwise.engine.parallel.workers import WorkersLike
+from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FoldwiseError, listing, whole_number
 from foldwise.fitted.model import FittedModel, fit_model
 from foldwise.folds.supplied import FoldsLike
@@ -89,7 +89,15 @@ class Setup:
         """Resample a way of choosing columns, as a model."""
         entries = [Entry(family.name, family(**grid), by_name=False)]
         procedure = Procedure(
-            entries=entries, steps=[], metrics=self.metrics, folds=folds, search=None, widen=False, seed=self.seed, workers=self.workers, hook=hook
+            entries=entries,
+            steps=[],
+            metrics=self.metrics,
+            folds=folds,
+            search=None,
+            widen=False,
+            seed=self.seed,
+            workers=self.workers,
+            hook=hook,
         )
         with progress_bar(progress) as report:
             tuned = procedure.run(self.data.sample, report)

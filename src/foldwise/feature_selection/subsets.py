@@ -17,8 +17,7 @@ from foldwise.data.frames import TableLike
 from foldwise.data.sample import Sample
 from foldwise.display.document import Columns
 from foldwise.display.naming import described
-from foldwise.engine.parallel.budget import single_threaded_libraries
-from foldwise.engine.parallel.workers import WorkersLike
+from foldwise.engine.parallel.budget import WorkersLike, single_threaded_libraries
 from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
 from foldwise.feature_selection.criteria import Bic, Criterion, Explained, Resampled, Subset
 from foldwise.feature_selection.redundancy import predictors

@@ -21,14 +21,13 @@ from foldwise.data.table import Table
 from foldwise.display.document import Block, Grid, Lines, Result, number
 from foldwise.display.naming import described
 from foldwise.engine.engine import fit_predictor
-from foldwise.engine.parallel.budget import run_alone
+from foldwise.engine.parallel.budget import WorkersLike, run_alone
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.fitted import new_rows
 from foldwise.fitted.new_rows import prediction_columns
 from foldwise.fitted.streaming import write_with_answers
 from foldwise.fitted.training import Training
-from foldwise.fitted.uses import record_use
 from foldwise.io.exporting import format_of
 from foldwise.io.replacing import FilePath, check_destinations, replacing
 from foldwise.io.saved import (
@@ -45,6 +44,7 @@ from foldwise.models.constant import baseline
 from foldwise.models.family import Details
 from foldwise.pipeline.predictor import Opening, Predictor, load_predictor, save_predictor
 from foldwise.pipeline.recipe import Pipeline, Recipe, sole_pipeline
+from foldwise.process_state import PROCESS
 
 _MOST_SHOWN = 60
 
@@ -65,7 +65,7 @@ class FittedModel(Result):
     training: Training
     plain_answer: Array  # what the baseline would say
     seed: int
-    workers: Any = None
+    workers: WorkersLike = None
     metrics: Sequence[Metric] = ()  # those of its study, which an evaluation shows first
 
     @property
@@ -98,6 +98,14 @@ class FittedModel(Result):
 
         Columns are matched by name. A blank where training had none gets a middling answer. Unseen
         levels and numbers far outside the training range are predicted, and counted in a warning.
+
+        Args:
+            source: The new rows: a table, an array, a file or a `Dataset`.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "am", task="classification", features=["wt"])
+            >>> fw.fit("logistic", cars).predict({"wt": [2.0, 4.0]})["predicted"].to_list()
+            [1, 0]
         """
         x = self.encode(source)
         for note in self.training.surprises(x):
@@ -113,6 +121,9 @@ class FittedModel(Result):
         """Score labelled rows: a `Dataset`, or a table or file that has the target.
 
         The result says if the model was trained on these rows, or if they have scored other models.
+
+        Args:
+            data: The rows to score.
         """
         return evaluate_together({self.name: self}, data)[self.name]
 
@@ -150,11 +161,19 @@ class FittedModel(Result):
         return self.training.in_words(strange, self.schema.features)
 
     def save(self, path: FilePath) -> None:
-        """Write the model to one file, for `fw.load`."""
+        """Write the model to one file, for `fw.load`.
+
+        Args:
+            path: Where to write it. A file that is there is replaced whole, or not at all.
+        """
         write_saved(path, "model", self.to_saved())
 
     def table(self, name: str | None = None) -> Frame:
-        """What the model has learned, such as `"coefficients"`. By default, its first table."""
+        """What the model has learned, such as `"coefficients"`.
+
+        Args:
+            name: Which table; by default, its first.
+        """
         tables = {key: value for key, value in self.details.items() if isinstance(value, dict)}
         if (name := name or next(iter(tables), "coefficients")) not in tables:
             raise unknown(f"{self.model} table", name, tables)
@@ -243,7 +262,7 @@ class FittedModel(Result):
         return model
 
 
-def _shown(name: str, detail: Any) -> list[Block]:
+def _shown(name: str, detail: object) -> list[Block]:
     """A number, or the start of a list of lines or of a table."""
     heading = name.replace("_", " ").capitalize()
     if isinstance(detail, list):
@@ -258,7 +277,7 @@ def _shown(name: str, detail: Any) -> list[Block]:
 
 
 def fit_model(
-    label: str, params: Settings, recipe: Recipe, data: Dataset, seed: int, workers: Any
+    label: str, params: Settings, recipe: Recipe, data: Dataset, seed: int, workers: WorkersLike
 ) -> FittedModel:
     """Fit a recipe on all of a dataset's rows."""
     recipe.model.component.accept(data.sample)
@@ -284,7 +303,9 @@ def evaluate_together(
     if all(evaluation.kind == "training" for evaluation in evaluations.values()):
         return evaluations
     rows_key = next(iter(keys.values()))
-    uses, note = record_use(rows_key, {model.identity: model.name for model in models.values()})
+    uses, note = PROCESS.record_test_use(
+        rows_key, {model.identity: model.name for model in models.values()}
+    )
     if note is None:
         return evaluations
     return {

@@ -1,11 +1,13 @@
 """Score fitted models on labelled rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 from foldwise.data.columns import distinct
-from foldwise.data.frames import to_series
+from foldwise.data.dataset import Dataset
+from foldwise.data.frames import ColumnLike, TableLike, to_series
+from foldwise.data.sample import Label
 from foldwise.data.target import TASKS, implied_task
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.evaluation import Evaluation, Evaluations
@@ -14,7 +16,7 @@ from foldwise.fitted.model import FittedModel, evaluate_together
 from foldwise.inference.intervals import LEVEL
 
 
-def _task_of(truth: Any, prediction: Any) -> str:
+def _task_of(truth: ColumnLike, prediction: ColumnLike) -> str:
     actual, predicted = to_series(truth, "truth"), to_series(prediction, "prediction")
     if not actual.dtype.is_numeric():
         return "classification"
@@ -28,16 +30,33 @@ def _task_of(truth: Any, prediction: Any) -> str:
     )
 
 
+@overload
+def evaluate(subject: FittedModel, against: Dataset | TableLike) -> Evaluation: ...
+@overload
+def evaluate(  # type: ignore[overload-overlap]  # A list of models is a sequence too.
+    subject: Sequence[FittedModel] | Mapping[str, FittedModel], against: Dataset | TableLike
+) -> Evaluations: ...
+@overload
+def evaluate(
+    subject: ColumnLike,
+    against: ColumnLike,
+    *,
+    task: str | None = None,
+    positive: Label | None = None,
+    weights: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
+    level: float = LEVEL,
+) -> Evaluation: ...
 def evaluate(
     subject: Any,
     against: Any,
     *,
     task: str | None = None,
-    positive: Any = None,
-    weights: Any = None,
-    groups: Any = None,
+    positive: Label | None = None,
+    weights: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
     level: float = LEVEL,
-) -> Any:
+) -> Evaluation | Evaluations:
     """Score fitted models on a test set, or predictions from any source against the truth.
 
     `evaluate(models, test)` takes a list or dict of fitted models, and counts as one use of the

@@ -6,9 +6,8 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
-from foldwise.data.strata import Units, generator, start_times, time_cut
-
-_INNER = 6
+from foldwise.data.strata import Units, start_times, time_cut
+from foldwise.seeds import Stream, generator
 
 
 def inner_splits(
@@ -29,7 +28,7 @@ def inner_splits(
     else:
         whole = replace(sample, groups=sample.rows if sample.groups is None else sample.groups)
         fold = Units(whole if stratified else replace(whole, labels=())).deal(
-            v, generator(seed, _INNER)
+            v, generator(seed, Stream.INNER_FOLDS)
         )
         masks = [(fold != k, fold == k) for k in range(v)]
     return [

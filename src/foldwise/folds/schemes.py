@@ -8,11 +8,11 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
-from foldwise.data.strata import Units, generator, holdout, start_times, time_cut
+from foldwise.data.strata import Units, holdout, start_times, time_cut
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.folds.splits import Method, Resamples, Split, check_splits, refuse_time
+from foldwise.seeds import Stream, generator
 
-_FOLDS = 2
 MOST_SPLITS = 100_000
 BootstrapMethod = Literal[
     "out_of_bag", "632", ".632", "0.632", "632+", ".632+", "0.632+", "optimism"
@@ -39,9 +39,14 @@ class Scheme:
     def __repr__(self) -> str:
         return f"<folds: {self.name}>"
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether its splits are pooled, whatever the rows."""
+        return self.method == "pooled"
+
     def draw(self, sample: Sample, seed: int) -> Resamples:
         """The splits of a sample."""
-        splits = tuple(self._draw(sample, generator(seed, _FOLDS)))
+        splits = tuple(self._draw(sample, generator(seed, Stream.FOLDS)))
         one_row_each = all(len(split.held_out) == 1 for split in splits)
         method = "pooled" if one_row_each and self.method == "mean" else self.method
         return Resamples(self.name, len(sample), splits, method, self.out_of_bag)

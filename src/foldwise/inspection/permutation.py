@@ -9,7 +9,6 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.sample import Sample
-from foldwise.data.strata import generator
 from foldwise.data.table import Table
 from foldwise.engine.fitting import score
 from foldwise.filters import correlations
@@ -19,17 +18,17 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import deviation
 from foldwise.models.capabilities import Shuffles
 from foldwise.pipeline.predictor import Predictor
+from foldwise.seeds import Stream, generator
 
 MOST_ROWS = 20_000
 _MOST_CELLS = 1 << 22
 _DRAWS, _CUSTOM_DRAWS = 200, 40
-_SHUFFLES = 7
 
 
 def some_rows(sample: Sample, most: int, seed: int) -> Sample:
     if len(sample) <= most:
         return sample
-    return sample.take(np.sort(generator(seed, _SHUFFLES, 0).permutation(len(sample))[:most]))
+    return sample.take(np.sort(generator(seed, Stream.SHUFFLES, 0).permutation(len(sample))[:most]))
 
 
 def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
@@ -109,7 +108,7 @@ class Shuffling:
         self, predictor: Predictor, rows: Sample, run: Run
     ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
         """The rows used, their predictions, and each group's predictions when it is shuffled."""
-        rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, _SHUFFLES)
+        rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, Stream.SHUFFLES)
         orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
         shuffled = _shuffled(predictor, rows.x, Shuffles(self.groups, orders), run)
         return rows, predictor.predict(rows.x, run), shuffled

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.strata import generator
+from foldwise.seeds import Stream, generator
 
 # Past this many rows or groups, they are dealt at random into this many lots, and lots are drawn.
 MOST_UNITS = 20_000
 _FEW_UNITS = 2000
 # Poisson counts with mean 1, one for each value of a random byte.
 _POISSON = np.repeat(np.arange(6, dtype=np.float32), [94, 94, 48, 15, 4, 1])
-_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def units_of(rows: int, groups: Array | None, time: Array | None) -> Array:
 
 def draw(units: Array, times: int, seed: int = 0) -> Draws:
     """Draw units with replacement."""
-    rng, count = generator(seed, _DRAWS), int(units.max()) + 1
+    rng, count = generator(seed, Stream.DRAWS), int(units.max()) + 1
     if count > MOST_UNITS:
         units, count = (rng.permutation(count) % MOST_UNITS)[units], MOST_UNITS
     if count > _FEW_UNITS // 4:

@@ -8,10 +8,11 @@ from typing import Any, Generic, Literal, TypeAlias
 from typing_extensions import TypeVar
 
 from foldwise.arrays import Array, Settings
-from foldwise.components import Component, Run
+from foldwise.components import Choice, Component, Run
 from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.metrics.predictions import Predictions
+from foldwise.steps.step import Step
 
 FAMILIES: dict[str, "Family"] = {}
 F = TypeVar("F", bound="Family")
@@ -73,6 +74,10 @@ class Family(Component, Generic[S]):
     def shared_in(self, settings: Settings) -> frozenset[str]:
         """The parameters whose values one fit can serve, given the rest of this setting."""
         return self.shared
+
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
+        """The steps that must come before it."""
+        return ()
 
     def default_space(self, sample: Sample) -> Grid:
         """The values to try on these rows when the user gives only the model's name."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from foldwise.data.dataset import Dataset
 from foldwise.errors import FoldwiseError
 from foldwise.fitted.model import FittedModel
 from foldwise.io import container
@@ -12,13 +13,17 @@ from foldwise.io.saved import (
     Trusted,
     full_name,
 )
-from foldwise.metrics.custom import as_metric
+from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.persistence.migrations import migrated
 from foldwise.study.study import Study
 
 
 def load(
-    path: FilePath, *, data: Any = None, trusted: Iterable[Any] = (), metrics: Iterable[Any] = ()
+    path: FilePath,
+    *,
+    data: Dataset | None = None,
+    trusted: Iterable[object] = (),
+    metrics: Iterable[MetricLike] = (),
 ) -> Any:
     """Open a saved model or study. No code in the file is run.
 
@@ -29,6 +34,11 @@ def load(
             class or function in a wrapped estimator. Only scikit-learn's own are trusted
             by default.
         metrics: For a study: its custom metrics, so that it can compute new intervals with them.
+
+    Examples:
+        >>> fw.fit("linear", fw.Dataset("data/mtcars.csv", "mpg")).save("cars.fw")
+        >>> fw.load("cars.fw").name
+        'linear'
     """
     vouched = _by_name([trusted] if isinstance(trusted, str | type) else trusted)
     given = {metric.name: metric for metric in map(as_metric, metrics)}

@@ -11,7 +11,6 @@ from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-import foldwise
 from foldwise.display.document import Result, as_html
 from foldwise.display.naming import described
 from foldwise.errors import FoldwiseError
@@ -23,6 +22,7 @@ from foldwise.reporting.sections import Plot, Section
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.study import Study
+from foldwise.version import __version__
 
 T = TypeVar("T")
 _ORDER = (Study, Comparison, Evaluation, Importance)
@@ -62,7 +62,7 @@ def report(
             _first(given, Importance),
         )
         opening = answer.answer(study, estimate, *rest)
-        version = study.versions.get("foldwise", foldwise.__version__)
+        version = study.versions.get("foldwise", __version__)
         closing = [Section("Methods", [answer.methods(study, estimate, *rest, version)])]
     shown = sorted((r for r in given if isinstance(r, Result)), key=_place)
     body = [

@@ -65,8 +65,9 @@ def _distribution(optuna: Any, axis: Axis) -> Any:
     return kinds.CategoricalDistribution(list(range(len(domain))))
 
 
-def _value(axis: Axis, suggested: Any) -> Any:
-    return (axis.numbers or axis.levels)[suggested] if isinstance(axis.domain, list) else suggested
+def _value(axis: Axis, suggested: float) -> object:
+    listed = axis.numbers or axis.levels
+    return listed[int(suggested)] if isinstance(axis.domain, list) else suggested
 
 
 def bayes(candidates: int | None = None, seconds: float | None = None) -> Search:

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.strata import generator
 from foldwise.engine.engine import Engine
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.folds.splits import Split
@@ -18,8 +16,8 @@ from foldwise.results.results import Results
 from foldwise.search.rules import NEGLIGIBLE, simplest_first
 from foldwise.search.space import Space
 from foldwise.search.strategies import Random, Search
+from foldwise.seeds import Stream, generator
 
-_ORDER = 4
 # With few splits a candidate's own spread is a poor guide, so it borrows this many from the rest.
 _BORROWED_SPLITS = 4
 
@@ -71,7 +69,7 @@ class Race(Search):
                 results.dropped -= {candidate.id for candidate in again}
                 self.evaluate(engine, again)
 
-    def _beaten(self, merits: Array, stages: int, results: Results) -> Any:
+    def _beaten(self, merits: Array, stages: int, results: Results) -> list[int]:
         """Those that are unlikely to end more than a trifle ahead of the leader."""
         from scipy.special import stdtrit
 
@@ -100,7 +98,7 @@ def stages_of(results: Results) -> list[list[Split]]:
     order = np.arange(len(splits))
     if pooled or results.sample.time is not None:
         # Neither the first rows of a file nor the shortest histories stand for the rest.
-        order = generator(results.seed, _ORDER).permutation(order)
+        order = generator(results.seed, Stream.RACE_ORDER).permutation(order)
     lots = np.array_split(order, min(len(splits), 10 if pooled else 50))
     return [[splits[i] for i in lot] for lot in lots]
 

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from foldwise.arrays import Settings
 from foldwise.components import Parameter, Span, Spec
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
@@ -22,7 +23,7 @@ class Axis:
 
     owner: int  # the place of its step, or -1 for the model
     parameter: Parameter
-    values: list[Any] | Span
+    values: list[object] | Span
     shared: bool
     # Whether foldwise chose the values, and so may widen them or search between them.
     default: bool
@@ -41,15 +42,16 @@ class Axis:
         )
 
     @property
-    def numbers(self) -> list[Any]:
+    def numbers(self) -> list[float]:
         """The grid in order, if it is one of amounts."""
-        amounts = isinstance(self.values, list) and all(
-            type(v) in (int, float) and math.isfinite(v) for v in self.values
-        )
-        return sorted(self.levels) if amounts and self.parameter.kind != "choice" else []
+        if isinstance(self.values, Span) or self.parameter.kind == "choice":
+            return []
+        amounts = [v for v in self.values if type(v) is int or type(v) is float]
+        whole_grid = len(amounts) == len(self.values) and all(map(math.isfinite, amounts))
+        return sorted(amounts) if whole_grid else []
 
     @property
-    def levels(self) -> list[Any]:
+    def levels(self) -> list[object]:
         """The values that a grid search tries."""
         if isinstance(self.values, list):
             return self.values
@@ -57,13 +59,13 @@ class Axis:
         return list(dict.fromkeys(self.values.at(share, self.whole) for share in shares))
 
     @property
-    def domain(self) -> list[Any] | Span:
+    def domain(self) -> list[object] | Span:
         """The values that a random or Bayesian search draws from."""
         if self.default and len(numbers := self.numbers) > 1:
             return Span(numbers[0], numbers[-1], self.parameter.log and numbers[0] > 0)
         return self.values
 
-    def at(self, share: float) -> Any:
+    def at(self, share: float) -> object:
         domain = self.domain
         if isinstance(domain, list):
             return domain[min(int(share * len(domain)), len(domain) - 1)]
@@ -95,24 +97,24 @@ class Space:
     def size(self) -> int:
         return math.prod(len(axis.levels) for axis in self.axes.values())
 
-    def grid(self) -> Iterator[dict[str, Any]]:
+    def grid(self) -> Iterator[Settings]:
         check_size(self.size, 1)
         for values in itertools.product(*(axis.levels for axis in self.axes.values())):
             yield dict(zip(self.axes, values, strict=True))
 
-    def extend(self, name: str, values: list[Any]) -> None:
+    def extend(self, name: str, values: list[float]) -> None:
         self.axes[name] = replace(
-            self.axes[name], values=sorted([*self.axes[name].levels, *values])
+            self.axes[name], values=sorted([*self.axes[name].numbers, *values])
         )
 
-    def recipe(self, params: dict[str, Any]) -> Recipe:
-        def owned(owner: int) -> dict[str, Any]:
+    def recipe(self, params: Settings) -> Recipe:
+        def owned(owner: int) -> Settings:
             return {a.parameter.name: params[n] for n, a in self.axes.items() if a.owner == owner}
 
         steps = tuple(step.component.choose(**owned(i)) for i, step in enumerate(self.steps))
         return Recipe(self.model.component.choose(**owned(-1)), steps)
 
-    def enter(self, results: Results, params: dict[str, Any]) -> Candidate:
+    def enter(self, results: Results, params: Settings) -> Candidate:
         """Add a candidate to the results, leaving out of its name what has no effect on it."""
         recipe = self.recipe(params)
         ignored = set(self.model.component.ignored(recipe.model.settings))

@@ -4,19 +4,18 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from foldwise.data.strata import generator
+from foldwise.arrays import Settings
 from foldwise.engine.engine import Engine
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import MOST_CELLS, Results
 from foldwise.search.space import Space
+from foldwise.seeds import Stream, generator
 
 # How many candidates take their values from one fit, where a model can share it.
 PER_FIT = 4
 _BATCH = 8
-_SEARCH = 3
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def candidates_per_fit(space: Space, budget: int) -> int:
 
 
 def search_seed(results: Results) -> int:
-    return int(generator(results.seed, _SEARCH).integers(2**31))
+    return int(generator(results.seed, Stream.SEARCH).integers(2**31))
 
 
 @dataclass(frozen=True)
@@ -101,16 +100,15 @@ class Random(Search):
             if not misses:
                 found.add(candidate.id)
                 batch.append(candidate)
-            if (finished := len(found) == budget or misses > 100 + 10 * len(found)) or len(
-                batch
-            ) == _BATCH:
+            finished = len(found) == budget or misses > 100 + 10 * len(found)
+            if finished or len(batch) == _BATCH:
                 yield batch
                 batch = []
             if finished:
                 return
 
 
-def _points(space: Space, per_fit: int, seed: int) -> Iterator[dict[str, Any]]:
+def _points(space: Space, per_fit: int, seed: int) -> Iterator[Settings]:
     """Scrambled Sobol points. What cannot be shared stays the same for `per_fit` of them."""
     from scipy.stats import qmc
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def widen(
 
 def _judge(
     results: Results, winner: Candidate, name: str, axis: Axis, original: int
-) -> tuple[Verdict, list[Any]]:
+) -> tuple[Verdict, list[float]]:
     """The verdict if no more rounds were allowed, and the values to try next."""
     line = _line(results, winner, name)
     usable = [
@@ -112,7 +112,7 @@ def _judge(
     ) else "rounds", values
 
 
-def _line(results: Results, winner: Candidate, name: str) -> dict[Any, Candidate]:
+def _line(results: Results, winner: Candidate, name: str) -> dict[float, Candidate]:
     """The candidates that differ from the winner in this parameter alone."""
 
     def rest(candidate: Candidate) -> list[str]:
@@ -122,7 +122,7 @@ def _line(results: Results, winner: Candidate, name: str) -> dict[Any, Candidate
     return {c.params[name]: c for c in own if name in c.params and rest(c) == same}
 
 
-def _is_geometric(values: list[Any], by_default: bool) -> bool:
+def _is_geometric(values: list[float], by_default: bool) -> bool:
     *before, inner, edge = values[-3:]
     if inner * edge <= 0:
         return False
@@ -134,8 +134,8 @@ def _is_geometric(values: list[Any], by_default: bool) -> bool:
 
 
 def _continue(
-    values: list[Any], geometric: bool, count: int, axis: Axis, results: Results
-) -> list[Any]:
+    values: list[float], geometric: bool, count: int, axis: Axis, results: Results
+) -> list[float]:
     """The next values in the same spacing. One that passes a hard limit becomes the limit."""
     (inner, edge), parameter = values[-2:], axis.parameter
     low, high, open_low = parameter.low, parameter.high, parameter.above_low

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypedDict, cast
 from typing_extensions import TypeVar
 
 from foldwise.arrays import Array, Settings
-from foldwise.components import Component, Run
+from foldwise.components import Choice, Component, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 
@@ -31,6 +31,10 @@ class Step(Component, Generic[S]):
     def transform(self, state: S, x: Table) -> Table:
         """The predictors after the step."""
         return x
+
+    def preparation(self, settings: Settings) -> tuple["Choice[Step]", ...]:
+        """The steps that must come before it."""
+        return ()
 
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[S, Sample]:
         """The state, and the training rows after the step. Override it to treat them specially."""

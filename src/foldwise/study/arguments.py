@@ -1,16 +1,17 @@
 """Check what a user passed to `tune` or `fit`, and fill in what they left out, before any fit."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from foldwise import models as builtin
+from foldwise.arrays import Settings
 from foldwise.components import Component, Spec
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION
 from foldwise.errors import FoldwiseError, listing, unknown
-from foldwise.folds.supplied import as_scheme
+from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.metrics.metric import Metric
@@ -22,7 +23,7 @@ from foldwise.steps.step import STEPS, Step
 from foldwise.steps.wrapped import wrap as wrap_step
 
 DEFAULT_MODELS = ("elastic_net", "knn", "tree", "forest", "svm", "boosting")
-_SEARCHES: dict[str, Any] = {
+_SEARCHES: dict[str, Callable[[], Search]] = {
     "grid": grid,
     "random": random,
     "bayes": bayes,
@@ -42,6 +43,8 @@ class Estimator(Protocol):
 ModelLike: TypeAlias = str | Family | Spec[Family] | Estimator
 StepLike: TypeAlias = str | Step | Spec[Step] | Estimator
 StepsLike: TypeAlias = StepLike | Sequence[StepLike]
+ModelsLike: TypeAlias = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
+SearchLike: TypeAlias = Literal["grid", "random", "bayes", "bayesian", "race", "racing"] | Search
 MetricsLike: TypeAlias = MetricLike | Sequence[MetricLike]
 
 
@@ -58,7 +61,7 @@ class Entry(NamedTuple):
         return self.spec.component
 
 
-def training_data(data: Any, action: str) -> Dataset:
+def training_data(data: object, action: str) -> Dataset:
     if not isinstance(data, Dataset):
         raise FoldwiseError(
             f"Cannot {action} on a {type(data).__name__}. "
@@ -73,7 +76,7 @@ def training_data(data: Any, action: str) -> Dataset:
     return data
 
 
-def as_entry(model: Any, label: str | None = None) -> Entry:
+def as_entry(model: ModelLike, label: str | None = None) -> Entry:
     by_name = isinstance(model, str | Component)
     if isinstance(model, str):
         if model not in FAMILIES:
@@ -85,7 +88,7 @@ def as_entry(model: Any, label: str | None = None) -> Entry:
     return Entry(spec.component.name if label is None else label, spec, by_name)
 
 
-def as_entries(models: Any) -> list[Entry]:
+def as_entries(models: ModelsLike) -> list[Entry]:
     """Models with distinct labels. A second of one kind is `<name>_2`."""
     if isinstance(models, Mapping):
         entries = [as_entry(model, str(label)) for label, model in models.items()]
@@ -120,7 +123,7 @@ def default_entries(sample: Sample) -> tuple[list[Entry], list[str]]:
     return entries, notes
 
 
-def as_steps(steps: Any) -> list[Spec]:
+def as_steps(steps: StepsLike | None) -> list[Spec]:
     specs = []
     for step in [] if steps is None else steps if isinstance(steps, list | tuple) else [steps]:
         if isinstance(step, str) and step not in STEPS:
@@ -137,20 +140,19 @@ def as_steps(steps: Any) -> list[Spec]:
     return specs
 
 
-def as_metrics(metric: Any) -> list[Metric]:
+def as_metrics(metric: MetricsLike | None) -> list[Metric]:
     given = [] if metric is None else metric if isinstance(metric, list | tuple) else [metric]
     return list({(one := as_metric(item)).name: one for item in given}.values())
 
 
-def as_search(search: Any, spaces: Sequence[Space]) -> Search:
+def as_search(search: SearchLike | None, spaces: Sequence[Space]) -> Search:
     if search is None:
         return random() if any(space.has_spans for space in spaces) else grid()
     if isinstance(search, Search):
         return search
     if search not in _SEARCHES:
         raise unknown("search", search, ["grid", "random", "bayes", "race"])
-    chosen: Search = _SEARCHES[search]()
-    return chosen
+    return _SEARCHES[search]()
 
 
 def settle_task(
@@ -175,7 +177,9 @@ def settle_task(
     return data
 
 
-def settle_metrics(metrics: list[Metric], data: Dataset, folds: Any, ranks: bool) -> list[Metric]:
+def settle_metrics(
+    metrics: list[Metric], data: Dataset, folds: FoldsLike | None, ranks: bool
+) -> list[Metric]:
     """The metrics given, if the data can have them, or else the default one."""
     for metric in metrics:
         if metric.uses_positive:
@@ -187,7 +191,7 @@ def settle_metrics(metrics: list[Metric], data: Dataset, folds: Any, ranks: bool
             )
     if metrics or data.task != CLASSIFICATION:
         return metrics or [as_metric("rmse")]
-    pooled = folds is not None and as_scheme(folds, data.sample.time is not None).method == "pooled"
+    pooled = folds is not None and as_scheme(folds, data.sample.time is not None).is_pooled
     return [as_metric("auc" if len(data.classes) == 2 and ranks and not pooled else "accuracy")]
 
 
@@ -195,12 +199,16 @@ class Fixed(NamedTuple):
     """A model and steps with one value for each parameter."""
 
     label: str
-    params: dict[str, Any]
+    params: Settings
     recipe: Recipe
 
 
 def one_setting(
-    model: Any, steps: Any, data: Any, action: str, metrics: Sequence[Metric] = ()
+    model: ModelLike,
+    steps: StepsLike | None,
+    data: object,
+    action: str,
+    metrics: Sequence[Metric] = (),
 ) -> tuple[Dataset, Fixed]:
     """The data with its task settled, and the model. A name means its fixed defaults."""
     entry, specs = as_entry(model), as_steps(steps)

@@ -1,13 +1,13 @@
 """A candidate's held-out predictions, with whatever tuning could do without computed on demand."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.engine.engine import rerun
+from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.evaluation.scored import Scored
 from foldwise.fitted.new_rows import scored_rows
 from foldwise.metrics.predictions import Predictions
@@ -18,7 +18,7 @@ from foldwise.results.results import Results
 class HeldOut:
     """`completed` has, by candidate, the predictions that were computed after tuning."""
 
-    def __init__(self, results: Results, schema: Schema, workers: Any) -> None:
+    def __init__(self, results: Results, schema: Schema, workers: WorkersLike) -> None:
         self._results, self._schema, self._workers = results, schema, workers
         self.completed: dict[int, Predictions] = {}
 

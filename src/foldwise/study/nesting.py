@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Settings, State
 from foldwise.components import Run
 from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.engine.engine import Engine, fit_predictor
 from foldwise.engine.fitting import Job
 from foldwise.errors import FoldwiseError
-from foldwise.folds.supplied import as_scheme
+from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Recipe
@@ -38,13 +38,16 @@ class _Selecting(Family):
             {"pipeline": fit_predictor(winner.recipe, sample, run.seed, self.procedure.workers)}
         ]
 
-    def predict(self, states: Sequence[State], x: Any, run: Run) -> Predictions:
+    def predict(self, states: Sequence[State], x: Table, run: Run) -> Predictions:
         predictions: Predictions = states[0]["pipeline"].predict(x, run)
         return predictions
 
 
 def nested_results(
-    procedure: Procedure, sample: Sample, outer: Any, pick: Callable[[Results], Candidate]
+    procedure: Procedure,
+    sample: Sample,
+    outer: FoldsLike | None,
+    pick: Callable[[Results], Candidate],
 ) -> Results:
     """The procedure's results on outer splits that it never saw."""
     if (

@@ -1,17 +1,19 @@
 """The selection rules, by name."""
 
+from typing import get_args
+
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-from foldwise.search.rules import best, complexity, simplest_first, simplest_within
+from foldwise.search.rules import Rule, best, complexity, simplest_first, simplest_within
 from foldwise.study.comparison import Entrant, difference
 from foldwise.study.correction import Correction
 
-RULES = ("best", "one_se", "tolerance", "cheapest")
+RULES = get_args(Rule)
 
 
-def pick(results: Results, rule: str, percent: float, model: str | None = None) -> Candidate:
+def pick(results: Results, rule: Rule, percent: float, model: str | None = None) -> Candidate:
     """The candidate that a rule chooses.
 
     `one_se` and `tolerance` stay within the winner's model.

@@ -7,12 +7,10 @@ import numpy as np
 
 from foldwise.display.plots import tuning
 from foldwise.display.plots.style import panels
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError
 from foldwise.results.results import Results
 from foldwise.search.racing import stages_of
 from foldwise.search.rules import best
-
-KINDS = ("tuning", "map", "ranked", "race")
 
 
 def plot_study(
@@ -24,8 +22,6 @@ def plot_study(
     ax: Any,
 ) -> Any:
     """Without `model` or `ax`, tuning curves get a panel for each model that was tuned."""
-    if kind not in KINDS:
-        raise unknown("plot", kind, KINDS)
     metric, winner = results.metrics[place], best(results, model)
     if kind == "race":
         if not results.has_spread(place):

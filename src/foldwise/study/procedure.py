@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 from foldwise.components import Spec
 from foldwise.data.sample import Sample
 from foldwise.engine.engine import Engine, Progress
 from foldwise.engine.fitting import Hook, Job
+from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.engine.store import Store
 from foldwise.errors import FoldwiseError
+from foldwise.folds.supplied import FoldsLike
 from foldwise.io.replacing import FilePath
 from foldwise.metrics.metric import Metric
 from foldwise.results.results import Results
@@ -18,7 +19,7 @@ from foldwise.search import Search
 from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.study import arguments, resampling
-from foldwise.study.arguments import Entry
+from foldwise.study.arguments import Entry, SearchLike
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Procedure:
     entries: list[Entry]
     steps: list[Spec]
     metrics: list[Metric]
-    folds: Any
-    search: Any
+    folds: FoldsLike | None
+    search: SearchLike | None
     widen: bool | None
     seed: int
-    workers: Any
+    workers: WorkersLike
     store: FilePath | None = None
     timeout: float | None = None
     hook: Hook | None = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
 from foldwise.folds import Scheme, rolling, vfold
 from foldwise.folds.splits import Resamples, Split, require_enough_rows
-from foldwise.folds.supplied import as_scheme
+from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.capabilities import HasOutOfBag
@@ -37,7 +36,7 @@ def default_scheme(sample: Sample, metric: Metric, seed: int) -> tuple[Scheme, l
 
 
 def draw(
-    folds: Any, sample: Sample, metrics: Sequence[Metric], seed: int
+    folds: FoldsLike | None, sample: Sample, metrics: Sequence[Metric], seed: int
 ) -> tuple[Resamples, list[str]]:
     """The splits, and notes on them."""
     if folds is None or len(sample) < _FEWEST_ROWS:

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from foldwise.arrays import State
+from foldwise.arrays import Array
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import to_user
+from foldwise.data.frames import Frame, to_user
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
@@ -19,12 +18,14 @@ from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import local_workers, rerun
 from foldwise.errors import FoldwiseError, unknown
-from foldwise.evaluation.decision import learn_decision
+from foldwise.evaluation.calibration import CalibrationMethod
+from foldwise.evaluation.decision import CutoffLike, learn_decision
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.fitted.decided import Decided
 from foldwise.fitted.model import FittedModel, fit_model
 from foldwise.fitted.new_rows import labelled, prediction_columns
 from foldwise.folds.splits import Resamples
+from foldwise.folds.supplied import FoldsLike
 from foldwise.inference.intervals import LEVEL, checked_level
 from foldwise.io.bounds import require, within
 from foldwise.io.replacing import FilePath
@@ -39,9 +40,10 @@ from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
 from foldwise.pipeline.recipe import Recipe
-from foldwise.results.candidate import Candidate
+from foldwise.results.candidate import Candidate, CandidateLike
 from foldwise.results.results import Results
 from foldwise.results.stand_ins import load_metric, save_metric
+from foldwise.search.rules import Rule
 from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
 from foldwise.study.arguments import training_data
@@ -53,6 +55,7 @@ from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned
 
+PlotKind = Literal["tuning", "map", "ranked", "race"]
 _ROLES = ("y", "rows", "weights", "groups", "time")
 
 
@@ -88,22 +91,26 @@ class Study(Result):
         return self.results.metrics[0].name
 
     @property
-    def splits(self) -> list[tuple[Any, Any]]:
+    def splits(self) -> list[tuple[Array, Array]]:
         """Each split's `(fit, held_out)` positions in `data`. `fw.folds.given` takes them."""
         return [
             (split.fit_rows(len(self.data)), split.held_out) for split in self.results.resamples
         ]
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """A row for each candidate: each metric with its `_sd` and `_se`, and the status."""
         return to_user(tables.summary(self.results), self.data.schema.pandas)
 
-    def scores(self) -> Any:
+    def scores(self) -> Frame:
         """A row for each candidate and split."""
         return to_user(tables.scores(self.results), self.data.schema.pandas)
 
-    def predictions(self, candidate: Any = None) -> Any:
-        """A candidate's held-out predictions. `row` is a position in the table as it was given."""
+    def predictions(self, candidate: CandidateLike | None = None) -> Frame:
+        """A candidate's held-out predictions. `row` is a position in the table as it was given.
+
+        Args:
+            candidate: By default, the winner.
+        """
         resamples, sample = self.results.resamples, self.results.sample
         rows, sizes = resamples.scored_rows, [len(split.held_out) for split in resamples]
         columns = {
@@ -117,7 +124,7 @@ class Study(Result):
         return to_user(columns, self.data.schema.pandas)
 
     def best(
-        self, rule: str = "best", *, percent: float = 1.5, model: str | None = None
+        self, rule: Rule = "best", *, percent: float = 1.5, model: str | None = None
     ) -> Candidate:
         """The candidate that a rule chooses. A tie goes to the simpler.
 
@@ -127,6 +134,12 @@ class Study(Result):
                 of any model, that cannot be told from the best.
             percent: For `"tolerance"`.
             model: Choose among this model's candidates only.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
+            >>> study = fw.tune(fw.models.knn(k=range(1, 12)), cars, folds=4)
+            >>> study.best("one_se").params["k"] >= study.best().params["k"]
+            True
         """
         if model is not None and not self.results.finished(model):
             raise unknown(
@@ -140,10 +153,10 @@ class Study(Result):
         metric: str | None = None,
         *,
         require: float | None = None,
-        nested: Any = False,
-        rule: str = "best",
+        nested: bool | FoldsLike = False,
+        rule: Rule = "best",
         percent: float = 1.5,
-        candidate: Any = None,
+        candidate: CandidateLike | None = None,
         level: float = LEVEL,
     ) -> StudyEstimate:
         """How well the winner should do on new rows, corrected for its having been picked.
@@ -158,6 +171,12 @@ class Study(Result):
             percent: For the rule `"tolerance"`.
             candidate: One to estimate in place of the rule's pick.
             level: The level of the interval.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
+            >>> study = fw.tune(fw.models.knn(k=[3, 5]), cars, folds=4)
+            >>> study.estimate("rmse", require=10).verdict
+            'met'
         """
         place, level = self._place(metric), checked_level(level)
         if candidate is not None and (nested is not False or rule != "best"):
@@ -210,8 +229,12 @@ class Study(Result):
         corrections = [study.correction for study in (self, *others)]
         return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
 
-    def evaluate(self, candidate: Any = None) -> Evaluation:
-        """A candidate's held-out predictions, pooled, and scored as a test set would be."""
+    def evaluate(self, candidate: CandidateLike | None = None) -> Evaluation:
+        """A candidate's held-out predictions, pooled, and scored as a test set would be.
+
+        Args:
+            candidate: By default, the winner.
+        """
         chosen, notes = self.find(candidate), []
         if len(self.results.candidates) > 1:
             notes.append(
@@ -228,10 +251,10 @@ class Study(Result):
 
     def fit(
         self,
-        candidate: Any = None,
+        candidate: CandidateLike | None = None,
         *,
-        cutoff: Any = None,
-        calibrate: str | None = None,
+        cutoff: CutoffLike | None = None,
+        calibrate: CalibrationMethod | None = None,
         data: Dataset | None = None,
     ) -> FittedModel:
         """Refit a candidate on all the study's rows.
@@ -246,14 +269,15 @@ class Study(Result):
             data: For a study opened from a file: the `Dataset` that it was tuned on.
         """
         self.attach(data)
-        chosen, maps = self.find(candidate), list[State]()
+        chosen, results = self.find(candidate), self.results
+        decision = None
         if calibrate is not None or cutoff is not None:
-            maps, cutoff = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
-        seed, workers = self.results.seed, self.workers
-        model = fit_model(chosen.model, chosen.params, chosen.recipe, self.data, seed, workers)
-        if maps or cutoff is not None:
-            model = replace(model, predictor=Decided(model.predictor, maps, cutoff))
-        return replace(model, metrics=self.results.metrics)
+            decision = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
+        model = fit_model(
+            chosen.model, chosen.params, chosen.recipe, self.data, results.seed, self.workers
+        )
+        predictor = Decided(model.predictor, *decision) if decision else model.predictor
+        return replace(model, predictor=predictor, metrics=results.metrics)
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""
@@ -278,20 +302,34 @@ class Study(Result):
         return data if data.fingerprint == self.data.fingerprint else None
 
     def save(self, path: FilePath) -> None:
-        """Write the study to one file, for `fw.load`. It holds the target, but no predictor."""
+        """Write the study to one file, for `fw.load`. It holds the target, but no predictor.
+
+        Args:
+            path: Where to write it. A file that is there is replaced whole, or not at all.
+        """
         write_saved(path, "study", self.to_saved())
 
     def plot(
         self,
-        kind: str = "tuning",
+        kind: PlotKind = "tuning",
         *,
         model: str | None = None,
         metric: str | None = None,
         ax: Any = None,
     ) -> Any:
-        """`"tuning"` curves, a two-parameter `"map"`, candidates `"ranked"`, or the `"race"`."""
-        from foldwise.study.plotting import plot_study
+        """Draw the candidates' scores.
 
+        Args:
+            kind: `"tuning"` curves, a two-parameter `"map"`, candidates `"ranked"`, or the
+                `"race"`.
+            model: Draw only this model's candidates.
+            metric: One of the study's metrics; by default, the first.
+            ax: The matplotlib axes to draw on; by default, new ones.
+        """
+        from foldwise.study.plotting import plot_study  # It imports matplotlib.
+
+        if kind not in get_args(PlotKind):
+            raise unknown("plot", kind, get_args(PlotKind))
         place = self._place(metric)
         model = model and self.best(model=model).model
         return plot_study(
@@ -365,16 +403,16 @@ class Study(Result):
             raise unknown("metric in this study", metric, names)
         return 0 if metric is None else names.index(metric)
 
-    def find(self, candidate: Any) -> Candidate:
+    def find(self, candidate: CandidateLike | None) -> Candidate:
         """The candidate that an id, a name or None stands for, if it did not fail."""
         everyone = self.results.candidates
         if candidate is None or isinstance(candidate, str):
             return everyone[self.best(model=candidate).id]
         place = candidate.id if isinstance(candidate, Candidate) else candidate
-        known = isinstance(place, Integral) and 0 <= int(place) < len(everyone)
-        if not known or (
-            isinstance(candidate, Candidate) and candidate.recipe.key != everyone[place].recipe.key
-        ):
+        known = isinstance(place, int | np.integer) and 0 <= place < len(everyone)
+        if known and isinstance(candidate, Candidate):
+            known = candidate.recipe.key == everyone[place].recipe.key
+        if not known:
             raise FoldwiseError(
                 f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
             )

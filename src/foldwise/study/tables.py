@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 
 
-def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
     """A column for each parameter. One with values of mixed types becomes text."""
     columns = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate.params):
@@ -29,12 +28,12 @@ def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     return columns
 
 
-def _names(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+def _names(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
     ids, models = [c.id for c in candidates], [c.model for c in candidates]
     return {"candidate": ids, "model": models, **parameter_columns(candidates)}
 
 
-def summary(results: Results) -> dict[str, list[Any]]:
+def summary(results: Results) -> dict[str, list[object]]:
     """A row for each candidate."""
     candidates = results.candidates
     outcomes, columns = [results.outcome(c) for c in candidates], _names(candidates)

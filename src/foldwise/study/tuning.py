@@ -1,30 +1,32 @@
 """`fw.tune` and `fw.fit`."""
 
 from numbers import Real
-from typing import Any
 
 from foldwise.data.dataset import Dataset
 from foldwise.display.progress import progress_bar
-from foldwise.engine.fit_cache import forget_interrupted
+from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FoldwiseError
 from foldwise.fitted.model import FittedModel, fit_model
+from foldwise.folds.supplied import FoldsLike
 from foldwise.io.replacing import FilePath
+from foldwise.process_state import PROCESS
 from foldwise.study import arguments
+from foldwise.study.arguments import MetricsLike, ModelLike, ModelsLike, SearchLike, StepsLike
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
 
 
 def tune(
-    models: Any,
+    models: ModelsLike,
     data: Dataset,
     *,
-    folds: Any = None,
-    metric: Any = None,
-    steps: Any = None,
-    search: Any = None,
+    folds: FoldsLike | None = None,
+    metric: MetricsLike | None = None,
+    steps: StepsLike | None = None,
+    search: SearchLike | None = None,
     widen: bool | None = None,
     seed: int = 0,
-    workers: Any = None,
+    workers: WorkersLike = None,
     store: FilePath | None = None,
     timeout: float | None = None,
     progress: bool | None = None,
@@ -51,6 +53,14 @@ def tune(
             is computed.
         timeout: The most seconds for one fit. A candidate that takes longer fails.
         progress: Whether to show a progress bar. By default, on a terminal or in a notebook.
+
+    Examples:
+        >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
+        >>> study = fw.tune(fw.models.knn(k=[3, 5, 25]), cars, folds=4)
+        >>> study.table()["k"].to_list()
+        [3, 5, 25]
+        >>> study.best().params["k"] < 25
+        True
     """
     if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < 1e7):
         raise FoldwiseError(f"timeout is a number of seconds above 0, not {timeout!r}.")
@@ -64,16 +74,30 @@ def tune(
         entries, notes = arguments.default_entries(data.sample)
     metrics = arguments.settle_metrics(metrics, data, folds, all(e.family.ranks for e in entries))
     procedure = Procedure(
-        entries, specs, metrics, folds, search, widen, seed, workers, store, timeout
+        entries=entries,
+        steps=specs,
+        metrics=metrics,
+        folds=folds,
+        search=search,
+        widen=widen,
+        seed=seed,
+        workers=workers,
+        store=store,
+        timeout=timeout,
     )
     with progress_bar(progress) as report:
         tuned = procedure.run(data.sample, report)
-    forget_interrupted()
+    PROCESS.interrupted_fits.clear()
     return Study(data, tuned, procedure, notes)
 
 
 def fit(
-    model: Any, data: Dataset, *, steps: Any = None, seed: int = 0, workers: int | None = None
+    model: ModelLike,
+    data: Dataset,
+    *,
+    steps: StepsLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
 ) -> FittedModel:
     """Fit one fixed setting on all the rows, with no resampling.
 
@@ -83,6 +107,12 @@ def fit(
         steps: Preparation from `fw.steps`, or scikit-learn transformers.
         seed: Fixes anything random in the fit.
         workers: How many cores to use; by default, all.
+
+    Examples:
+        >>> cars = fw.Dataset("data/mtcars.csv", "mpg", features=["wt"])
+        >>> model = fw.fit("linear", cars)
+        >>> round(model.predict({"wt": [3.0]})["predicted"][0], 2)
+        21.25
     """
     data, fixed = arguments.one_setting(model, steps, data, "fit")
     return fit_model(fixed.label, fixed.params, fixed.recipe, data, seed, workers)

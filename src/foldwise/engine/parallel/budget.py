@@ -7,7 +7,7 @@ from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import lru_cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -20,7 +20,17 @@ from foldwise.limits import limit_accelerate, single_threaded_accelerate, usable
 T = TypeVar("T")
 
 
-def worker_count(workers: Any) -> int:
+class Client(Protocol):
+    """A Dask client."""
+
+    def nthreads(self) -> object: ...
+
+
+# A number of cores, None for all of them, or a cluster.
+WorkersLike: TypeAlias = int | Client | None
+
+
+def worker_count(workers: WorkersLike) -> int:
     return (
         usable_cores()
         if workers is None or workers == -1
@@ -82,7 +92,7 @@ def limit_this_thread() -> None:
 
 
 def run_alone(
-    work: Callable[[Run], T], seed: int, workers: Any, components: Iterable[Component] = ()
+    work: Callable[[Run], T], seed: int, workers: WorkersLike, components: Iterable[Component] = ()
 ) -> T:
     """Do one fit or prediction with all the threads, leaving this thread free for Ctrl-C.
 

@@ -20,7 +20,7 @@ _TRIES = 3
 _held: WeakValueDictionary[str, Job] = WeakValueDictionary()
 
 
-def is_client(workers: Any) -> bool:
+def is_client(workers: object) -> bool:
     distributed = sys.modules.get("distributed")
     return distributed is not None and isinstance(workers, distributed.Client)
 
@@ -82,7 +82,7 @@ class Cluster:
             return self._copies[address]
 
 
-def _preferring(address: str) -> dict[str, Any]:
+def _preferring(address: str) -> dict[str, object]:
     """A task tied to one worker would wait for ever if that worker died."""
     return {"workers": [address], "allow_other_workers": True}
 

@@ -3,12 +3,12 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import nullcontext
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Lock
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from foldwise.arrays import Array
 from foldwise.engine.fitting import Fold, Job, run_task
 from foldwise.engine.parallel import processes
 from foldwise.engine.parallel.budget import (
+    WorkersLike,
     limit_this_thread,
     single_threaded_libraries,
     worker_count,
@@ -23,25 +24,19 @@ from foldwise.engine.parallel.budget import (
 from foldwise.engine.parallel.cluster import Cluster, is_client
 from foldwise.engine.parallel.deadline import POLL_SECONDS, Lost, in_background, time_limited
 from foldwise.engine.plan import Task
+from foldwise.process_state import PROCESS
 from foldwise.results.candidate import Cell
 
 Receiver = Callable[[Task, list[Cell]], None]
 Runner = Callable[[Task, Array], list[Cell]]
+# A finished task, or a thread that has no more to do.
+_Report = tuple[Task, list[Cell]] | Future[None]
 Place = Literal["here", "threads", "alone", "processes"]
 
 # Starting processes takes about this long, so they start once this much work has come or is due.
 _SECONDS_TO_START_PROCESSES = 2.0
 _SECONDS_TO_STOP = 0.5
 _MANY_CELLS = 200_000
-_seconds_spent_alone = 0.0
-
-
-class DaskClient(Protocol):
-    def scheduler_info(self) -> object: ...
-
-
-# A number of cores, or a cluster.
-WorkersLike: TypeAlias = int | DaskClient
 
 
 class _Local:
@@ -71,7 +66,7 @@ class _Local:
 class Workers:
     """The cores or the cluster that one job may use."""
 
-    def __init__(self, job: Job, workers: Any) -> None:
+    def __init__(self, job: Job, workers: WorkersLike) -> None:
         self._job = job
         self._cluster = Cluster(workers, job) if is_client(workers) else None
         self._count = worker_count(None if self._cluster else workers)
@@ -122,11 +117,10 @@ class Workers:
 
     def _while_quicker(self, waiting: deque[Task]) -> Iterator[Task]:
         """Tasks to run one at a time, until starting processes would pay."""
-        global _seconds_spent_alone
         done, spent = 0, 0.0
         while waiting:
             due = spent / max(done, 1) * len(waiting)
-            worthwhile = _seconds_spent_alone + due > _SECONDS_TO_START_PROCESSES
+            worthwhile = PROCESS.seconds_alone + due > _SECONDS_TO_START_PROCESSES
             if (
                 self._count > 1
                 and len(waiting) > 1
@@ -138,12 +132,12 @@ class Workers:
             yield waiting.popleft()
             seconds = time.perf_counter() - started
             done, spent = done + 1, spent + seconds
-            _seconds_spent_alone += seconds * (self._count > 1)
+            PROCESS.seconds_alone += seconds * (self._count > 1)
 
     def _spread(self, tasks: Iterable[Task], run: Runner, threads: int, receive: Receiver) -> None:
         """Threads take tasks in turn, which leaves this one free for results and for Ctrl-C."""
         source, lock, stop = iter(tasks), Lock(), np.zeros(1, np.uint8)
-        results: SimpleQueue[Any] = SimpleQueue()
+        results: SimpleQueue[_Report] = SimpleQueue()
 
         def serve() -> None:
             limit_this_thread()
@@ -190,7 +184,7 @@ class Workers:
         return [cell for single in singles for cell in self._surviving(run, single, stop)]
 
 
-def _next(results: SimpleQueue[Any]) -> Any:
+def _next(results: SimpleQueue[_Report]) -> _Report:
     """On some systems Ctrl-C cannot end a wait, so it waits in short spells."""
     while True:
         try:

@@ -9,12 +9,10 @@ from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.steps.step import Step
-from foldwise.steps.wrapper import Rows
+from foldwise.steps.wrapper import Rows, Wrapper
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
-
-    from foldwise.models.wrapped.estimator import Wrapped
 
 
 T = TypeVar("T")
@@ -61,7 +59,7 @@ class Head(Step[Stage]):
     sees_target = True
     interruptible = False
 
-    def __init__(self, owner: "Wrapped", stage: str) -> None:
+    def __init__(self, owner: Wrapper, stage: str) -> None:
         self.owner, self.name, self.releases_gil = owner, stage, owner.releases_gil
 
     @property
