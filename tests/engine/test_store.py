@@ -148,7 +148,7 @@ def test_foreign_newer_and_damaged_stores(store, computed):
 
 
 def test_a_store_in_format_1_still_opens_whole(store):
-    shutil.copy(Path(__file__).parent / "format-1" / "store.db", store)
+    shutil.copy(Path(__file__).parents[1] / "persistence" / "format-1" / "store.db", store)
     with closing(sqlite3.connect(store)) as connection:
         keys = [key for (key,) in connection.execute("SELECT key FROM work")]
     with closing(Store(store)) as opened:
