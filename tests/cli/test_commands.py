@@ -272,3 +272,26 @@ def test_pipes_narrow_terminals_and_no_colour(tmp_path):
     lines = done.stdout.splitlines()
     assert (lines[0], done.stderr, "\x1b" in done.stdout) == ("predicted,p_no,p_yes", "", False)
     assert max(map(len, lines[2:])) <= 44
+
+
+def test_labels_keep_their_spelling(command):
+    pl.DataFrame({"x": range(40), "y": ["1.1", "1.10"] * 20}).write_csv("versions.csv")
+    got = command("tune versions.csv --target y --models logistic --folds 3 --json")
+    assert got["data"]["classes"] == ["1.1", "1.10"]
+
+
+def test_labelled_rows_are_read_as_the_model_learned(command, tmp_path):
+    days = pl.date_range(pl.date(2024, 1, 1), pl.date(2024, 4, 30), eager=True)
+    table = pl.DataFrame({"day": days.dt.to_string("%d/%m/%Y"), "y": np.arange(121) + 0.5})
+    fw.fit("linear", fw.Dataset(table, "y")).save("days.fw")
+    table[31:41].write_csv("early.csv")
+    got = command("evaluate days.fw early.csv --json")
+    assert got["metrics"]["rmse"]["value"] == pytest.approx(0, abs=1e-6)
+
+
+def test_the_options_that_settle_a_file(command, tmp_path):
+    (tmp_path / "old.csv").write_bytes("Köln,7\nGenève,-1\nKöln,4\n".encode("cp1252"))
+    assert "--encoding" in command("check old.csv", status=2)
+    got = command("check old.csv --encoding cp1252 --no-header --missing x1=-1 --json")
+    assert got["file"]["kind"] == "CP1252 text"
+    assert [(c["column"], c["blank"]) for c in got["columns"]] == [("x0", 0), ("x1", 1)]

@@ -1,8 +1,12 @@
 """A model reads new rows by what it learned."""
 
+import bz2
 import datetime as dt
 import gzip
+import io
+import lzma
 import unicodedata
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -180,8 +184,9 @@ def test_a_split_keeps_the_index_of_its_rows():
 
 
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%d %b %Y", "%Y%m%d", "%B %d, %Y"]
-MONTHS = ["%Y-%m", "%b-%Y", "%m/%Y"]
+MONTHS = ["%Y-%m", "%YM%m", "%b-%y", "%b-%Y", "%m/%Y"]
 TIMES = ["%Y-%m-%d %H:%M", "%Y%m%dT%H%M%S", "%d/%m/%Y %H:%M:%S", "%Y-%m-%dT%H:%M:%S+09:00"]
+TIMES += ["%m/%d/%y %I:%M %p"]
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "\\N", "?"]
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16"]
 
@@ -207,13 +212,20 @@ def random_table(rng, rows=40):
     return frame.with_columns(gaps)
 
 
+def zipped(content):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("table.csv", content)
+    return stream.getvalue()
+
+
 def as_text_file(frame, rng):
     """The table in a form drawn from those in the manual."""
 
     def draw(options):
         return options[rng.integers(len(options))]
 
-    separator, blank, pad = draw(",;\t|"), draw(BLANKS), draw(["", " "])
+    separator, blank, pad = draw(",;\t| "), draw(BLANKS), draw(["", " "])
+    pad = "" if separator == " " else pad
     marks = str.maketrans(draw([{}, {".": ",", ",": "."}, {".": ",", ",": " "}]))
     group, sign, quote_all = draw(["", ","]), draw(["", "€", "$"]), draw([False, True])
     day, month, time, percent = draw(DATES), draw(MONTHS), draw(TIMES), draw([False, True])
@@ -233,10 +245,10 @@ def as_text_file(frame, rng):
         return f'"{cell}"' if quote_all or separator in cell else pad + cell
 
     rows = [separator.join(map(field, frame.columns, row)) for row in frame.rows()]
-    above = draw([[], ["Sales by day", ""], [f"sep={separator}"]])
+    above = draw([[], [f"sep={separator}"], *[["Sales by day", ""]] * (separator != " ")])
     text = draw(["\n", "\r\n", "\r"]).join([*above, separator.join(frame.columns), *rows, ""])
     content = unicodedata.normalize(draw(["NFC", "NFD"]), text).encode(draw(ENCODINGS))
-    return draw([bytes, gzip.compress])(content)
+    return draw([bytes, gzip.compress, bz2.compress, lzma.compress, zipped])(content)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -62,6 +62,8 @@ def test_codes_stay_as_they_are(table, codes):
     ("cells", "values"),
     [
         (["0", "10", "-3"], [0, 10, -3]),
+        (["93.5-", "1,200.25-", "12-"], [-93.5, -1200.25, -12]),
+        (["12,-", "1.200,-", "3,50"], [12, 1200, 3.5]),
         (["0.5", "007.5", "1e3"], [0.5, 7.5, 1000]),
         (["1,5", "1.234,25"], [1.5, 1234.25]),
         ([" 1 ", "***", "NA", "", "4"], [1, None, None, None, 4]),
@@ -185,3 +187,10 @@ def test_missing_applies_to_typed_tables(tmp_path):
     frame = pl.DataFrame({"a": pl.Series([-9.9, 1], dtype=pl.Float32), "day": days})
     frame.write_parquet(path := tmp_path / "table.parquet")
     assert fw.read(path, missing=[-9.9, "1900-01-01"]).rows() == [(None, None), (1, days[1])]
+
+
+@pytest.mark.parametrize("twin", ["PAVED ROAD", "paved road.", "paved\u00a0road"])
+def test_levels_that_differ_as_a_slip_would_stay_apart_with_a_note(table, twin):
+    data = fw.Dataset(table(["paved road", twin, "gravel"]), "y")
+    assert len(data.schema.features[0].levels) == 3
+    assert twin in data.notes[0] and "count as two levels" in data.notes[0]

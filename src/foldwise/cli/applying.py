@@ -3,14 +3,21 @@
 import sys
 import warnings
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import foldwise as fw
 from foldwise.cli.delivery import Delivery, to_standard_output
-from foldwise.cli.options import File, Names, Reading, Trust, names, saved_model
-from foldwise.io.replacing import check_destinations
+from foldwise.cli.options import File, Names, Reading, Roles, Trust, names, saved_model
+from foldwise.io.replacing import check_destinations, replacing
+from foldwise.terminal import Screened
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foldwise.evaluation.evaluation import Evaluation, Evaluations
+    from foldwise.evaluation.roc import Roc
 
 
 def predict(
@@ -39,8 +46,6 @@ def predict(
         json: Write JSON.
     """
     from foldwise.io.exporting import format_of
-    from foldwise.io.replacing import replacing
-    from foldwise.terminal import Screened
 
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")
@@ -101,37 +106,39 @@ def evaluate(
             "or --score."
         )
     *paths, file = files
-    results = {}
-    if paths:
-        models = {path: saved_model(path, trust) for path in paths}
-        schemas = [model.schema.as_text() for model in models.values()]
-        frame = reading.read(file, lambda name: all(as_text(name) for as_text in schemas))[0]
-        results["evaluation"] = fw.evaluate(models if len(models) > 1 else models[paths[0]], frame)
-    else:
-        wanted = {
-            "truth": truth,
-            "predicted": predicted,
-            "score": score,
-            "weights": weights,
-            "groups": groups,
-        }
-        frame = reading.read(file, None)[0]
-        given = {
-            role: frame[find_column(name, frame.columns)] for role, name in wanted.items() if name
-        }
-        shared: dict[str, Any] = {
-            "positive": positive,
-            "weights": given.get("weights"),
-            "groups": given.get("groups"),
-        }
+    scores: Evaluation | Evaluations | None = None
+    curve: Roc | None = None
+    if truth:
+        frame = reading.read(file, Roles(target=truth))[0]
+
+        def column(name: str) -> "pl.Series":
+            return frame[find_column(name, frame.columns)]
+
+        row_weights = column(weights) if weights else None
+        row_groups = column(groups) if groups else None
         if predicted:
-            results["evaluation"] = fw.evaluate(
-                given["truth"], given["predicted"], task=task, **shared
+            scores = fw.evaluate(
+                column(truth),
+                column(predicted),
+                task=task,
+                positive=positive,
+                weights=row_weights,
+                groups=row_groups,
             )
         if score:
-            results["roc"] = fw.roc(given["truth"], given["score"], **shared)
+            curve = fw.roc(
+                column(truth),
+                column(score),
+                positive=positive,
+                weights=row_weights,
+                groups=row_groups,
+            )
+    else:
+        models = {path: saved_model(path, trust) for path in paths}
+        frame = reading.new_rows(file, models.values())
+        scores = fw.evaluate(models, frame) if len(models) > 1 else models[paths[0]].evaluate(frame)
     with Delivery() as delivery:
         if report:
             with delivery.attempt():
-                fw.report(report, *results.values())
-        output.evaluated(results, json)
+                fw.report(report, scores, curve)
+        output.evaluated(scores, curve, json)

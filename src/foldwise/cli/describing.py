@@ -20,7 +20,7 @@ def check(
     from foldwise.cli import output
     from foldwise.inspection.checking import Check
 
-    frame, how = reading.read(file, roles.as_text())
+    frame, how = reading.read(file, roles)
     output.checked(Check(frame, how, roles.of(frame) if roles.target else None), json)
 
 

@@ -1,28 +1,33 @@
 """From `--models`, `--steps` and `--grid` to what `fw.tune` takes."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import foldwise as fw
 import foldwise.models
 import foldwise.steps
-from foldwise.components import Component
+from foldwise.cli.options import SearchName
+from foldwise.components import Component, Span
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.models.family import FAMILIES
 from foldwise.results.results import check_size
+from foldwise.search.strategies import Search
 from foldwise.steps.step import STEPS
+from foldwise.study.arguments import ModelLike, StepLike
 
 _WORDS = {"true": True, "false": False, "none": None}
 _COMPONENTS: dict[str, Component] = {**FAMILIES, **STEPS}
 
 
-def specs(models: list[str], steps: list[str], grids: list[str]) -> tuple[Any, list[Any]]:
+def specs(
+    models: list[str], steps: list[str], grids: list[str]
+) -> tuple[list[ModelLike], list[StepLike]]:
     """A model with a grid tunes only that grid. Naming a model or step in a grid includes it."""
     for kind, given, known in (("model", models, FAMILIES), ("step", steps, STEPS)):
         for name in given:
             if name not in known:
                 raise unknown(kind, name, known)
-    named: dict[str, dict[str, Any]] = {name: {} for name in [*models, *steps]}
+    named: dict[str, dict[str, object]] = {name: {} for name in [*models, *steps]}
     for text in grids:
         key, equals, listed = text.partition("=")
         owner, _, parameter = key.strip().rpartition(".")
@@ -32,9 +37,14 @@ def specs(models: list[str], steps: list[str], grids: list[str]) -> tuple[Any, l
             )
         for name in _owners(owner, parameter, list(named)):
             named.setdefault(name, {})[parameter] = values(listed.strip())
-    chosen = {name: _COMPONENTS[name](**given) if given else name for name, given in named.items()}
-    chosen_models = [spec for name, spec in chosen.items() if name in FAMILIES]
-    return chosen_models or "auto", [spec for name, spec in chosen.items() if name in STEPS]
+    chosen_models: list[ModelLike] = []
+    chosen_steps: list[StepLike] = []
+    for name, grid in named.items():
+        if name in FAMILIES:
+            chosen_models.append(FAMILIES[name](**grid) if grid else name)
+        else:
+            chosen_steps.append(STEPS[name](**grid) if grid else name)
+    return chosen_models, chosen_steps
 
 
 def _owners(owner: str, parameter: str, chosen: list[str]) -> list[str]:
@@ -51,19 +61,28 @@ def _owners(owner: str, parameter: str, chosen: list[str]) -> list[str]:
     return owners
 
 
-def values(text: str) -> Any:
+def values(text: str) -> Sequence[object] | Span:
     if ranged := re.fullmatch(r"(\d+):(\d+)(?::([1-9]\d*))?", text):
         numbers = range(int(ranged[1]), int(ranged[2]) + 1, int(ranged[3] or 1))
         check_size(len(numbers), 1)
         return numbers
     if spanned := re.fullmatch(r"([-+\d.e]+?)\.\.([-+\d.e]+)(:log)?", text):
         low, high = _value(spanned[1]), _value(spanned[2])
-        if not isinstance(low, str) and not isinstance(high, str):
+        if isinstance(low, int | float) and isinstance(high, int | float):
             return fw.span(low, high, log=bool(spanned[3]))
     return [_value(item.strip()) for item in text.split(",")]
 
 
-def _value(text: str) -> Any:
+def sizes(text: str) -> list[int]:
+    given = values(text)
+    listed = [given] if isinstance(given, Span) else given
+    whole = [size for size in listed if isinstance(size, int)]
+    if len(whole) < len(listed):
+        raise FoldwiseError(f'Cannot read the sizes "{text}". Write them like 2,5,10 or 1:8.')
+    return whole
+
+
+def _value(text: str) -> float | str | None:
     for convert in (int, float):
         try:
             return convert(text)
@@ -72,7 +91,9 @@ def _value(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def search(name: str | None, candidates: int | None, seconds: float | None) -> Any:
+def search(
+    name: SearchName | None, candidates: int | None, seconds: float | None
+) -> SearchName | Search | None:
     if candidates is None and seconds is None:
         return name
     if name == "grid":
@@ -82,4 +103,6 @@ def search(name: str | None, candidates: int | None, seconds: float | None) -> A
         )
     if name == "race" and seconds is not None:
         raise FoldwiseError("A race takes no --seconds. Use --candidates, or --search random.")
-    return getattr(fw.search, name or "random")(candidates, *[seconds] * (seconds is not None))
+    if name == "race":
+        return fw.search.race(candidates)
+    return (fw.search.bayes if name == "bayes" else fw.search.random)(candidates, seconds)

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,7 +20,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Any, ...] = (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     describing.check,
     tune.tune,
     applying.predict,
@@ -33,7 +33,7 @@ for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 
-def _say(message: Any, *_: Any) -> None:
+def _say(message: object, *_: object) -> None:
     print(f"foldwise: {printable(str(message))}", file=sys.stderr)
 
 

@@ -1,26 +1,33 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypedDict
 
 from cyclopts import Parameter
 
 import foldwise as fw
 
 if TYPE_CHECKING:
-    from foldwise.data.reading import Options
+    import polars as pl
+
+    from foldwise.data.reading import HowRead, Options
+    from foldwise.folds.supplied import FoldsLike
 
 Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Rule: TypeAlias = Literal["best", "one_se", "tolerance", "cheapest"]
+SearchName: TypeAlias = Literal["grid", "random", "bayes", "race"]
 Trust: TypeAlias = Annotated[
     list[str] | None,
     Parameter(help="The full name of a class in a saved model that you vouch for."),
 ]
+# The library's defaults for schemes that draw rows.
+_DRAWS = 25
+_HELD_OUT = 0.25
 
 
-def names(given: list[str] | None, whole: Any = ()) -> list[str]:
+def names(given: list[str] | None, whole: Collection[str] = ()) -> list[str]:
     """Names given one by one or with commas between. One in `whole` keeps its own commas."""
     parts = (
         part.strip()
@@ -72,7 +79,7 @@ class Reading:
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
 
-    def options(self, as_text: Callable[[str], bool] | None = None) -> "Options":
+    def options(self) -> "Options":
         from foldwise.data.reading import Options
 
         return Options(
@@ -81,17 +88,28 @@ class Reading:
             decimal=self.decimal,
             day_first=self.day_first,
             skip_lines=self.skip_line or (),
-            as_text=as_text,
             encoding=self.encoding,
             header=self.header,
             missing=None if self.missing is None else _missing_values(self.missing),
         )
 
-    def read(self, file: str, as_text: Any) -> Any:
-        """The frame, and how it was read."""
+    def read(self, file: str, roles: "Roles") -> tuple["pl.DataFrame", "HowRead"]:
+        """A table to learn from, and how it was read."""
         from foldwise.data.reading import read_and_describe
 
-        return read_and_describe(file, self.options(as_text))
+        options = replace(self.options(), as_text=roles.as_text(), target=roles.target)
+        return read_and_describe(file, options)
+
+    def new_rows(self, file: str, models: Iterable["fw.FittedModel"]) -> "pl.DataFrame":
+        """Rows for saved models, each column read as the first model that knows it learned to."""
+        from foldwise.data.reading import read_and_describe
+
+        known = [model.schema.learned() for model in models]
+        options = replace(
+            self.options(),
+            learned=lambda name: next(filter(None, (learned(name) for learned in known)), None),
+        )
+        return read_and_describe(file, options)[0]
 
 
 @Parameter(name="*", group="Columns")
@@ -121,44 +139,62 @@ class Roles:
     time: str | None = None
     weights: str | None = None
 
-    def as_text(self) -> Any:
+    def as_text(self) -> Callable[[str], bool]:
+        """Which columns need no parsing. A comma may part two names, or be within one."""
         from foldwise.data.request import text_columns
 
-        wanted, *others = ([*names(given), *(given or [])] for given in self._lists.values())
-        return text_columns(self._roles, wanted, *others)
+        roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
+        wanted, dropped, declared = (
+            [*names(given), *(given or [])]
+            for given in (self.features, self.drop, self.categorical)
+        )
+        return text_columns(roles, wanted, dropped, declared)
 
-    def of(self, frame: Any, fold_column: str | None = None) -> "fw.Dataset":
-        lists: dict[str, Any] = {k: names(given, frame.columns) for k, given in self._lists.items()}
-        lists["drop"] += [fold_column] if fold_column else []
-        return fw.Dataset(frame, positive=self.positive, task=self.task, **self._roles, **lists)
+    def of(self, frame: "pl.DataFrame", fold_column: str | None = None) -> "fw.Dataset":
+        return fw.Dataset(
+            frame,
+            self._required_target(),
+            features=names(self.features, frame.columns),
+            drop=names(self.drop, frame.columns) + ([fold_column] if fold_column else []),
+            categorical=names(self.categorical, frame.columns),
+            positive=self.positive,
+            task=self.task,
+            groups=self.groups,
+            time=self.time,
+            weights=self.weights,
+        )
 
     def dataset(
         self, file: str, reading: Reading, fold_column: str | None
-    ) -> tuple[Any, "fw.Dataset"]:
+    ) -> tuple["pl.DataFrame", "fw.Dataset"]:
         """The file's frame, and the `Dataset` of it."""
-        if self.target is None:
-            raise fw.FoldwiseError("Name the column to predict with --target.")
-        frame = reading.read(file, self.as_text())[0]
+        self._required_target()
+        frame = reading.read(file, self)[0]
         return frame, self.of(frame, fold_column)
 
-    def predictors(self, file: str, reading: Reading) -> Any:
+    def predictors(self, file: str, reading: Reading) -> "pl.DataFrame":
         """The chosen columns of a file that has no target."""
         from foldwise.data.frames import find_column
 
-        frame = reading.read(file, self.as_text())[0]
+        frame = reading.read(file, self)[0]
         wanted, dropped = (
             [find_column(name, frame.columns) for name in names(given, frame.columns)]
             for given in (self.features, self.drop)
         )
         return frame[[name for name in wanted or frame.columns if name not in dropped]]
 
-    @property
-    def _roles(self) -> dict[str, Any]:
-        return {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
+    def _required_target(self) -> str:
+        if self.target is None:
+            raise fw.FoldwiseError("Name the column to predict with --target.")
+        return self.target
 
-    @property
-    def _lists(self) -> dict[str, Names]:
-        return {"features": self.features, "drop": self.drop, "categorical": self.categorical}
+
+class FitOptions(TypedDict):
+    """What every call that fits models takes."""
+
+    metric: list[str] | None
+    seed: int
+    progress: bool | None
 
 
 @Parameter(name="*", group="Fitting")
@@ -180,9 +216,8 @@ class Fitting:
     workers: int | None = None
     progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
 
-    def options(self) -> dict[str, Any]:
-        plain = {"seed": self.seed, "workers": self.workers, "progress": self.progress}
-        return {"metric": names(self.metric) or None, **plain}
+    def options(self) -> FitOptions:
+        return FitOptions(metric=names(self.metric) or None, seed=self.seed, progress=self.progress)
 
 
 @Parameter(name="*", group="Resampling")
@@ -222,7 +257,7 @@ class Splitting:
     window: int | None = None
     fold_column: str | None = None
 
-    def chosen(self, data: "fw.Dataset", frame: Any) -> Any:
+    def chosen(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "FoldsLike | None":
         """What to pass as `folds`."""
         from foldwise.data.frames import find_column
         from foldwise.metrics.arguments import complete
@@ -235,24 +270,30 @@ class Splitting:
         if self == Splitting(folds=self.folds):
             return self.folds
         scheme = self.scheme or ("vfold" if data.sample.time is None else "rolling")
-        v, times = self.folds or default_folds(data.sample), [self.folds] * (self.folds is not None)
-        share = {} if self.held_out is None else {"test": self.held_out}
-        make: Any = getattr(fw.folds, scheme, fw.folds.bootstrap)
+        v = self.folds or default_folds(data.sample)
+        times = _DRAWS if self.folds is None else self.folds
+        share = _HELD_OUT if self.held_out is None else self.held_out
         match scheme:
             case "vfold":
                 self._allow(scheme, "folds", "repeats", "in_order")
-                return make(v, self.repeats, not self.in_order)
+                return fw.folds.vfold(v, self.repeats, shuffle=not self.in_order)
             case "rolling":
                 self._allow(scheme, "folds", "window")
-                return make(v, self.window)
-            case "monte_carlo" | "validation":
-                self._allow(scheme, "held_out", *["folds"] * (scheme == "monte_carlo"))
-                return make(*times, **share)
-            case "leave_one_out" | "out_of_bag":
+                return fw.folds.rolling(v, self.window)
+            case "monte_carlo":
+                self._allow(scheme, "folds", "held_out")
+                return fw.folds.monte_carlo(times, share)
+            case "validation":
+                self._allow(scheme, "held_out")
+                return fw.folds.validation(share)
+            case "leave_one_out":
                 self._allow(scheme)
-                return make()
+                return fw.folds.leave_one_out()
+            case "out_of_bag":
+                self._allow(scheme)
+                return fw.folds.out_of_bag()
         self._allow(scheme, "folds")
-        return make(*times, method="out_of_bag" if scheme == "bootstrap" else scheme)
+        return fw.folds.bootstrap(times, "out_of_bag" if scheme == "bootstrap" else scheme)
 
     def _allow(self, scheme: str, *used: str) -> None:
         for name in ("folds", "repeats", "in_order", "held_out", "window"):

@@ -2,21 +2,27 @@
 
 import json
 import math
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, fields
 
 import foldwise as fw
 from foldwise.cli.delivery import show
-from foldwise.display.document import Block, Grid, Heading, as_text
+from foldwise.display.document import Block, Columns, Grid, Heading, as_text
 from foldwise.display.naming import described, setting
-from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.evaluation import Evaluation, Evaluations
+from foldwise.evaluation.roc import Roc
+from foldwise.feature_selection.redundancy import Redundant
+from foldwise.feature_selection.selection import Selection
+from foldwise.inspection.checking import Check
+from foldwise.inspection.importance import Importance
+from foldwise.study.comparison import Comparison
+from foldwise.study.correction import StudyEstimate
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     show(json.dumps(_finite(value), indent=2, allow_nan=False))
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no NaN, so an undefined number is null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
@@ -25,48 +31,50 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+def _rows(columns: Columns) -> list[dict[str, object]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _scores(test: Evaluation) -> dict[str, Any]:
-    metrics = {metric.name: asdict(test[metric]) for metric in test.metrics}
-    return {"rows": len(test.scored), "metrics": metrics, "notes": list(test.notes)}
+def _metrics(test: Evaluation) -> dict[str, object]:
+    return {metric.name: asdict(test[metric]) for metric in test.metrics}
 
 
-def checked(check: Any, as_json: bool) -> None:
+def _scores(test: Evaluation) -> dict[str, object]:
+    return {"rows": len(test.scored), "metrics": _metrics(test), "notes": list(test.notes)}
+
+
+def checked(check: Check, as_json: bool) -> None:
     if not as_json:
         return show(check)
-    facts = {"file": asdict(check.how), "rows": check.frame.height, "columns": _rows(check.columns)}
+    how = {own.name: getattr(check.how, own.name) for own in fields(check.how) if own.repr}
+    facts = {"file": how, "rows": check.frame.height, "columns": _rows(check.columns)}
     notes = check.data.notes if check.data else []
     return print_json({**facts, "findings": check.findings, "notes": notes})
 
 
-def evaluated(results: dict[str, Any], as_json: bool) -> None:
+def evaluated(scores: Evaluation | Evaluations | None, curve: Roc | None, as_json: bool) -> None:
     if not as_json:
-        return show(*results.values())
-    found, scores = dict[str, Any](), results.get("evaluation")
-    if isinstance(scores, Evaluation):
-        found = _scores(scores)
-    elif scores is not None:
+        return show(*(result for result in (scores, curve) if result is not None))
+    if isinstance(scores, Evaluations):
         each = {name: _scores(one) for name, one in scores.evaluations.items()}
-        found = {"models": each, "comparison": scores.compare().to_dicts()}
-    if "roc" in results:
-        found.setdefault("metrics", {})["auc"] = asdict(results["roc"].auc)
-    return print_json(found)
+        return print_json({"models": each, "comparison": scores.compare().to_dicts()})
+    auc = {} if curve is None else {"auc": asdict(curve.auc)}
+    if scores is None:
+        return print_json({"metrics": auc})
+    return print_json(_scores(scores) | {"metrics": _metrics(scores) | auc})
 
 
-def ranked(ranking: Any, as_json: bool) -> None:
+def ranked(ranking: Importance, as_json: bool) -> None:
     if not as_json:
         return show(ranking)
     facts = {name: getattr(ranking, name) for name in ("method", "meaning", "groups", "notes")}
     return print_json({**facts, "importance": _rows(ranking.columns())})
 
 
-def selected(result: Any, as_json: bool) -> None:
+def selected(result: Selection | Redundant, as_json: bool) -> None:
     if not as_json:
         return show(result)
-    if not hasattr(result, "fit"):
+    if isinstance(result, Redundant):
         return print_json({"drop": list(result), "table": result.table().to_dicts()})
     tables = {"sizes": result.table().to_dicts(), "frequencies": result.frequencies().to_dicts()}
     facts = {
@@ -81,8 +89,8 @@ def tuned(
     study: "fw.Study",
     winner: "fw.Candidate",
     rule: str,
-    estimate: Any,
-    comparison: Any,
+    estimate: StudyEstimate,
+    comparison: Comparison,
     test: Evaluation | None,
     as_json: bool,
 ) -> None:

@@ -1,11 +1,12 @@
 """`foldwise importance` and `foldwise select`."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import foldwise as fw
 from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import (
     File,
+    FitOptions,
     Fitting,
     Reading,
     Roles,
@@ -16,6 +17,21 @@ from foldwise.cli.options import (
     saved_model,
 )
 from foldwise.io.replacing import check_destinations
+
+if TYPE_CHECKING:
+    from foldwise.feature_selection.redundancy import Redundant
+    from foldwise.feature_selection.selection import Selection
+    from foldwise.folds.supplied import FoldsLike
+    from foldwise.study.arguments import StepLike
+
+
+class _Selecting(FitOptions):
+    """What both elimination and a search among subsets take."""
+
+    sizes: list[int] | None
+    folds: "FoldsLike | None"
+    steps: "list[StepLike]"
+    workers: int | None
 
 
 def importance(
@@ -62,17 +78,24 @@ def importance(
     check_destinations([report], files)
     if len(files) not in ((1,) if roles.target else (1, 2)):
         raise fw.FoldwiseError("Give a table and its --target, or a saved model and a table.")
-    subject: Any
+    subject: fw.Study | fw.FittedModel | fw.Dataset
     rows = None
     if roles.target is None:
         subject = saved_model(files[0], trust)
-        rows = reading.read(files[1], subject.schema.as_text())[0] if len(files) > 1 else None
+        rows = reading.new_rows(files[1], [subject]) if len(files) > 1 else None
     else:
         frame, subject = roles.dataset(files[0], reading, splitting.fold_column)
         if method != "filter":
             models, steps = grids.specs([model], names(fitting.steps), grid or [])
             folds = splitting.chosen(subject, frame)
-            subject = fw.tune(models, subject, folds=folds, steps=steps, **fitting.options())
+            subject = fw.tune(
+                models,
+                subject,
+                folds=folds,
+                steps=steps,
+                workers=fitting.workers,
+                **fitting.options(),
+            )
     ranking = fw.importance(
         subject,
         rows,
@@ -81,7 +104,7 @@ def importance(
         metric=names(fitting.metric) or None,
         repeats=shuffles,
         together=together or None,
-        measure=measure,
+        measure=measure,  # type: ignore[arg-type]  # The library checks it.
         design=design,
     )
     with Delivery() as delivery:
@@ -155,13 +178,19 @@ def select(
     listing = method in ("correlated", "near-constant", "dependent")
     if save and (listing or criterion == "variance" or not roles.target):
         raise fw.FoldwiseError("This fits no model, so there is none to save. Leave out --save.")
+    data = None
     if roles.target or method == "rfe":
         frame, data = roles.dataset(file, reading, splitting.fold_column)
     else:
-        frame = data = roles.predictors(file, reading)
-    result: Any
-    if listing:
-        result = getattr(fw, method.replace("-", "_"))(data, *[cutoff] * (method == "correlated"))
+        frame = roles.predictors(file, reading)
+    table = frame if data is None else data
+    result: Selection | Redundant
+    if method == "correlated":
+        result = fw.correlated(table, cutoff)
+    elif method == "near-constant":
+        result = fw.near_constant(table)
+    elif method == "dependent":
+        result = fw.dependent(table)
     else:
         chosen = "linear" if criterion == "bic" else model
         models, steps = grids.specs([chosen], names(fitting.steps), grid or [])
@@ -169,19 +198,28 @@ def select(
             raise fw.FoldwiseError(
                 f"The grid names a model other than {chosen}. Give it as --model."
             )
-        options: dict[str, Any] = fitting.options() | {
-            "steps": steps,
-            "sizes": sizes and grids.values(sizes),
-        }
-        options["folds"] = splitting.chosen(data, frame) if roles.target else splitting.folds
+        shared = _Selecting(
+            sizes=grids.sizes(sizes) if sizes else None,
+            folds=splitting.folds if data is None else splitting.chosen(data, frame),
+            steps=steps,
+            workers=fitting.workers,
+            **fitting.options(),
+        )
         if method == "rfe":
-            result = fw.rfe(models[0], data, rank=rank, rerank=rerank, rule=rule, **options)
+            assert data is not None
+            result = fw.rfe(models[0], data, rank=rank, rerank=rerank, rule=rule, **shared)
         else:
-            subject = models[0] if roles.target and criterion != "variance" else None
-            options |= {"criterion": criterion, "screen": screen, "budget": budget}
-            result = fw.subsets(subject, data, search=method, **options)
+            result = fw.subsets(
+                models[0] if roles.target and criterion != "variance" else None,
+                table,
+                search=method,
+                criterion=criterion,
+                screen=screen,
+                budget=budget,
+                **shared,
+            )
     with Delivery() as delivery:
-        if save:
+        if save and not isinstance(result, list):
             with delivery.attempt():
                 result.fit().save(save)
         if report:

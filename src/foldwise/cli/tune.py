@@ -3,14 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 import foldwise as fw
 from foldwise.cli.delivery import Delivery
-from foldwise.cli.options import File, Fitting, Names, Reading, Roles, Rule, Splitting, names
+from foldwise.cli.options import (
+    File,
+    Fitting,
+    Names,
+    Reading,
+    Roles,
+    Rule,
+    SearchName,
+    Splitting,
+    names,
+)
 from foldwise.io.replacing import check_destinations
+
+if TYPE_CHECKING:
+    from foldwise.engine.parallel.budget import WorkersLike
+    from foldwise.study.comparison import Comparison
+    from foldwise.study.correction import StudyEstimate
 
 
 @Parameter(name="*", group="The search")
@@ -25,7 +40,7 @@ class Searching:
         widen: Extend a grid whose best value is on its edge. By default, only the default grids.
     """
 
-    search: Literal["grid", "random", "bayes", "race"] | None = None
+    search: SearchName | None = None
     candidates: int | None = None
     seconds: float | None = None
     widen: Annotated[bool | None, Parameter(negative="--no-widen")] = None
@@ -60,7 +75,7 @@ class Deciding:
     cutoff: float | Literal["youden", "corner"] | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
-    def estimate(self, study: "fw.Study") -> Any:
+    def estimate(self, study: "fw.Study") -> "StudyEstimate":
         return study.estimate(
             require=self.require,
             nested=self.nested,
@@ -69,7 +84,7 @@ class Deciding:
             level=self.level,
         )
 
-    def compare(self, study: "fw.Study") -> Any:
+    def compare(self, study: "fw.Study") -> "Comparison":
         return study.compare(
             test=self.paired_test, adjust=self.adjust, margin=self.margin, level=self.level
         )
@@ -140,7 +155,7 @@ def tune(
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
         study = fw.tune(
-            chosen_models,
+            chosen_models or "auto",
             train,
             folds=splitting.chosen(train, frame),
             steps=steps,
@@ -148,7 +163,8 @@ def tune(
             widen=searching.widen,
             store=keeping.store,
             timeout=keeping.timeout,
-            **fitting.options() | {"workers": workers},
+            workers=workers,
+            **fitting.options(),
         )
         if keeping.save_study:
             with delivery.attempt():
@@ -175,7 +191,7 @@ def tune(
 
 
 @contextmanager
-def _workers(scheduler: str | None, cores: int | None) -> Iterator[Any]:
+def _workers(scheduler: str | None, cores: int | None) -> Iterator["WorkersLike"]:
     if scheduler is None:
         yield cores
         return

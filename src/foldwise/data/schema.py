@@ -1,7 +1,6 @@
 """The roles and types of a table's columns, and new data read to match them."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -51,11 +50,6 @@ class Schema:
             return alike().get(comparable(name))
 
         return learned
-
-    def as_text(self, with_roles: bool = True) -> Callable[[str], bool]:
-        """In a file of new data, only the columns that must be numbers or dates are parsed."""
-        learned = self.learned(with_roles)
-        return lambda name: learned(name) is None
 
     def options(self, options: Options, with_roles: bool = True) -> Options:
         """The options to read a file of new rows with."""

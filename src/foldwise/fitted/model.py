@@ -12,7 +12,7 @@ import polars as pl
 from foldwise.arrays import Array, Settings
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import Frame, TableLike, is_pandas, to_user
+from foldwise.data.frames import Frame, TableLike, index_of, is_pandas, to_user
 from foldwise.data.reading import Options
 from foldwise.data.roles import as_names
 from foldwise.data.sample import Sample, digest, row_hashes
@@ -114,7 +114,7 @@ class FittedModel(Result):
         return to_user(
             columns,
             is_pandas(source) or (self.schema.pandas and isinstance(source, Dataset)),
-            source.index if is_pandas(source) or isinstance(source, Dataset) else None,
+            source.index if isinstance(source, Dataset) else index_of(source),
         )
 
     def evaluate(self, data: Dataset | TableLike) -> Evaluation:
