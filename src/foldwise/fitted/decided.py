@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from foldwise.arrays import State
 from foldwise.components import Run
+from foldwise.data.sample import Label
 from foldwise.data.table import Table
+from foldwise.evaluation.calibration import CalibrationMap
 from foldwise.evaluation.decision import decided
 from foldwise.io.saved import Saved
 from foldwise.metrics.predictions import Predictions, Truth
@@ -24,7 +25,7 @@ class Decided(Predictor):
     kind = "decided"
 
     inner: Predictor
-    calibration: list[State] = field(default_factory=list)
+    calibration: list[CalibrationMap] = field(default_factory=list)
     chosen_cutoff: float | None = None
     classes: int = field(init=False)
     positive: int = field(init=False)
@@ -51,7 +52,7 @@ class Decided(Predictor):
     def remark(self) -> str:
         return "Its probabilities are calibrated." if self.calibration else self.inner.remark
 
-    def details(self, labels: Sequence[object]) -> Details:
+    def details(self, labels: Sequence[Label]) -> Details:
         return self.inner.details(labels)
 
     def predict(self, x: Table, run: Run) -> Predictions:

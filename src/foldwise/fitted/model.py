@@ -17,7 +17,7 @@ from foldwise.data.reading import Options
 from foldwise.data.roles import as_names
 from foldwise.data.sample import Sample, digest, row_hashes
 from foldwise.data.schema import Schema
-from foldwise.data.table import Table
+from foldwise.data.table import Absent, Table
 from foldwise.display.document import Block, Grid, Lines, Result, number
 from foldwise.display.naming import described
 from foldwise.engine.engine import fit_predictor
@@ -210,7 +210,8 @@ class FittedModel(Result):
         return prediction_columns(self.predictions(x), target.labels, target.positive_place)
 
     def baseline_predictions(self, rows: int) -> Predictions:
-        outputs = baseline.predict([{"answer": self.plain_answer}], range(rows), Run())
+        x = Absent(rows, self.schema.features)
+        outputs = baseline.predict([{"answer": self.plain_answer}], x, Run())
         return outputs.predictions(self.predictor.classes, self.predictor.positive)
 
     def blocks(self) -> list[Block]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldwise.components import Run
+from foldwise.data.sample import Label
 from foldwise.data.table import Table
 from foldwise.io.saved import Saved
 from foldwise.metrics.predictions import Predictions
@@ -49,7 +50,7 @@ class Combined(Predictor):
         each = [member.predict(x, for_members(run)) for member in self.members]
         return combine(self.recipe, each, self.positive)
 
-    def details(self, labels: Sequence[object]) -> Details:
+    def details(self, labels: Sequence[Label]) -> Details:
         return self.recipe.model.component.details(self.recipe.model.settings, labels)
 
     def to_saved(self) -> Saved:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from foldwise.components import Component, Run
+from foldwise.data.sample import Label
 from foldwise.data.table import Table
 from foldwise.io.bounds import require, within
 from foldwise.io.saved import Saved, Trusted
@@ -89,7 +90,7 @@ class Predictor(ABC):
         """A sentence on how to read its answers, if they need one."""
         return ""
 
-    def details(self, labels: Sequence[object]) -> Details:
+    def details(self, labels: Sequence[Label]) -> Details:
         """What it has learned, for people to read."""
         return {}
 

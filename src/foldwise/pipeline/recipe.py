@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from foldwise.arrays import State
 from foldwise.components import Choice, Component, Run
+from foldwise.data.sample import Label
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError
 from foldwise.io.bounds import require
@@ -129,7 +130,7 @@ class Pipeline(Predictor):
 
     recipe: Recipe
     step_states: tuple[State, ...]
-    state: State
+    state: Any  # of the type that its family names
     classes: int
     positive: int
     stand_ins: State = field(default_factory=dict)  # for blanks where training had none
@@ -187,7 +188,7 @@ class Pipeline(Predictor):
             return "Its labels are for balanced classes, and its probabilities for the true ones."
         return ""
 
-    def details(self, labels: Sequence[object]) -> Details:
+    def details(self, labels: Sequence[Label]) -> Details:
         return self.recipe.model.component.details(self.state, labels)
 
     def verify(self, trial: Table) -> None:

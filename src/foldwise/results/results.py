@@ -309,7 +309,7 @@ class Results:
             end = start + len(self.resamples.splits[split].held_out)
             cells[split] = Cell(None, batches=(whole.rows(slice(start, end)),))
             start = end
-        require([a.shape[:2] == (1, start) for a in whole if a is not None], "a prediction")
+        require(all(a.shape[:2] == (1, start) for a in whole if a is not None), "a prediction")
         return cells
 
 

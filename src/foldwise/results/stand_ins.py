@@ -39,7 +39,8 @@ def save_metric(metric: Metric) -> str | Saved:
 def load_metric(saved: str | Saved, given: Mapping[str, Metric]) -> Metric:
     if isinstance(saved, str):
         return METRICS[saved]
-    return given.get(saved["name"]) or Metric(**saved | {"function": _Unsaved(saved["name"])})
+    fields: Saved = {**saved, "function": _Unsaved(saved["name"])}
+    return given.get(saved["name"]) or Metric(**fields)
 
 
 class Unavailable(Family):

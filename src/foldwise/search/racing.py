@@ -89,7 +89,7 @@ class Race(Search):
             variance * (1 / done - 1 / stages)
         )
         noise = merits[leader].std(ddof=1) / math.sqrt(min(results.resamples.independent, stages))
-        return [i for i in np.flatnonzero(reach <= NEGLIGIBLE * noise) if i != leader]
+        return [int(i) for i in np.flatnonzero(reach <= NEGLIGIBLE * noise) if i != leader]
 
 
 def stages_of(results: Results) -> list[list[Split]]:

@@ -10,9 +10,11 @@ from typing import Any
 
 from foldwise.arrays import Settings
 from foldwise.components import Parameter, Span, Spec
+from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results, check_size
+from foldwise.steps.step import Step
 
 _GRID_LEVELS = 5
 
@@ -77,9 +79,11 @@ class Axis:
 class Space:
     """A model's parameters and its steps', under the names that tables show."""
 
-    def __init__(self, label: str, model: Spec, steps: Sequence[Spec], default: bool) -> None:
+    def __init__(
+        self, label: str, model: Spec[Family], steps: Sequence[Spec[Step]], default: bool
+    ) -> None:
         self.label, self.model, self.steps = label, model, tuple(steps)
-        shared: frozenset[str] = getattr(model.component, "shared", frozenset())
+        shared = model.component.shared
         self.axes = {name: _axis(-1, model, name, name in shared, default) for name in model.values}
         seen: Counter[str] = Counter()
         for place, step in enumerate(steps):
@@ -103,9 +107,8 @@ class Space:
             yield dict(zip(self.axes, values, strict=True))
 
     def extend(self, name: str, values: list[float]) -> None:
-        self.axes[name] = replace(
-            self.axes[name], values=sorted([*self.axes[name].numbers, *values])
-        )
+        axis = self.axes[name]
+        self.axes[name] = replace(axis, values=[*sorted([*axis.numbers, *values])])
 
     def recipe(self, params: Settings) -> Recipe:
         def owned(owner: int) -> Settings:

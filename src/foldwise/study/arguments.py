@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from foldwise import models as builtin
 from foldwise.arrays import Settings
 from foldwise.components import Component, Spec
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
-from foldwise.data.target import CLASSIFICATION
+from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.metrics.arguments import require_positive
@@ -52,12 +52,11 @@ class Entry(NamedTuple):
     """A model as the user gave it. A bare name asks for its default space."""
 
     label: str
-    spec: Spec
+    spec: Spec[Family]
     by_name: bool
 
     @property
     def family(self) -> Family:
-        assert isinstance(self.spec.component, Family)
         return self.spec.component
 
 
@@ -76,13 +75,21 @@ def training_data(data: object, action: str) -> Dataset:
     return data
 
 
+def _listed(given: object) -> Sequence[Any]:
+    """Nothing, one thing or several, each of which is yet to be checked."""
+    if given is None:
+        return []
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def as_entry(model: ModelLike, label: str | None = None) -> Entry:
     by_name = isinstance(model, str | Component)
     if isinstance(model, str):
         if model not in FAMILIES:
             raise unknown("model", model, FAMILIES)
         model = FAMILIES[model]
-    spec = model() if by_name else model if isinstance(model, Spec) else builtin.wrap(model)
+    given = model() if isinstance(model, Component) else model
+    spec = given if isinstance(given, Spec) else builtin.wrap(given)
     if not isinstance(spec.component, Family):
         raise FoldwiseError(f"{spec.component.name} is a step, not a model. Pass it in steps=.")
     return Entry(spec.component.name if label is None else label, spec, by_name)
@@ -94,7 +101,7 @@ def as_entries(models: ModelsLike) -> list[Entry]:
         entries = [as_entry(model, str(label)) for label, model in models.items()]
     else:
         entries, seen = [], Counter[str]()
-        for entry in map(as_entry, models if isinstance(models, list | tuple) else [models]):
+        for entry in map(as_entry, _listed(models)):
             seen[entry.label] += 1
             repeated = seen[entry.label] > 1
             entries.append(
@@ -123,9 +130,9 @@ def default_entries(sample: Sample) -> tuple[list[Entry], list[str]]:
     return entries, notes
 
 
-def as_steps(steps: StepsLike | None) -> list[Spec]:
+def as_steps(steps: StepsLike | None) -> list[Spec[Step]]:
     specs = []
-    for step in [] if steps is None else steps if isinstance(steps, list | tuple) else [steps]:
+    for step in _listed(steps):
         if isinstance(step, str) and step not in STEPS:
             raise unknown("step", step, STEPS)
         given = STEPS[step] if isinstance(step, str) else step
@@ -141,8 +148,7 @@ def as_steps(steps: StepsLike | None) -> list[Spec]:
 
 
 def as_metrics(metric: MetricsLike | None) -> list[Metric]:
-    given = [] if metric is None else metric if isinstance(metric, list | tuple) else [metric]
-    return list({(one := as_metric(item)).name: one for item in given}.values())
+    return list({one.name: one for one in map(as_metric, _listed(metric))}.values())
 
 
 def as_search(search: SearchLike | None, spaces: Sequence[Space]) -> Search:
@@ -167,7 +173,8 @@ def settle_task(
             'which could be classes or amounts. Give the Dataset task="classification" or '
             'task="regression" (--task).'
         )
-    data = data.with_task(needs[0][1]) if needs else data
+    if needs:
+        data = data.with_task(CLASSIFICATION if needs[0][1] == CLASSIFICATION else REGRESSION)
     for name, task in needs:
         if task != data.task:
             raise FoldwiseError(

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from foldwise.display.document import Block, Bullets, Grid, Heading, number
+from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, Values, number
 from foldwise.display.naming import described, setting
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
@@ -69,7 +69,7 @@ class Printout:
         if len(models) > 1:
             shown = [best(results, model) for model in models]
             tried = Counter(candidate.model for candidate in results.candidates)
-            after = {
+            after: Columns = {
                 "tried": [tried[model] for model in models],
                 "best setting": [setting(candidate.params) for candidate in shown],
             }
@@ -90,11 +90,11 @@ def _grid(
     shown: list[Candidate],
     winner: Candidate,
     baseline: dict[str, float],
-    before: dict[str, list[object]],
-    after: dict[str, list[object]],
+    before: Columns,
+    after: Columns,
 ) -> Grid:
     """The candidates' scores between other columns, with the baseline as a last row."""
-    columns = {"model": [candidate.model for candidate in shown], **before}
+    columns: dict[str, Values] = {"model": [candidate.model for candidate in shown], **before}
     for j, metric in enumerate(results.metrics):
         columns[metric.name] = [float(results.outcome(c).values[j]) for c in shown]
         if j == 0:
@@ -103,7 +103,7 @@ def _grid(
     ids = [candidate.id for candidate in shown]
     marked = ids.index(winner.id) if len(ids) > 1 and winner.id in ids else None
     return Grid(
-        {name: [*values, last.get(name)] for name, values in (columns | after).items()}, marked
+        {name: [*values, last.get(name)] for name, values in {**columns, **after}.items()}, marked
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Dataset
@@ -50,10 +51,9 @@ from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.held_out import HeldOut
-from foldwise.study.nesting import nested_results
 from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
-from foldwise.study.procedure import Procedure, Tuned
+from foldwise.study.procedure import Procedure, Tuned, nested_results
 
 PlotKind = Literal["tuning", "map", "ranked", "race"]
 _ROLES = ("y", "rows", "weights", "groups", "time")
@@ -113,7 +113,7 @@ class Study(Result):
         """
         resamples, sample = self.results.resamples, self.results.sample
         rows, sizes = resamples.scored_rows, [len(split.held_out) for split in resamples]
-        columns = {
+        columns: dict[str, Array | pl.Series] = {
             "row": sample.rows[rows],
             "split": np.repeat(np.arange(len(resamples)), sizes),
             "truth": labelled(sample.y[rows], sample.labels),
@@ -294,7 +294,8 @@ class Study(Result):
 
     def as_own(self, data: Dataset) -> Dataset | None:
         """These rows as the study read them, or None if they are not the rows it was tuned on."""
-        data = data.with_task(str(self.data.task))
+        assert self.data.task is not None
+        data = data.with_task(self.data.task)
         if data.fingerprint != self.data.fingerprint:
             # The study may have read the same table otherwise, as one from an older version did.
             with suppress(FoldwiseError):
@@ -460,7 +461,7 @@ class Study(Result):
         schema = Schema.from_saved(saved["schema"])
         resamples = Resamples.from_saved(saved["resamples"])
         target, roles = schema.target, saved["sample"]
-        require([r.shape == (resamples.rows,) for r in roles.values() if r is not None], "a row")
+        require(all(r.shape == (resamples.rows,) for r in roles.values() if r is not None), "a row")
         require(not target.labels or within(roles["y"], 0, len(target.labels)).all(), "a class")
         x = Absent(resamples.rows, schema.features)
         sample = Sample(x, labels=target.labels, positive=target.positive_place, **roles)

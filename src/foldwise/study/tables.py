@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 
 
-def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
+def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     """A column for each parameter. One with values of mixed types becomes text."""
     columns = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate.params):
@@ -29,8 +30,11 @@ def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[object]
 
 
 def _names(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
-    ids, models = [c.id for c in candidates], [c.model for c in candidates]
-    return {"candidate": ids, "model": models, **parameter_columns(candidates)}
+    return {
+        "candidate": [candidate.id for candidate in candidates],
+        "model": [candidate.model for candidate in candidates],
+        **parameter_columns(candidates),
+    }
 
 
 def summary(results: Results) -> dict[str, list[object]]:

@@ -16,11 +16,11 @@ from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FitError, FoldwiseError
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family, Outputs
-from foldwise.models.wrapped.pipelines import Head, stage_names, within
+from foldwise.models.wrapped.pipelines import Head, WholePipeline, stage_names, within
 from foldwise.models.wrapped.shortcuts import Shortcut, shortcut_of
 from foldwise.models.wrapped.solvers import Answers, Problem
 from foldwise.steps.step import Step
-from foldwise.steps.wrapper import Wrapper, flattened
+from foldwise.steps.wrapper import flattened
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -36,7 +36,7 @@ class Fitted(TypedDict):
     answers: NotRequired[Answers]
 
 
-class Wrapped(Wrapper, Family[Fitted]):
+class Wrapped(WholePipeline, Family[Fitted]):
     """A scikit-learn estimator. Of a plain pipeline it fits the last step, after the `Head`s."""
 
     # Whether the rows are a matrix of numbers, as some shortcuts need.

@@ -1,8 +1,11 @@
 """A pipeline's first steps become steps of ours, so each is fitted once for each split."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict, TypeVar
+
+from numpy.typing import ArrayLike
 
 from foldwise.arrays import Settings
 from foldwise.components import Run
@@ -53,13 +56,23 @@ class Stage(TypedDict):
     estimator: "BaseEstimator | None"
 
 
+class WholePipeline(Wrapper, ABC):
+    """What a step needs of the wrapped pipeline that it is in."""
+
+    @abstractmethod
+    def fit_params(self, sample: Sample) -> dict[str, object]: ...
+
+    @abstractmethod
+    def target(self, sample: Sample) -> ArrayLike: ...
+
+
 class Head(Step[Stage]):
     """One step of a wrapped pipeline, before its last. Its settings keep the pipeline's names."""
 
     sees_target = True
     interruptible = False
 
-    def __init__(self, owner: Wrapper, stage: str) -> None:
+    def __init__(self, owner: WholePipeline, stage: str) -> None:
         self.owner, self.name, self.releases_gil = owner, stage, owner.releases_gil
 
     @property
