@@ -159,6 +159,8 @@ class Component:
     may_crash = False
     # Whether it is there to fill blanks, and so must be given them.
     imputes = False
+    # The release that last replaced its algorithm. An earlier study's scores are not this one's.
+    replaced_in: tuple[int, int] = (0, 0)
     tasks: tuple[str, ...] = ("classification", "regression")
 
     def __call__(self, *in_order: Any, **values: Any) -> "Spec[Self]":

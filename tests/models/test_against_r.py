@@ -191,7 +191,8 @@ def e1071_data(case, role="dataset"):
     frame = indicators(
         case.frame(role), spec["target"], [n for n in spec["features"] if n in spec["levels"]][:1]
     )
-    return case.data(role, frame.with_columns(pl.col(pl.Boolean).cast(pl.String)))
+    levels = pl.Enum(["false", "true"])
+    return case.data(role, frame.with_columns(pl.col(pl.Boolean).cast(pl.String).cast(levels)))
 
 
 @every("svm_")

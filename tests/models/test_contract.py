@@ -18,6 +18,7 @@ QUICK = {"forest": {"trees": 30}, "bagging": {"trees": 10}, "keep_best": {"k": 4
 SHARED_GRIDS = {
     "k": [1, 4, 9],
     "trees": [3, 20],
+    "epochs": [2, 7],
     "cp": [0.0, 0.02, 0.1],
     "cost": [0.1, 1, 30],
     "gamma": [0.05, 0.4],

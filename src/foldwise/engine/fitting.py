@@ -20,8 +20,14 @@ from foldwise.folds.splits import Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.capabilities import HasOutOfBag
-from foldwise.pipeline.adjustment import adjusted, learn_factor, learn_odds, textbook_odds
-from foldwise.pipeline.blanks import blank_columns, learn_stand_ins
+from foldwise.pipeline.adjustment import (
+    Adjustment,
+    adjusted,
+    learn_factor,
+    learn_odds,
+    textbook_odds,
+)
+from foldwise.pipeline.blanks import StandIns, blank_columns, learn_stand_ins
 from foldwise.pipeline.combined import Combined, for_members
 from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
@@ -110,16 +116,16 @@ class Fold:
         return bool(np.any(met) and np.any(met & ~blank_columns(self.train.x)))
 
     @cached_property
-    def _stand_ins(self) -> State:
+    def _stand_ins(self) -> StandIns:
         return learn_stand_ins(self.train)
 
-    def stand_ins(self, recipe: Recipe, run: Run) -> State:
+    def stand_ins(self, recipe: Recipe, run: Run) -> StandIns:
         """They are learned only if some row could need them."""
         if recipe.imputes or not self.train.x.has_matrix:
             return {}
         if not (run.kept or self._has_new_blanks):
             return {}
-        return self._stand_ins | ({"quantiles": None} if recipe.answers_blanks else {})
+        return {"ties": self._stand_ins["ties"]} if recipe.answers_blanks else self._stand_ins
 
     def predictor(self, recipe: Recipe, run: Run) -> Predictor:
         """Fit one recipe. One that has members is fitted by fitting them."""
@@ -160,7 +166,7 @@ class Fold:
 
     def _adjustment(
         self, pipeline: Pipeline, prepared: Sample, left_out: LeftOut | None, run: Run
-    ) -> State:
+    ) -> Adjustment:
         train, offset = self.train, pipeline.recipe.log_offset
         if offset is not None:
             own = left_out or LeftOut(np.arange(len(train)), pipeline.predict(train.x, run))

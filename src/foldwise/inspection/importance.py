@@ -1,13 +1,11 @@
 """`fw.importance`, and the ranking of columns that it gives."""
 
-from foldwise.pipeline.predictor import Predictor
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import (
     TYPE_CHECKING,
     Literal,
-    TypeGuard,
     TypeVar,
     get_args,
 )
@@ -51,7 +49,7 @@ from foldwise.inspection.sensitivity import (
 from foldwise.inspection.univariate import strengths
 from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
-from foldwise.pipeline.recipe import Pipeline
+from foldwise.pipeline.predictor import Predictor
 from foldwise.results.candidate import CandidateLike
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import MetricsLike
@@ -321,7 +319,7 @@ def _model_importance(model: FittedModel, measure: str | None) -> Importance:
     found = model_importance.by_source(pipeline, inputs, measure)
     if found.keys() <= set(model.features):
         found = dict.fromkeys(model.features, 0.0) | found
-    meaning = f"{model_importance.MEANINGS[measure]}, in {model.name}"
+    meaning = f"{model_importance.MEANINGS.get(measure, measure)}, in {model.name}"
     notes = ["This is measured on the training rows, where noise can look useful."]
     values = np.array(list(found.values()))
     return Importance(

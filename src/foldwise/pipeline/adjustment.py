@@ -6,10 +6,11 @@ for training rows that an inner fit left out.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.data.sample import Sample
 from foldwise.metrics.predictions import Predictions, all_classes
 from foldwise.models.shares import softmax
@@ -23,7 +24,24 @@ _RIDGE = 0.5
 _MOST_ROUNDS = 50
 
 
-def learn_factor(train: Sample, rows: Array, predicted: Array, offset: float) -> State:
+class Adjustment(TypedDict, total=False):
+    """One of these two pairs, or nothing if predictions need no change."""
+
+    # After a log target.
+    factor: float
+    offset: float
+    # After balancing.
+    odds: Array
+    floor: float
+
+
+class _Shifted(NamedTuple):
+    loss: float
+    floor: float
+    shifts: Array  # the logarithms of the odds
+
+
+def learn_factor(train: Sample, rows: Array, predicted: Array, offset: float) -> Adjustment:
     """The factor by which the predictions for these rows add up to their total."""
     weights = train.row_weights[rows]
     # One wild extrapolation would otherwise outweigh all the other rows.
@@ -32,7 +50,7 @@ def learn_factor(train: Sample, rows: Array, predicted: Array, offset: float) ->
     return {"factor": float(factor), "offset": offset}
 
 
-def textbook_odds(train: Sample, balanced: Sample) -> State:
+def textbook_odds(train: Sample, balanced: Sample) -> Adjustment:
     """Each class's true share over its share among the balanced rows."""
     true, fitted = (
         np.bincount(sample.y, sample.row_weights, sample.classes) / len(sample)
@@ -42,28 +60,33 @@ def textbook_odds(train: Sample, balanced: Sample) -> State:
     return {"odds": odds, "floor": 0.0}
 
 
-def learn_odds(train: Sample, rows: Array, probability: Array, textbook: State) -> State:
+def learn_odds(train: Sample, rows: Array, probability: Array, textbook: Adjustment) -> Adjustment:
     """The odds for each class, and the floor, under which these rows' classes are likeliest."""
     present = np.flatnonzero(textbook["odds"])
     shares = all_classes(probability, train.positive)[:, present]
     wanted = train.y[rows, None] == present
     weights = train.take(rows).row_weights
     start = np.log(textbook["odds"][present])
-    least, best = np.inf, textbook
-    for floor in (0.0, *_FLOORS):
+
+    def fitted(floor: float, guess: Array) -> _Shifted:
         scores = np.log(np.maximum(shares + floor, 1e-12))
-        shifts = _fit_shifts(scores, wanted, weights, start)
-        loss = -weights @ np.log(softmax(scores + shifts)[wanted]) + _PRICE_OF_FLOOR * (floor > 0)
-        if loss < least:
-            odds = np.zeros(train.classes)
-            odds[present] = np.exp(shifts)
-            least, best = loss, {"odds": odds, "floor": floor}
-    return best
+        shifts = _fit_shifts(scores, wanted, weights, start, guess)
+        return _Shifted(-weights @ np.log(softmax(scores + shifts)[wanted]), floor, shifts)
+
+    best = plain = fitted(0.0, start)
+    for floor in _FLOORS:
+        if (trial := fitted(floor, best.shifts)).loss >= best.loss:
+            break
+        best = trial
+    if plain.loss - best.loss < _PRICE_OF_FLOOR:
+        best = plain
+    odds = np.zeros(train.classes)
+    odds[present] = np.exp(best.shifts)
+    return {"odds": odds, "floor": best.floor}
 
 
-def _fit_shifts(scores: Array, wanted: Array, weights: Array, start: Array) -> Array:
-    """A multinomial model's intercepts, by Newton's method with short steps."""
-    shifts = start
+def _fit_shifts(scores: Array, wanted: Array, weights: Array, start: Array, shifts: Array) -> Array:
+    """A multinomial model's intercepts, held near `start`, by Newton's method with short steps."""
     for _ in range(_MOST_ROUNDS):
         shares = softmax(scores + shifts)
         downhill = weights @ (wanted - shares) - _RIDGE * (shifts - start)
@@ -76,14 +99,16 @@ def _fit_shifts(scores: Array, wanted: Array, weights: Array, start: Array) -> A
     return shifts
 
 
-def true_probability(adjustment: State, probability: Array, positive: int) -> Array:
+def true_probability(adjustment: Adjustment, probability: Array, positive: int) -> Array:
     """One candidate's probabilities, at the classes' true shares."""
     odds = (all_classes(probability, positive) + adjustment["floor"]) * adjustment["odds"]
     shares = odds / odds.sum(1, keepdims=True)
     return shares if probability.ndim == 2 else shares[:, positive]
 
 
-def adjusted(predictions: Predictions, adjustments: Sequence[State], positive: int) -> Predictions:
+def adjusted(
+    predictions: Predictions, adjustments: Sequence[Adjustment], positive: int
+) -> Predictions:
     """Each candidate's predictions after its adjustment, which may be empty. Labels stay."""
     if not any(adjustments):
         return predictions
@@ -94,7 +119,7 @@ def adjusted(predictions: Predictions, adjustments: Sequence[State], positive: i
     return Predictions.join(parts, 0)
 
 
-def _adjusted(one: Predictions, adjustment: State, positive: int) -> Predictions:
+def _adjusted(one: Predictions, adjustment: Adjustment, positive: int) -> Predictions:
     if "factor" in adjustment:
         offset = adjustment["offset"]
         return Predictions((one.response + offset) * adjustment["factor"] - offset)

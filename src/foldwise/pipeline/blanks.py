@@ -6,10 +6,11 @@ but fix the value, it is worked out from them: any other would make a row unlike
 """
 
 from collections.abc import Callable
+from typing import TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.metrics.predictions import Predictions
@@ -23,6 +24,22 @@ _TIED = 100
 _BLOCK_CELLS = 1 << 22
 
 
+class Ties(TypedDict):
+    """Numeric columns that the others all but fix."""
+
+    columns: Array
+    means: Array
+    factors: Array
+    axes: Array  # along which their standardised rows have variance 1
+
+
+class StandIns(TypedDict, total=False):
+    """What stands in for a blank. With neither part, the model is given the blank."""
+
+    quantiles: Array | None  # evenly spaced, a row for each; NaN in a column that had blanks
+    ties: Ties | None
+
+
 def blank_columns(x: Table) -> Array:
     """Whether each column has a blank in these rows."""
     found = np.zeros(len(x.columns), bool)
@@ -31,10 +48,9 @@ def blank_columns(x: Table) -> Array:
     return found
 
 
-def learn_stand_ins(sample: Sample) -> State:
-    """Rows of evenly spaced `quantiles`, NaN in a column that has blanks; and the `ties`."""
+def learn_stand_ins(sample: Sample) -> StandIns:
     rng, blank = np.random.default_rng(0), blank_columns(sample.x)
-    x: Table = sample.x
+    x = sample.x
     if sample.weights is not None or len(sample) > _MOST_ROWS:
         x = x.take(rng.choice(len(sample), _MOST_ROWS, p=sample.row_weights / len(sample)))
     values = x.values
@@ -50,7 +66,7 @@ def learn_stand_ins(sample: Sample) -> State:
     }
 
 
-def _learn_ties(values: Array, columns: Array) -> State | None:
+def _learn_ties(values: Array, columns: Array) -> Ties | None:
     z = values[:, columns]
     means, factors, _ = centre_and_scale(z, scale=True)
     tied = (factors > 0) & ((_whitening(z) ** 2).sum(1) > _TIED)
@@ -66,7 +82,7 @@ def _whitening(z: Array) -> Array:
     return turn.T / np.maximum(lengths / np.sqrt(len(z)), 1e-11)
 
 
-def _fill_tied(values: Array, ties: State) -> None:
+def _fill_tied(values: Array, ties: Ties) -> None:
     """Give each blank in a tied column its expected value, given the row's other tied columns."""
     columns, axes = ties["columns"], ties["axes"]
     z = (values[:, columns] - ties["means"]) * ties["factors"]
@@ -79,32 +95,35 @@ def _fill_tied(values: Array, ties: State) -> None:
             values[np.ix_(rows, columns[blank])] = expected + ties["means"][blank]
 
 
-def rows_with_new_blanks(x: Table, stand_ins: State) -> Array:
+def rows_with_new_blanks(x: Table, stand_ins: StandIns) -> Array:
     """The positions of the rows that need stand-ins."""
-    if not any(part is not None for part in stand_ins.values()) or x.complete:
-        return np.empty(0, np.intp)
-    if stand_ins["quantiles"] is None:
-        columns = stand_ins["ties"]["columns"]
+    if (quantiles := stand_ins.get("quantiles")) is not None:
+        columns = np.flatnonzero(~np.isnan(quantiles[0]))
+    elif (ties := stand_ins.get("ties")) is not None:
+        columns = ties["columns"]
     else:
-        columns = np.flatnonzero(~np.isnan(stand_ins["quantiles"][0]))
+        return np.empty(0, np.intp)
+    if x.complete:
+        return np.empty(0, np.intp)
     blank = [np.isnan(values[:, columns]).any(1) for _, values in x.blocks()]
     return np.flatnonzero(np.concatenate(blank))
 
 
 def predict_with_stand_ins(
-    predict: Callable[[Table], Predictions], x: Table, stand_ins: State, positive: int
+    predict: Callable[[Table], Predictions], x: Table, stand_ins: StandIns, positive: int
 ) -> Predictions:
     """Predict every row. Without `quantiles`, the model itself answers for untied blanks."""
     blank = rows_with_new_blanks(x, stand_ins)
     if not len(blank):
         return predict(x)
-    whole, quantiles = np.delete(np.arange(len(x)), blank), stand_ins["quantiles"]
+    whole = np.delete(np.arange(len(x)), blank)
+    quantiles, ties = stand_ins.get("quantiles"), stand_ins.get("ties")
     parts = [predict(x.take(whole))] if len(whole) else []
     step = max(_BLOCK_CELLS // (_QUANTILES * len(x.columns)), 1)
     for start in range(0, len(blank), step):
         values = x.take(blank[start : start + step]).copy_values()
-        if stand_ins["ties"] is not None:
-            _fill_tied(values, stand_ins["ties"])
+        if ties is not None:
+            _fill_tied(values, ties)
         if quantiles is None:
             parts.append(predict(Table(values, x.columns)))
             continue

@@ -21,8 +21,8 @@ from foldwise.metrics.predictions import Predictions
 from foldwise.models.capabilities import HasCutoff, HasShuffles, Shuffles
 from foldwise.models.family import Details, Family, Outputs
 from foldwise.models.wrapped.pipelines import Head
-from foldwise.pipeline.adjustment import adjusted, true_probability
-from foldwise.pipeline.blanks import predict_with_stand_ins
+from foldwise.pipeline.adjustment import Adjustment, adjusted, true_probability
+from foldwise.pipeline.blanks import StandIns, predict_with_stand_ins
 from foldwise.pipeline.predictor import Opening, Predictor
 from foldwise.pipeline.saving import is_built_in, load_choice, load_state, save_choice, save_state
 from foldwise.steps.columns import OneHot
@@ -133,8 +133,8 @@ class Pipeline(Predictor):
     state: Any  # of the type that its family names
     classes: int
     positive: int
-    stand_ins: State = field(default_factory=dict)  # for blanks where training had none
-    adjustment: State = field(default_factory=dict)  # after balancing, or a log target
+    stand_ins: StandIns = field(default_factory=StandIns)  # for blanks where training had none
+    adjustment: Adjustment = field(default_factory=Adjustment)  # after balancing, or a log target
 
     @property
     def cutoff(self) -> float:

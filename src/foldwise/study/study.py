@@ -1,5 +1,6 @@
 """`Study`: what `tune` returns."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +19,7 @@ from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import local_workers, rerun
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike, learn_decision
 from foldwise.evaluation.evaluation import Evaluation
@@ -54,6 +55,7 @@ from foldwise.study.held_out import HeldOut
 from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned, nested_results
+from foldwise.version import __version__
 
 PlotKind = Literal["tuning", "map", "ranked", "race"]
 _ROLES = ("y", "rows", "weights", "groups", "time")
@@ -270,6 +272,7 @@ class Study(Result):
         """
         self.attach(data)
         chosen, results = self.find(candidate), self.results
+        _warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
         decision = None
         if calibrate is not None or cutoff is not None:
             decision = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
@@ -487,3 +490,15 @@ class Study(Result):
         }
         study.blocks()  # Parts that do not fit together show here, as a refusal.
         return study
+
+
+def _warn_if_replaced(candidate: Candidate, tuned_by: str) -> None:
+    release = tuple(int(number) for number in tuned_by.split(".")[:2])
+    for component in candidate.recipe.components:
+        if component.replaced_in > release:
+            warnings.warn(
+                f"The algorithm of {component.name} has changed since foldwise {tuned_by} tuned "
+                "this study, so the study's scores are not this model's. Tune again.",
+                FoldwiseWarning,
+                stacklevel=3,
+            )

@@ -55,6 +55,7 @@ class Boosting(Incremental):
         Parameter("bins", None, "whole", low=4, high=MOST_BINS, log=True, simpler="lower"),
     )
     length = "trees"
+    replaced_in = (0, 3)
     measures = ("gain",)
     shared = frozenset({"trees"})
     variability = "averaged"

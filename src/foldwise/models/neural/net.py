@@ -35,6 +35,7 @@ class NeuralNet(Incremental[Perceptron]):
         Parameter("epochs", None, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
     )
     length = "epochs"
+    replaced_in = (0, 3)
     shared = frozenset({"epochs"})
     libraries = ("foldwise.models.neural.training", "scipy.linalg")
 

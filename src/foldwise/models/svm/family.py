@@ -51,7 +51,6 @@ class Svm(Family[Machines]):
         switch("scale", True),
     )
     variability = "low"
-    answers_blanks = True
     shared = frozenset({"cost", "gamma", "degree", "epsilon"})
     libraries = ("foldwise.models.svm.machines",)
 
