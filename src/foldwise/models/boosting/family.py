@@ -1,29 +1,39 @@
-"""The model `boosting`: its parameters, and the way to each thing that it can do."""
+"""The family `boosting`."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from foldwise.arrays import Array, Settings, State
-from foldwise.components import Parameter, Run, switch
+from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.models.boosting import format_1
-from foldwise.models.boosting.layout import (
+from foldwise.models.boosting.plan import Plan
+from foldwise.models.boosting.state import (
     MOST_BINS,
     MOST_LEAVES,
     Boosted,
+    Scale,
     column_gains,
     outputs_of,
     verify_boosted,
 )
-from foldwise.models.boosting.plan import Plan
 from foldwise.models.capabilities import Shuffles
-from foldwise.models.family import Outputs, registered
+from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
 from foldwise.models.trees.layout import min_leaf_parameter
+from foldwise.models.trees.reading import gains, verify_trees
+from foldwise.models.trees.voting import running_votes
 
 
-class Boosting(Incremental):
+class Format1(Scale):
+    """A model saved in format 1. LightGBM grew its trees, which are kept as a forest's are."""
+
+    batches: list[State]
+    trees: int  # rounds, each of which has a tree for each output
+    outputs: int
+
+
+class Boosting(Incremental[Boosted | Format1]):
     """Small trees, each fitted to the errors of those before it.
 
     Args:
@@ -39,6 +49,7 @@ class Boosting(Incremental):
         column_share: About what share of the columns is tried at a split.
         noise: The most by which chance lowers a column's gain at a split, as a share of it.
         bins: The most ranges that a column is cut into. By default 32 to 255, by the table's shape.
+        cuts: The most cuts of a column that one tree tries. By default fewer, the fewer the rows.
     """
 
     name = "boosting"
@@ -53,6 +64,7 @@ class Boosting(Incremental):
         Parameter("column_share", 1.0, "real", low=0, high=1, above_low=True, simpler="lower"),
         Parameter("noise", 0.5, "real", low=0, high=1, simpler="higher"),
         Parameter("bins", None, "whole", low=4, high=MOST_BINS, log=True, simpler="lower"),
+        Parameter("cuts", None, "whole", low=1, high=MOST_BINS, log=True, simpler="lower"),
     )
     length = "trees"
     replaced_in = (0, 3)
@@ -61,7 +73,24 @@ class Boosting(Incremental):
     variability = "averaged"
     libraries = ("foldwise.models.boosting.learner",)
 
-    def default_space(self, sample: Sample) -> dict[str, Any]:
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            trees: Tunable[int] = ...,
+            rate: Tunable[float] = ...,
+            leaves: Tunable[int] = ...,
+            min_leaf: Tunable[int] = ...,
+            symmetric: Tunable[bool] = ...,
+            penalty: Tunable[float] = ...,
+            row_share: Tunable[float | None] = ...,
+            column_share: Tunable[float] = ...,
+            noise: Tunable[float] = ...,
+            bins: Tunable[int | None] = ...,
+            cuts: Tunable[int | None] = ...,
+        ) -> Spec[Self]: ...
+
+    def default_space(self, sample: Sample) -> Grid:
         rows = len(sample)
         leaves = 4 * 2 ** sum(rows > size for size in (2000, 50_000))
         return {
@@ -79,42 +108,49 @@ class Boosting(Incremental):
 
     def start(
         self, sample: Sample, settings: Settings, watched: Sequence[Table], run: Run
-    ) -> Learner:
+    ) -> Learner[Boosted]:
         from foldwise.models.boosting.learner import Booster
 
         return Booster(sample, Plan.of(settings, len(sample), len(sample.x.columns)), watched, run)
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Outputs:
+    def predict(self, states: Sequence[Boosted | Format1], x: Table, run: Run) -> Outputs:
         from foldwise.models.boosting.prediction import running_scores
 
-        if format_1.holds(states[0]):
-            return outputs_of(format_1.scores(states[0], x, run), states[0])
-        lengths = [len(state["sizes"]) for state in states]
-        longest = states[lengths.index(max(lengths))]
-        return outputs_of(running_scores(cast(Boosted, longest), lengths, x, run), longest)
+        if old := _as_format_1(states[0]):
+            trees = old["trees"] * old["outputs"]
+            return outputs_of(running_votes(old["batches"], [trees], x, old["outputs"], run), old)
+        models = cast(Sequence[Boosted], states)
+        lengths = [len(model["sizes"]) for model in models]
+        longest = models[lengths.index(max(lengths))]
+        return outputs_of(running_scores(longest, lengths, x, run), longest)
 
     def predict_shuffled(
-        self, state: State, x: Table, shuffles: Shuffles, run: Run
+        self, state: Boosted | Format1, x: Table, shuffles: Shuffles, run: Run
     ) -> Outputs | None:
         from foldwise.models.boosting.prediction import shuffled_scores
 
-        if format_1.holds(state):
+        if _as_format_1(state):
             return None
         return outputs_of(shuffled_scores(cast(Boosted, state), x, shuffles, run), state)
 
-    def verify(self, state: State, columns: int) -> None:
-        if format_1.holds(state):
-            format_1.verify(state, columns)
+    def verify(self, state: Boosted | Format1, columns: int) -> None:
+        if old := _as_format_1(state):
+            for batch in old["batches"]:
+                verify_trees(batch, columns, old["outputs"])
         else:
             verify_boosted(cast(Boosted, state), columns)
 
-    def importance(self, state: State, measure: str, columns: int) -> Array:
-        if format_1.holds(state):
-            gains = format_1.column_gains(state, columns)
+    def importance(self, state: Boosted | Format1, measure: str, columns: int) -> Array:
+        if old := _as_format_1(state):
+            found = gains(old["batches"], old["trees"] * old["outputs"], columns)
         else:
-            gains = column_gains(cast(Boosted, state), columns)
+            found = column_gains(cast(Boosted, state), columns)
         # The gains are on the standardised target.
-        return gains * float(state["spread"]) * float(state["spread"])
+        return found * state["spread"] * state["spread"]
+
+
+def _as_format_1(state: Boosted | Format1) -> Format1 | None:
+    return cast(Format1, state) if "batches" in state else None
 
 
 boosting = registered(Boosting())

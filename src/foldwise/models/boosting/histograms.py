@@ -3,20 +3,26 @@
 Gradients and hessians are rounded to integers of 32 bits, and packed two to a word. So one addition
 sums both, sums are exact in any order, and a leaf's sums are its parent's less its sibling's.
 
+Each tree draws the splits that it will try: some cuts of every feature. A leaf keeps only its
+`sides`, which are the sums over the rows that each of those would leave in it, and then the total.
+
 The words form planes. The first has a gradient above the hessian, and each further one has two more
 gradients. If leaves need more than one row, a last plane counts rows.
 """
 
 import numpy as np
-from numba import float32, int32, int64, uint64
+from numba import float32, int32, int64, uint32, uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import callee, inline
-from foldwise.models.boosting.lanes import add_masked, load, maximum, store
-from foldwise.models.boosting.layout import LANES, Grid
+from foldwise.compiling import callee, inline, vectorised
+from foldwise.models.boosting.intrinsics import add_masked, load, store
+from foldwise.models.boosting.plan import LANES
+from foldwise.models.boosting.workspace import Grid, Splits
 
 # The codes of so many rows stay in the cache while each block of features is summed.
 _TILE = 1024
+# A feature that was not drawn is used only if none that was has any gain.
+_LAST_RESORT = 1e-6
 
 
 @inline
@@ -49,35 +55,55 @@ def _add_half(cells: Array, word: int, first: int, amount: int) -> None:
 
 
 @callee
-def fill(histogram: Array, grid: Grid, words: Array, rows: Array, packed: Array) -> None:
-    """Give each cell the sum over the rows that a split there would keep in their leaf."""
+def add_rows(histogram: Array, grid: Grid, words: Array, rows: Array, packed: Array) -> None:
+    """Add each row's word of one plane to its bin of every feature."""
     starts = grid.starts
-    for cell in range(len(histogram)):
-        histogram[cell] = 0
     for tile in range(0, len(rows), _TILE):
         for block in range(len(starts) - 1):
             cells = histogram[starts[block] :]
-            is_wide = grid.features - block * LANES > LANES // 2
+            is_wide = len(grid.cuts) - block * LANES > LANES // 2
             for i in range(uint64(tile), uint64(min(tile + _TILE, len(rows)))):
                 word, amount = words[rows[i], block], packed[rows[i]]
                 _add_half(cells, word, 0, amount)
                 if is_wide:
                     _add_half(cells, word, LANES // 2, amount)
+
+
+@callee
+def take_sides(histogram: Array, grid: Grid, tried: Splits, sides: Array) -> None:
+    """Read a leaf's sides from its histogram, which is left empty."""
+    starts = grid.starts
     total = 0
     for cell in range(0, starts[1], LANES):
         total += histogram[uint64(cell)]
-    histogram[starts[-1]] = total
     for block in range(len(starts) - 1):
         carries, running = load(grid.carries, block * LANES), load(histogram, starts[block])
         for cell in range(starts[block] + LANES, starts[block + 1], LANES):
             running = add_masked(load(histogram, cell), running, carries)
             store(histogram, cell, running)
+    for split in range(len(tried.cells)):
+        sides[split] = histogram[tried.cells[split]]
+    sides[len(tried.cells)] = total
+    clear(histogram)
 
 
 @inline
-def subtract(histogram: Array, part: Array) -> None:
+def clear(cells: Array) -> None:
+    for cell in range(len(cells)):
+        cells[cell] = 0
+
+
+@inline
+def drain(part: Array, histogram: Array) -> None:
     for cell in range(len(histogram)):
-        histogram[cell] -= part[cell]
+        histogram[cell] += part[cell]
+        part[cell] = 0
+
+
+@inline
+def subtract(sides: Array, part: Array) -> None:
+    for split in range(len(sides)):
+        sides[split] -= part[split]
 
 
 @callee
@@ -87,24 +113,24 @@ def add_gains(gains: Array, planes: Array, penalty: float, min_leaf: int) -> Non
     first, counts = planes[0], planes[len(planes) - 1 if min_leaf > 1 else 0]
     whole, most = first[end], int32(counts[end] - min_leaf)
     parent = high_half(whole) ** 2 / (low_half(whole) + ridge)
-    for cell in range(end):
-        left, right = first[cell], whole - first[cell]
+    for split in range(end):
+        left, right = first[split], whole - first[split]
         left_mass, right_mass = low_half(left) + ridge, low_half(right) + ridge
         fall = high_half(left) ** 2 * right_mass + high_half(right) ** 2 * left_mass
         gain = fall / (left_mass * right_mass) - parent
-        allowed = (int32(counts[cell]) >= int32(min_leaf)) & (int32(counts[cell]) <= most)
-        gains[cell] += gain if allowed else float32(0)
+        allowed = (int32(counts[split]) >= int32(min_leaf)) & (int32(counts[split]) <= most)
+        gains[split] += gain if allowed else float32(0)
     for plane in range(1, len(planes) - (min_leaf > 1)):
         pairs = planes[plane]
         both = pairs[end]
         parent = _squares(both) / (low_half(whole) + ridge)
-        for cell in range(end):
-            left_mass = low_half(first[cell]) + ridge
-            right_mass = low_half(whole - first[cell]) + ridge
-            fall = _squares(pairs[cell]) * right_mass + _squares(both - pairs[cell]) * left_mass
+        for split in range(end):
+            left_mass = low_half(first[split]) + ridge
+            right_mass = low_half(whole - first[split]) + ridge
+            fall = _squares(pairs[split]) * right_mass + _squares(both - pairs[split]) * left_mass
             gain = fall / (left_mass * right_mass) - parent
-            allowed = (int32(counts[cell]) >= int32(min_leaf)) & (int32(counts[cell]) <= most)
-            gains[cell] += gain if allowed else float32(0)
+            allowed = (int32(counts[split]) >= int32(min_leaf)) & (int32(counts[split]) <= most)
+            gains[split] += gain if allowed else float32(0)
 
 
 @inline
@@ -113,27 +139,63 @@ def _squares(word: int) -> float:
 
 
 @inline
-def find_best(gains: Array, grid: Grid, best: Array) -> None:
-    """Each feature's greatest gain."""
-    for block in range(len(grid.starts) - 1):
-        top = load(gains, grid.starts[block])
-        for cell in range(grid.starts[block] + LANES, grid.starts[block + 1], LANES):
-            top = maximum(load(gains, cell), top)
-        store(best, block * LANES, top)
+def scramble(key: int, index: int) -> int:
+    """32 random bits. They depend on no earlier draw, so a run can stop and go on anywhere."""
+    bits = uint32(uint32(key) + uint32(index) * uint32(0x9E3779B9))
+    bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))
+    bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
+    return uint32(bits ^ (bits >> uint32(16)))  # type: ignore[no-any-return]
 
 
 @inline
-def find_cut(gains: Array, grid: Grid, feature: int, gain: float) -> int:
-    """The bin at which a feature has this gain. Where empty bins tie, it is the middle one."""
-    block = feature // LANES
-    own = gains[grid.starts[block] + feature % LANES : grid.starts[block + 1] : LANES]
+def uniform(key: int, index: int) -> float:
+    return float32(uint32(scramble(key, index) >> uint32(8))) * float32(2.0**-24)  # type: ignore[no-any-return]
+
+
+@callee
+def draw_splits(grid: Grid, key: int, tried: Splits) -> None:
+    """Space each feature's cuts evenly from a random start. Over many trees, all are tried."""
     first = 0
-    while first + 1 < len(own) and own[first] != gain:
-        first += 1
-    last = first
-    while last + 1 < len(own) and own[last + 1] == gain:
+    for feature in range(len(grid.cuts)):
+        count, origin = tried.counts[feature], grid.starts[feature // LANES] + feature % LANES
+        step = (grid.cuts[feature] << 16) // count
+        start = scramble(key, feature) % step
+        cells = tried.cells[first:]
+        for i in range(count):
+            cells[i] = origin + LANES * ((start + i * step) >> 16)
+        first += count
+
+
+@callee
+def best_split(gains: Array, tried: Splits, share: float, noise: float, key: int) -> int:
+    """The split that gains most, after noise and the draw of features; or -1 if none gains."""
+    scores, features = tried.scores, tried.features
+    stretch = float32(1 / share)
+    for split in range(len(gains)):
+        luck = uniform(key, features[split]) * stretch
+        kept = float32(1) - float32(noise) * luck if luck < float32(1) else float32(_LAST_RESORT)
+        scores[split] = gains[split] * kept if gains[split] > float32(0) else float32(0)
+    top = _greatest(scores)
+    if not top:
+        return -1
+    first = int32(len(scores))
+    for split in range(len(scores)):
+        first = min(first, int32(split) if scores[split] == top else int32(len(scores)))
+    # Where empty bins tie, the middle one leaves most room on both sides.
+    last = int64(first)
+    while (
+        last + 1 < len(scores) and scores[last + 1] == top and features[last + 1] == features[last]
+    ):
         last += 1
-    return (first + last) // 2
+    return (first + last) // 2  # type: ignore[no-any-return]
+
+
+@vectorised
+def _greatest(scores: Array) -> float:
+    top = float32(0)
+    for split in range(len(scores)):
+        top = scores[split] if scores[split] > top else top
+    return top  # type: ignore[no-any-return]
 
 
 @inline

@@ -4,8 +4,10 @@ import math
 from typing import NamedTuple
 
 from foldwise.arrays import Settings
-from foldwise.models.boosting.layout import LANES, MOST_BINS
+from foldwise.models.boosting.state import MOST_BINS
 
+# Features are taken this many at a time: one word of codes, and one vector of sums.
+LANES = 8
 # Splits are judged by at most this many gradients, however many classes there are.
 MOST_GRADIENTS = 7
 
@@ -22,6 +24,7 @@ class Plan(NamedTuple):
     column_share: float
     noise: float
     bins: int
+    cuts: int
 
     @classmethod
     def of(cls, settings: Settings, rows: int, columns: int) -> "Plan":
@@ -36,6 +39,7 @@ class Plan(NamedTuple):
             column_share=float(settings["column_share"]),
             noise=float(settings["noise"]),
             bins=settings["bins"] or _usual_bins(rows, columns),
+            cuts=settings["cuts"] or _usual_cuts(rows),
         )
 
     @property
@@ -66,3 +70,7 @@ def _usual_bins(rows: int, columns: int) -> int:
     if rows >= 20_000:
         return MOST_BINS
     return 32 if columns > 50 else 64 if rows < 3000 else 128
+
+
+def _usual_cuts(rows: int) -> int:
+    return min(max(rows // 100, 8), MOST_BINS)

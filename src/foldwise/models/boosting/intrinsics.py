@@ -1,9 +1,10 @@
-"""Vectors of `LANES` numbers, for the running sums and maxima that Numba would take one by one.
+"""Instructions that Numba has no function for: short vectors, and counters shared by threads.
 
-Each function says in NumPy what it does. Kernels get one vector instruction in its place.
+Each function says in Python what it does. Kernels get one instruction in its place.
 """
 
 from collections.abc import Callable
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,9 +14,10 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 from foldwise.arrays import Array
-from foldwise.models.boosting.layout import LANES
+from foldwise.models.boosting.plan import LANES
 
 F = TypeVar("F", bound=Callable[..., Any])
+_COUNTING = Lock()
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -35,11 +37,15 @@ def _compiled_as(definition: Callable[..., Any]) -> Callable[[F], F]:
     return lambda plain: plain if numba.config.DISABLE_JIT else cast(F, intrinsic(definition))
 
 
+def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of an element, when the first arguments are an array and an index."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(data, [arguments[1]])
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    vector = context.get_value_type(_Lanes(array.dtype))
-    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.bitcast(_element(context, builder, signature, arguments), vector.as_pointer())
 
 
 def _load(_: Any, array: Any, at: Any) -> Any:
@@ -80,13 +86,39 @@ def add_masked(lanes: Array, other: Array, mask: Array) -> Array:
     return np.asarray(lanes + (other & mask))
 
 
-def _maximum(_: Any, lanes: Any, other: Any) -> Any:
+def _atomic_read(_: Any, counters: Any, at: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        return builder.load_atomic(_element(context, builder, signature, arguments), "seq_cst", 8)
 
-    return lanes(lanes, other), build
+    return types.int64(counters, types.intp), build
 
 
-@_compiled_as(_maximum)
-def maximum(lanes: Array, other: Array) -> Array:
-    return np.where(lanes > other, lanes, other)
+@_compiled_as(_atomic_read)
+def atomic_read(counters: Array, at: int) -> int:
+    """Whatever a thread wrote before it changed the counter can be read after this."""
+    return int(counters[at])
+
+
+def _atomic(operation: str) -> Callable[..., Any]:
+    def definition(_: Any, counters: Any, at: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            counter = _element(context, builder, signature, arguments)
+            return builder.atomic_rmw(operation, counter, arguments[2], "seq_cst")
+
+        return types.int64(counters, types.intp, types.int64), build
+
+    return definition
+
+
+@_compiled_as(_atomic("add"))
+def atomic_add(counters: Array, at: int, value: int) -> int:
+    """Returns what the counter held before."""
+    with _COUNTING:
+        counters[at] += value
+        return int(counters[at]) - value
+
+
+@_compiled_as(_atomic("xchg"))
+def atomic_write(counters: Array, at: int, value: int) -> None:
+    with _COUNTING:
+        counters[at] = value

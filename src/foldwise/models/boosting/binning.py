@@ -1,14 +1,19 @@
-"""Cut numbers into bins, and turn rows into codes."""
+"""Cut numbers into bins, and turn rows into codes of one byte."""
 
 import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
+from foldwise.components import Run
+from foldwise.data.table import Table
+from foldwise.models.boosting.state import Coding
+
+_CELLS_FOR_A_THREAD = 1 << 20
 
 
 @kernel("boosting's bins")
-def find_cuts(ordered: Array, cuts: Array) -> int:
+def _find_cuts(ordered: Array, cuts: Array) -> int:
     """Fill `cuts` so that the bins have about as many of these sorted values each.
 
     Returns how many it took. If there is room, each distinct value has a bin of its own.
@@ -43,7 +48,7 @@ def _count_below(cuts: Array, value: float) -> int:
 
 
 @kernel("boosting's bins")
-def write_codes(
+def _write_codes(
     features: Array, cuts: Array, lookup: Array, x: Array, start: int, codes: Array
 ) -> None:
     """Put the codes of the rows `x` into `codes`, which is features by rows, from `start` on."""
@@ -62,5 +67,20 @@ def write_codes(
 
 
 def cuts_of(ordered: Array, bins: int) -> Array:
+    """Where to cut these sorted values into at most so many bins."""
     cuts = np.empty(bins - 1)
-    return cuts[: find_cuts(ordered, cuts)]
+    return cuts[: _find_cuts(ordered, cuts)]
+
+
+def encode(coding: Coding, x: Table, run: Run) -> Array:
+    """The codes of these rows, as features by rows."""
+    features, cuts, lookup = coding["features"], coding["cuts"], coding["lookup"]
+    codes = np.empty((len(features), len(x)), np.uint8)
+    step = max(_CELLS_FOR_A_THREAD // len(x.columns), 1)
+
+    def write(start: int) -> None:
+        for rows, values in x.take(np.arange(start, min(start + step, len(x)))).blocks():
+            _write_codes(features, cuts, lookup, values, start + rows.start, codes)
+
+    run.map(write, range(0, len(x), step))
+    return codes
