@@ -38,32 +38,37 @@ def _find_cuts(ordered: Array, cuts: Array) -> int:
 
 
 @inline
-def _count_below(cuts: Array, value: float) -> int:
-    low, size = 0, len(cuts)
+def _count_below(cuts: Array, values: Array, counts: Array) -> None:
+    """A binary search for each value. All take each step together, so that none has to wait."""
+    for row in range(len(values)):
+        counts[row] = 0
+    size = len(cuts) + 1
     while size > 1:
         half = size >> 1
-        low += half * (cuts[uint64(low + half - 1)] < value)
+        for row in range(len(values)):
+            counts[row] += half * (cuts[uint64(counts[row] + half - 1)] < values[row])
         size -= half
-    return low + (size > 0 and cuts[uint64(low)] < value)  # type: ignore[no-any-return]
 
 
 @kernel("boosting's bins")
 def _write_codes(
-    features: Array, cuts: Array, lookup: Array, x: Array, start: int, codes: Array
+    features: Array, cuts: Array, lookup: Array, x: Array, values: Array, start: int, codes: Array
 ) -> None:
-    """Put the codes of the rows `x` into `codes`, which is features by rows, from `start` on."""
+    """Put the codes of the rows `x` into `codes` from `start` on. `values` is room for a column."""
     for place in range(len(features)):
         feature, line = features[place], codes[place][start:]
         column, base, blank = uint64(feature.column), feature.base, feature.blank
-        own_cuts, levels = cuts[feature.first : feature.last], lookup[feature.first : feature.last]
-        for row in range(len(x)):
-            value = x[row, column]
-            if np.isnan(value):
-                line[row] = blank
-            elif feature.categorical:
-                line[row] = levels[int(value) if 0 <= value < len(levels) else len(levels) - 1]
-            else:
-                line[row] = base + _count_below(own_cuts, value)
+        for row in range(len(values)):
+            values[row] = x[row, column]
+        if feature.categorical:
+            levels = lookup[feature.first : feature.last]
+            for row in range(len(values)):
+                is_known = 0 <= values[row] < len(levels)
+                line[row] = levels[int(values[row]) if is_known else len(levels) - 1]
+        else:
+            _count_below(cuts[feature.first : feature.last], values, line)
+        for row in range(len(values)):
+            line[row] = blank if np.isnan(values[row]) else line[row] + base
 
 
 def cuts_of(ordered: Array, bins: int) -> Array:
@@ -80,7 +85,8 @@ def encode(coding: Coding, x: Table, run: Run) -> Array:
 
     def write(start: int) -> None:
         for rows, values in x.take(np.arange(start, min(start + step, len(x)))).blocks():
-            _write_codes(features, cuts, lookup, values, start + rows.start, codes)
+            room = np.empty(len(values))
+            _write_codes(features, cuts, lookup, values, room, start + rows.start, codes)
 
     run.map(write, range(0, len(x), step))
     return codes

@@ -124,7 +124,7 @@ def draw(work: Work, share: float, mean_size: float, key: int, shard: slice) -> 
     slope = float32(share * focus / (mean_size + TINY))
     for row in range(len(factors)):
         chance = min(floor + slope * factors[row], float32(1))
-        is_drawn = uniform(key, shard.start + row) < chance
+        is_drawn = uniform(scramble(key, shard.start + row)) <= chance
         factors[row] = float32(1) / chance if is_drawn else float32(0)
     count = 0
     for row in range(len(factors)):

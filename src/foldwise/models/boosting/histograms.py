@@ -14,7 +14,7 @@ import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import callee, inline, vectorised
+from foldwise.compiling import callee, inline
 from foldwise.models.boosting.intrinsics import add_masked, load, store
 from foldwise.models.boosting.plan import LANES
 from foldwise.models.boosting.workspace import Grid, Splits
@@ -148,8 +148,9 @@ def scramble(key: int, index: int) -> int:
 
 
 @inline
-def uniform(key: int, index: int) -> float:
-    return float32(uint32(scramble(key, index) >> uint32(8))) * float32(2.0**-24)  # type: ignore[no-any-return]
+def uniform(bits: int) -> float:
+    """From 32 random bits, a number from 0 to 1."""
+    return float32(int32(bits)) * float32(2.0**-32) + float32(0.5)  # type: ignore[no-any-return]
 
 
 @callee
@@ -159,23 +160,26 @@ def draw_splits(grid: Grid, key: int, tried: Splits) -> None:
     for feature in range(len(grid.cuts)):
         count, origin = tried.counts[feature], grid.starts[feature // LANES] + feature % LANES
         step = (grid.cuts[feature] << 16) // count
-        start = scramble(key, feature) % step
-        cells = tried.cells[first:]
+        bits = scramble(key, feature)
+        cells, tags = tried.cells[first:], tried.tags[first:]
         for i in range(count):
-            cells[i] = origin + LANES * ((start + i * step) >> 16)
+            cells[i] = origin + LANES * ((bits % step + i * step) >> 16)
+            tags[i] = bits | 1
         first += count
 
 
 @callee
 def best_split(gains: Array, tried: Splits, share: float, noise: float, key: int) -> int:
     """The split that gains most, after noise and the draw of features; or -1 if none gains."""
-    scores, features = tried.scores, tried.features
-    stretch = float32(1 / share)
+    scores, tags = tried.scores, tried.tags
+    stretch, top = float32(1 / share), int32(0)
     for split in range(len(gains)):
-        luck = uniform(key, features[split]) * stretch
-        kept = float32(1) - float32(noise) * luck if luck < float32(1) else float32(_LAST_RESORT)
-        scores[split] = gains[split] * kept if gains[split] > float32(0) else float32(0)
-    top = _greatest(scores)
+        luck = uniform(tags[split] * uint32(key | 1)) * stretch
+        kept = float32(1) - float32(noise) * luck if luck <= float32(1) else float32(_LAST_RESORT)
+        score = gains[split] * kept if gains[split] > float32(0) else float32(0)
+        # Positive floats are in the order of their bits, and only a maximum of those is vectorised.
+        scores[split] = np.float32(score).view(np.int32)
+        top = max(top, scores[split])
     if not top:
         return -1
     first = int32(len(scores))
@@ -183,19 +187,9 @@ def best_split(gains: Array, tried: Splits, share: float, noise: float, key: int
         first = min(first, int32(split) if scores[split] == top else int32(len(scores)))
     # Where empty bins tie, the middle one leaves most room on both sides.
     last = int64(first)
-    while (
-        last + 1 < len(scores) and scores[last + 1] == top and features[last + 1] == features[last]
-    ):
+    while last + 1 < len(scores) and scores[last + 1] == top and tags[last + 1] == tags[last]:
         last += 1
     return (first + last) // 2  # type: ignore[no-any-return]
-
-
-@vectorised
-def _greatest(scores: Array) -> float:
-    top = float32(0)
-    for split in range(len(scores)):
-        top = scores[split] if scores[split] > top else top
-    return top  # type: ignore[no-any-return]
 
 
 @inline

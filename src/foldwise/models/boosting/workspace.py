@@ -67,6 +67,7 @@ class Splits(NamedTuple):
     counts: Array  # by feature
     features: Array
     cells: Array  # where each is in a histogram
+    tags: Array  # random bits, the same for all the splits of a feature
     scores: Array
 
 
@@ -132,7 +133,13 @@ def work_for(rows: Rows, grid: Grid, plan: Plan, threads: int) -> Work:
         spare=np.empty(count, np.uint32),
         reached=np.empty(count, np.uint16),
         histograms=_aligned_zeros(threads, planes, cells),
-        tried=Splits(counts, features, np.empty(splits, np.uint32), np.empty(splits, np.float32)),
+        tried=Splits(
+            counts=counts,
+            features=features,
+            cells=np.empty(splits, np.uint32),
+            tags=np.empty(splits, np.uint32),
+            scores=np.empty(splits, np.int32),
+        ),
         sides=np.empty((slots, planes, splits + 1), np.int64),
         gains=np.zeros(splits, np.float32),
         leaves=np.zeros(plan.leaves, LEAF),
