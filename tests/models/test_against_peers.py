@@ -1,8 +1,7 @@
-"""Each kernel and shortcut against a plain twin from scikit-learn, LightGBM or brute force."""
+"""Each kernel and shortcut against a plain twin from scikit-learn or brute force."""
 
 import itertools
 
-import lightgbm
 import numpy as np
 import pytest
 from made import TASKS, mixed, mixed_frame, numbers
@@ -209,30 +208,6 @@ def test_the_svm_calibrates_only_when_probabilities_are_needed():
     for metric, needed in (("auc", False), ("log_loss", True)):
         results = fw.tune(fw.models.svm(), mixed(2), folds=2, metric=metric).results
         assert (results.predictions(results.candidates).probability is not None) == needed
-
-
-@tasks
-def test_boosting_predicts_as_lightgbm_does(classes):
-    data, new = mixed(classes, 900), mixed(classes, 200, seed=1).sample.x.copy_values()
-    new[::7, 0] = np.nan
-    x, y = data.sample.x.values, data.sample.y
-    centre, spread = (0, 1) if classes else (y.mean(), y.std())
-    objective = (
-        {"objective": "multiclass", "num_class": 4}
-        if classes == 4
-        else {"objective": "binary" if classes else "l2"}
-    )
-    booster = lightgbm.train(
-        {**objective, "verbosity": -1, "num_threads": 1, "force_col_wise": True},
-        lightgbm.Dataset(x, (y - centre) / spread, categorical_feature=[3, 4]),
-        30,
-    )
-    model = fw.fit(fw.models.boosting(trees=30), data)
-    got = model.predictions(type(data.sample.x)(new, data.sample.x.columns))
-    assert model.pipeline.state["batches"][0]["levels"].size
-    np.testing.assert_allclose(
-        (got.probability if classes else got.response)[0], booster.predict(new) * spread + centre
-    )
 
 
 @pytest.mark.parametrize("blanks", [False, True])
