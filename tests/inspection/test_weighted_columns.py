@@ -76,3 +76,24 @@ def test_a_real_flag_outlasts_noise_with_many_values(model, options):
     result = fw.rfe(model, fw.Dataset(frame, "y"), folds=3, sizes=1, workers=1, **options)
     assert result.features[0] == "flag"
     assert "ranking by permutation" in result.how
+
+
+def test_redundant_columns_are_judged_as_copies_of_the_rows_would_be():
+    rng = np.random.default_rng(0)
+    heavy = np.arange(60) < 20
+    a = rng.normal(size=60)
+    table = pl.DataFrame(
+        {
+            "a": a,
+            "twin": np.where(heavy, a, rng.normal(size=60)),
+            "flag": np.where(heavy, 0, np.arange(60) % 2),
+            "y": rng.normal(size=60),
+        }
+    )
+    weights = np.where(heavy, 50, 1)
+    weighted = fw.Dataset(table, "y", weights=weights)
+    copies = fw.Dataset(table[np.repeat(np.arange(60), weights)], "y")
+    for listed in (fw.correlated, fw.near_constant):
+        assert not listed(fw.Dataset(table, "y"))
+        assert list(listed(weighted)) == list(listed(copies)) != []
+    assert fw.importance(fw.fit("linear", weighted), weighted).groups == {"a + twin": ["a", "twin"]}

@@ -85,6 +85,10 @@ def _numeric(source: Dataset | TableLike) -> tuple[Table, bool]:
     return x.select(np.flatnonzero(~x.categorical)) if x.categorical.any() else x, pandas
 
 
+def _weights(source: Dataset | TableLike) -> Array | None:
+    return source.sample.weights if isinstance(source, Dataset) else None
+
+
 def correlated(data: Dataset | TableLike, cutoff: float = 0.9) -> Correlated:
     """The numeric columns to drop so that no pair is more correlated than the cutoff.
 
@@ -100,7 +104,7 @@ def correlated(data: Dataset | TableLike, cutoff: float = 0.9) -> Correlated:
     """
     drop_correlated.parameter("cutoff").checked(cutoff, "correlated")
     x, pandas = _numeric(data)
-    matrix, names = filters.correlations(x.values), x.names
+    matrix, names = filters.correlations(x.values, _weights(data)), x.names
     pairs = filters.correlated_columns(matrix, cutoff)
     columns = {
         "feature": [names[j] for j in pairs],
@@ -125,7 +129,7 @@ def near_constant(
     """
     drop_near_constant(ratio, percent_unique)
     x, pandas = predictors(data)
-    variation = filters.Variation.of(x.values)
+    variation = filters.Variation.of(x.values, _weights(data))
     lopsided = variation.near_constant(ratio, percent_unique)
     columns = {
         "feature": x.names,

@@ -96,6 +96,17 @@ class Importance(Result):
         raise unknown("column", name, [one for names in self.members for one in names])
 
     @property
+    def features(self) -> list[str]:
+        """The names that the table shows, the most important first."""
+        return [group_name(self.members[i]) for i in self._order]
+
+    @property
+    def clearly_useful(self) -> list[str]:
+        """Those whose importance, or all of its interval, is above 0."""
+        lows = self._numbers.get("low", self._numbers["importance"])[self._order]
+        return [name for name, low in zip(self.features, lows, strict=True) if low > 0]
+
+    @property
     def groups(self) -> dict[str, list[str]]:
         """The columns that were shuffled together, by the name that the table shows."""
         return {group_name(names): list(names) for names in self.members if len(names) > 1}
@@ -105,9 +116,8 @@ class Importance(Result):
         return to_user(self.columns(), self.schema.pandas)
 
     def columns(self) -> Columns:
-        features = [group_name(self.members[i]) for i in self._order]
         return {
-            "feature": features,
+            "feature": self.features,
             **{k: v[self._order].tolist() for k, v in self._numbers.items()},
         }
 
@@ -138,7 +148,7 @@ class Importance(Result):
         from foldwise.display.plots import features
 
         shown = self._order[:top]
-        names = [group_name(self.members[i]) for i in shown]
+        names = self.features[:top]
         if kind == "ranked":
             numbers = {name: values[shown] for name, values in self._numbers.items()}
             ends = (numbers["low"], numbers["high"]) if "low" in numbers else None

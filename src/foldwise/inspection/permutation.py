@@ -36,7 +36,8 @@ def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
     columns = np.arange(len(sample.x.columns))
     if cutoff is None:
         return list(columns[:, None])
-    size = np.abs(correlations(some_rows(sample, MOST_ROWS, 0).x.values))
+    rows = some_rows(sample, MOST_ROWS, 0)
+    size = np.abs(correlations(rows.x.values, rows.weights))
     np.fill_diagonal(size, 0)
     group, alike = columns.copy(), np.flatnonzero((size >= cutoff - 1e-12).any(0))
     if len(alike):

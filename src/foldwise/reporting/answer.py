@@ -98,9 +98,7 @@ def answer(
                     "The test score and the estimate disagree by more than chance would explain."
                 )
     if ranking is not None:
-        columns = ranking.columns()
-        lows = zip(columns["feature"], columns.get("low", columns["importance"]), strict=True)
-        if leading := [name for name, low in lows if low > 0][:3]:
+        if leading := ranking.clearly_useful[:3]:
             sentences.append(f"What matters most: {listing(leading)}.")
     return Answer(headline, figures, sentences, cautions)
 

@@ -90,7 +90,7 @@ def _of_importance(ranking: Importance) -> list[Section]:
     plots = [
         Plot("The columns, the most important first.", partial(ranking.plot, top=rows), rows, True)
     ]
-    for name in ranking.columns()["feature"][: 4 * bool(ranking.curves)]:
+    for name in ranking.features[: 4 * bool(ranking.curves)]:
         plots.append(
             Plot(
                 f"The prediction as {name} changes.",
