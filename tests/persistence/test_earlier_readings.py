@@ -32,7 +32,9 @@ def training(case):
 
 def assert_as_stored(found, case):
     for name, values in case["predictions"].items():
-        assert found[name].to_list() == pytest.approx(values, rel=1e-7, abs=1e-9)
+        is_number = found[name].dtype.is_numeric()
+        expected = pytest.approx(values, rel=1e-7, abs=1e-9) if is_number else values
+        assert found[name].to_list() == expected
 
 
 def importances(subject, data):
