@@ -219,7 +219,7 @@ Workload(
             ),
         ),
     },
-    1e-12,
+    None,
     {"LightGBM": 4},
 )
 
