@@ -1,9 +1,11 @@
+import errno
 import gzip
 import io
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -295,3 +297,21 @@ def test_the_options_that_settle_a_file(command, tmp_path):
     got = command("check old.csv --encoding cp1252 --no-header --missing x1=-1 --json")
     assert got["file"]["kind"] == "CP1252 text"
     assert [(c["column"], c["blank"]) for c in got["columns"]] == [("x0", 0), ("x1", 1)]
+
+
+@pytest.mark.parametrize("failing", ["save", "report"])
+def test_a_file_that_fails_late_costs_nothing_else(failing, capsys, monkeypatch, tmp_path):
+    replace = Path.replace
+
+    def full_disk(draft, target):
+        if target.name == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", full_disk)
+    line = "tune train.csv --target y --models logistic --folds 3 --save save --report report"
+    assert main([*line.split(), "--json"]) == 2
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["best"]["model"] == "logistic"
+    assert f'Cannot write "{failing}": No space left' in printed.err
+    assert [name for name in ("save", "report") if not (tmp_path / name).exists()] == [failing]

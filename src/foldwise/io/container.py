@@ -76,7 +76,7 @@ def _blocks(array: Array) -> Iterator[Array]:
     return (raw[start : start + _BLOCK_BYTES] for start in range(0, len(raw), _BLOCK_BYTES))
 
 
-def _read_array(member: IO[bytes], dtype: np.dtype[Any], shape: list[int]) -> Array:
+def _read_array(member: IO[bytes], dtype: np.dtype[np.generic], shape: list[int]) -> Array:
     array = np.empty(shape, dtype)
     for block in _blocks(array):
         block.data[:] = member.read(len(block))
@@ -97,7 +97,7 @@ def refusing_damage() -> Iterator[None]:
         ) from None
 
 
-def is_plain(value: Any) -> bool:
+def is_plain(value: object) -> bool:
     """Whether `Packer` can hold it."""
     if isinstance(value, np.ndarray | np.generic):
         return _holds_no_objects(value.dtype)
@@ -106,7 +106,7 @@ def is_plain(value: Any) -> bool:
     return all(map(is_plain, value)) if type(value) in (list, tuple) else type(value) in _SCALARS
 
 
-def _holds_no_objects(dtype: np.dtype[Any]) -> bool:
+def _holds_no_objects(dtype: np.dtype[np.generic]) -> bool:
     parts = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
     return all(part.kind in _ARRAY_KINDS for part in parts)
 
@@ -159,12 +159,12 @@ def unpack(value: Any, arrays: list[Array]) -> Any:
     return value
 
 
-def describe_type(dtype: np.dtype[Any]) -> Any:
+def describe_type(dtype: np.dtype[np.generic]) -> str | list[list[str]]:
     """A type code, or the fields of a record."""
     return [[name, dtype[name].str] for name in dtype.names] if dtype.names else dtype.str
 
 
-def read_type(described: Any) -> np.dtype[Any]:
+def read_type(described: str | list[list[str]]) -> np.dtype[np.generic]:
     fields = described if isinstance(described, str) else [tuple(pair) for pair in described]
     dtype = np.dtype(fields, align=True)
     if not _holds_no_objects(dtype):

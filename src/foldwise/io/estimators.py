@@ -34,7 +34,7 @@ _ALLOWED = frozenset(
 _LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "lightgbm", "xgboost": "xgboost"}
 
 
-def parts(value: Any, seen: dict[int, Any] | None = None) -> Iterator[Any]:
+def parts(value: object, seen: dict[int, object] | None = None) -> Iterator[object]:
     """A value, and every object that it holds."""
     seen = {} if seen is None else seen
     if id(value) in seen:
@@ -53,7 +53,7 @@ def parts(value: Any, seen: dict[int, Any] | None = None) -> Iterator[Any]:
         yield from parts(item, seen)
 
 
-def _versions(value: Any) -> dict[str, str]:
+def _versions(value: object) -> dict[str, str]:
     packages = {type(part).__module__.partition(".")[0] for part in parts(value)}
     found = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
     # Arrays and frames keep their meaning from one version to the next.
