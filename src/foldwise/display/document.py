@@ -8,9 +8,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import (
-    TypeAlias,
-)
+from typing import TypeAlias
 
 from foldwise.arrays import Array
 from foldwise.terminal import printable

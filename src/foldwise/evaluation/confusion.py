@@ -4,12 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import (
-    TYPE_CHECKING,
-    Literal,
-    TypeAlias,
-    get_args,
-)
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -3,13 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import (
-    TYPE_CHECKING,
-    Literal,
-    Protocol,
-    get_args,
-    overload,
-)
+from typing import TYPE_CHECKING, Literal, Protocol, get_args, overload
 
 import numpy as np
 

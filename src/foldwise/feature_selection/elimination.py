@@ -2,12 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import (
-    Literal,
-    NamedTuple,
-    Unpack,
-    get_args,
-)
+from typing import Literal, NamedTuple, Unpack, get_args
 
 import numpy as np
 

@@ -1,9 +1,7 @@
 """Columns that add nothing: correlated, near-constant, or exact combinations of others."""
 
 from collections.abc import Sequence
-from typing import (
-    TYPE_CHECKING,
-)
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,13 +9,7 @@ from foldwise import filters
 from foldwise.arrays import Array
 from foldwise.data import roles
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import (
-    Frame,
-    TableLike,
-    declared_categories,
-    is_pandas,
-    to_user,
-)
+from foldwise.data.frames import Frame, TableLike, declared_categories, is_pandas, to_user
 from foldwise.data.reading import open_table
 from foldwise.data.table import Table
 from foldwise.display.document import Block, Columns, Grid, Result

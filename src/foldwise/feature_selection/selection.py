@@ -3,11 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import (
-    TYPE_CHECKING,
-    TypedDict,
-    Unpack,
-)
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 

@@ -3,11 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import (
-    Literal,
-    Unpack,
-    get_args,
-)
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 

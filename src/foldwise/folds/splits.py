@@ -11,10 +11,7 @@ from foldwise.arrays import Array
 from foldwise.data.sample import Sample, digest
 from foldwise.errors import FoldwiseError
 from foldwise.io.bounds import require, within
-from foldwise.io.saved import (
-    Saved,
-    attributes,
-)
+from foldwise.io.saved import Saved, attributes
 
 Method = Literal["mean", "pooled", "632", "632+", "optimism"]
 # Two folds then fit three rows and score three.

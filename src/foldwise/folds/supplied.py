@@ -3,12 +3,7 @@
 import copy
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import (
-    Protocol,
-    TypeAlias,
-    TypeGuard,
-    runtime_checkable,
-)
+from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from foldwise.data import roles
 from foldwise.data.dataset import Dataset
 from foldwise.data.reading import HowRead
-from foldwise.display.document import Block, Bullets, Grid, Heading, Result
+from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, Result
 from foldwise.errors import listing
 from foldwise.study import findings
 
@@ -24,8 +23,9 @@ class Check(Result):
     data: Dataset | None
 
     @cached_property
-    def columns(self) -> dict[str, list[Any]]:
-        frame, named = self.frame, dict[Any, str]()
+    def columns(self) -> Columns:
+        frame = self.frame
+        named: dict[str | None, str] = {}
         if self.data is None:
             features = roles.code_predictors(frame, frame.columns, set()).table.columns
         else:

@@ -3,12 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import (
-    TYPE_CHECKING,
-    Literal,
-    TypeVar,
-    get_args,
-)
+from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 
 import numpy as np
 
@@ -16,13 +11,7 @@ from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.columns import decode, interpret
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import (
-    Frame,
-    TableLike,
-    find_column,
-    match_column,
-    to_user,
-)
+from foldwise.data.frames import Frame, TableLike, find_column, match_column, to_user
 from foldwise.data.roles import as_names
 from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.schema import Schema

@@ -8,13 +8,7 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns
-from foldwise.data.frames import (
-    ColumnLike,
-    NamedColumns,
-    check_alignment,
-    to_frame,
-    to_series,
-)
+from foldwise.data.frames import ColumnLike, NamedColumns, check_alignment, to_frame, to_series
 from foldwise.data.sample import Label
 from foldwise.data.target import class_labels, label_names, positive_label, yes_no_pair
 from foldwise.errors import FoldwiseError, listing

@@ -5,10 +5,7 @@ classes for which it is defined.
 """
 
 from collections.abc import Callable
-from typing import (
-    NamedTuple,
-    Unpack,
-)
+from typing import NamedTuple, Unpack
 
 import numpy as np
 

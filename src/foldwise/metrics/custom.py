@@ -3,12 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cache, partial
-from typing import (
-    Any,
-    Literal,
-    TypeAlias,
-    get_args,
-)
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 

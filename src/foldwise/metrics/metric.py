@@ -3,12 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import (
-    Literal,
-    SupportsIndex,
-    TypedDict,
-    Unpack,
-)
+from typing import Literal, SupportsIndex, TypedDict, Unpack
 
 import numpy as np
 

@@ -1,9 +1,7 @@
 """Metrics for a numeric target."""
 
 from collections.abc import Callable
-from typing import (
-    Unpack,
-)
+from typing import Unpack
 
 import numpy as np
 

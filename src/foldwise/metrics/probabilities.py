@@ -1,10 +1,7 @@
 """Metrics for scores and class probabilities."""
 
 from collections.abc import Callable
-from typing import (
-    Literal,
-    Unpack,
-)
+from typing import Literal, Unpack
 
 import numpy as np
 

@@ -97,9 +97,8 @@ def answer(
                 cautions.append(
                     "The test score and the estimate disagree by more than chance would explain."
                 )
-    if ranking is not None:
-        if leading := ranking.clearly_useful[:3]:
-            sentences.append(f"What matters most: {listing(leading)}.")
+    if ranking is not None and (leading := ranking.clearly_useful[:3]):
+        sentences.append(f"What matters most: {listing(leading)}.")
     return Answer(headline, figures, sentences, cautions)
 
 

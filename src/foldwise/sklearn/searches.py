@@ -1,6 +1,5 @@
 """`GridSearchCV` and `RandomizedSearchCV`. All but the loop over fits is scikit-learn's own."""
 
-from typing import Any
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, Self

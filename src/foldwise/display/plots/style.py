@@ -1,9 +1,7 @@
 """The one look that all plots share."""
 
 from collections.abc import Sequence
-from typing import (
-    TypedDict,
-)
+from typing import TypedDict
 
 import matplotlib.pyplot as plt
 from matplotlib.artist import Artist

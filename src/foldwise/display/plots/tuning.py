@@ -1,9 +1,7 @@
 """Plots of a study's candidates."""
 
 from collections.abc import Mapping, Sequence
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist

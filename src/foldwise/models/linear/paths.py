@@ -14,7 +14,7 @@ from foldwise.models.linear.quadratic import minimise
 from foldwise.models.shares import present_classes
 
 # Gives duplicate columns one answer: equal shares.
-_RIDGE = 1e-10
+ADDED_RIDGE = 1e-10
 _MANY_TERMS = 200
 _FEWEST_JOINING = 50
 
@@ -116,7 +116,7 @@ def fit_path(
     loss = Wide(z, loss_of) if len(z) > max(len(sample), _MANY_TERMS) else loss_of(z)
     b, path, slopes = loss.start(), [], np.r_[0.0, np.ones(len(z) - 1)]
     for l1, l2 in penalties:
-        ridge = np.maximum((l2 + _RIDGE) * slopes, least)
+        ridge = np.maximum((l2 + ADDED_RIDGE) * slopes, least)
         b = loss.fit(b, l1 * slopes if np.any(l1) else None, ridge, run)
         path.append(b.T)
     return path, present

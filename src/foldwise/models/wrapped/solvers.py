@@ -131,7 +131,7 @@ def _remembering(compute: Callable[[ArrayLike], Array]) -> Callable[[ArrayLike],
 def penalties(problem: Problem) -> Answers | None:
     """The elastic net's path, with each term's penalty undoing its standardising."""
     from foldwise.models.linear.algebra import Design
-    from foldwise.models.linear.paths import fit_path
+    from foldwise.models.linear.paths import ADDED_RIDGE, fit_path
 
     x, (classes, y) = _matrix(problem.x), _coded(problem)
     if x is None or x.shape[1] > min(len(x) // 2, _MOST_TERMS):
@@ -141,7 +141,8 @@ def penalties(problem: Problem) -> Answers | None:
     lasso = np.array([0.0 if ridge else p.get("l1_ratio", 1.0) for p in problem.grid])
     l1, l2 = sizes * lasso, sizes * (1 - lasso) / (len(x) if ridge else 1)
     order = np.lexsort((-l2, -l1))
-    pairs = [(l1[i] * scales, l2[i] * scales**2) for i in order]
+    # The path adds a trace of ridge and scikit-learn does not, so it is taken off first.
+    pairs = [(l1[i] * scales, np.maximum(l2[i] * scales**2 - ADDED_RIDGE, 0)) for i in order]
     path, _ = fit_path(_sample(x, y, classes), design.z, design.weights, pairs, problem.run)
     coefficients = design.in_units(np.hstack(path))[:, np.argsort(order)]
     return lambda rows, method: (_new_matrix(rows) @ coefficients[1:] + coefficients[0]).T
