@@ -122,6 +122,7 @@ class Roles:
         features: The predictors, with commas between. By default, every column with no other role.
         drop: Columns to leave out, with commas between.
         categorical: Columns that are categories, though they look like numbers.
+        text: Columns of free text, if they are not taken for that unasked.
         positive: Which of two classes is the event.
         task: Needed only if the target is a few whole numbers.
         groups: A column of groups, which no split will part.
@@ -133,6 +134,7 @@ class Roles:
     features: Names = None
     drop: Names = None
     categorical: Names = None
+    text: Names = None
     positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     task: Literal["classification", "regression"] | None = None
     groups: str | None = None
@@ -144,11 +146,11 @@ class Roles:
         from foldwise.data.request import text_columns
 
         roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
-        wanted, dropped, declared = (
+        wanted, dropped, *declared = (
             [*names(given), *(given or [])]
-            for given in (self.features, self.drop, self.categorical)
+            for given in (self.features, self.drop, self.categorical, self.text)
         )
-        return text_columns(roles, wanted, dropped, declared)
+        return text_columns(roles, wanted, dropped, *declared)
 
     def of(self, frame: "pl.DataFrame", fold_column: str | None = None) -> "fw.Dataset":
         return fw.Dataset(
@@ -157,6 +159,7 @@ class Roles:
             features=names(self.features, frame.columns),
             drop=names(self.drop, frame.columns) + ([fold_column] if fold_column else []),
             categorical=names(self.categorical, frame.columns),
+            text=names(self.text, frame.columns),
             positive=self.positive,
             task=self.task,
             groups=self.groups,
@@ -232,6 +235,7 @@ class Splitting:
         in_order: Make the folds blocks in the table's order, with no shuffling.
         held_out: The share of rows that a monte_carlo or validation split scores.
         window: How many periods a rolling split learns from. By default, all the earlier ones.
+        gap: What a rolling split leaves out before each period: rows, or a duration such as 7d.
         fold_column: A column that gives each row's fold.
     """
 
@@ -255,6 +259,7 @@ class Splitting:
     in_order: bool = False
     held_out: float | None = None
     window: int | None = None
+    gap: str = "0"
     fold_column: str | None = None
 
     def chosen(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "FoldsLike | None":
@@ -278,8 +283,9 @@ class Splitting:
                 self._allow(scheme, "folds", "repeats", "in_order")
                 return fw.folds.vfold(v, self.repeats, shuffle=not self.in_order)
             case "rolling":
-                self._allow(scheme, "folds", "window")
-                return fw.folds.rolling(v, self.window)
+                self._allow(scheme, "folds", "window", "gap")
+                gap = int(self.gap) if self.gap.isdecimal() else self.gap
+                return fw.folds.rolling(v, self.window, gap)
             case "monte_carlo":
                 self._allow(scheme, "folds", "held_out")
                 return fw.folds.monte_carlo(times, share)
@@ -296,7 +302,7 @@ class Splitting:
         return fw.folds.bootstrap(times, "out_of_bag" if scheme == "bootstrap" else scheme)
 
     def _allow(self, scheme: str, *used: str) -> None:
-        for name in ("folds", "repeats", "in_order", "held_out", "window"):
+        for name in ("folds", "repeats", "in_order", "held_out", "window", "gap"):
             if name not in used and getattr(self, name) != getattr(Splitting, name):
                 option = name.replace("_", "-")
                 raise fw.FoldwiseError(f"--{option} does not go with {scheme}. Leave it out.")

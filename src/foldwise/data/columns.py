@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -83,6 +84,19 @@ def _loosely(level: str) -> str | float:
         return comparable(level)
 
 
+# Both are kept, so that one new row does not cost as much as all of a column's levels.
+@lru_cache(maxsize=32)
+def _places(levels: tuple[str, ...]) -> dict[str, int]:
+    return {level: place for place, level in enumerate(levels)}
+
+
+@lru_cache(maxsize=32)
+def _loose_places(levels: tuple[str, ...]) -> dict[str | float, int]:
+    forms = list(map(_loosely, levels))
+    alike = Counter(forms)
+    return {form: place for place, form in enumerate(forms) if alike[form] == 1}
+
+
 def level_places(
     names: list[str], levels: tuple[str, ...], missing: tuple[str, ...] | None = None
 ) -> list[float]:
@@ -91,17 +105,18 @@ def level_places(
     `Yes ` is taken for `yes`, and `7` for `007`, unless more than one level is as close. `NA` is
     missing unless it is a level, or the user named the values that are.
     """
-    exact = {level: place for place, level in enumerate(levels)}
+    exact = _places(levels)
     if exact.keys() >= set(names):
         return [exact[name] for name in names]
-    alike = Counter(map(_loosely, levels))
-    loose = {_loosely(name): place for name, place in exact.items() if alike[_loosely(name)] == 1}
+    loose = _loose_places(levels)
     markers = set(ALWAYS_MISSING if missing is None else ("", *missing))
 
     def place(name: str, tidied: str) -> float:
         if name in exact or tidied in exact:
             return exact[name if name in exact else tidied]
-        return np.nan if tidied in markers else loose.get(_loosely(tidied), len(levels))
+        if tidied in markers:
+            return np.nan
+        return loose.get(_loosely(tidied), len(levels)) if loose else len(levels)
 
     return list(map(place, names, tidy(pl.Series(names, dtype=pl.String), ())))
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns, roles
+from foldwise.data import columns, roles, wording
 from foldwise.data.frames import ColumnLike, TableLike, find_column, index_of, is_pandas
 from foldwise.data.missing import Missing
 from foldwise.data.request import Request, take_apart
@@ -48,7 +48,9 @@ class Dataset:
         features: The predictors, all of which are kept. By default, every column that has no other
             role and is not an identifier.
         drop: Columns to leave out.
-        categorical: Columns whose values are categories, though they look like numbers.
+        categorical: Columns whose values are categories, though they look like numbers or text.
+        text: Columns of free text, if they are not taken for that unasked. The default run and the
+            step `text` use their words.
         positive: Which of two classes is the event. Needed unless they are like no and yes.
         task: `"classification"` or `"regression"`. Needed only for a few whole numbers.
         groups: Rows that belong together. No split parts a group.
@@ -77,6 +79,7 @@ class Dataset:
         features: str | Iterable[str] | None = None,
         drop: str | Iterable[str] | None = None,
         categorical: str | Iterable[str] | None = None,
+        text: str | Iterable[str] | None = None,
         positive: Label | None = None,
         task: Task | None = None,
         groups: Role | None = None,
@@ -90,6 +93,7 @@ class Dataset:
             features=roles.as_names(features),
             drop=roles.as_names(drop),
             categorical=roles.as_names(categorical),
+            text=roles.as_names(text),
             task=task,
             missing=missing,
         )
@@ -116,6 +120,7 @@ class Dataset:
         self.is_test = False
         self._set_aside = parts.set_aside
         self._cells = parts.cells
+        self._raw = parts.raw
         self._index = index_of(source)
         self._origin: str | None = None
 
@@ -129,6 +134,7 @@ class Dataset:
         data.is_test = False
         data.fingerprint = data._origin = fingerprint
         data._set_aside = data._cells = pl.DataFrame()
+        data._raw = wording.RawColumns()
         data._index = None
         return data
 
@@ -252,19 +258,48 @@ class Dataset:
             ['b']
         """
         places = {name: j for j, name in enumerate(self.features)}
-        x = self.sample.x.select(
-            [places[find_column(name, places)] for name in roles.as_names(names)]
-        )
-        return self._changed(
-            sample=self.sample.with_x(x), schema=replace(self.schema, features=x.columns)
-        )
+        known = dict.fromkeys([*places, *self._raw.names])
+        wanted = [find_column(name, known) for name in roles.as_names(names)]
+        x = self.sample.x.select([places[name] for name in wanted if name in places])
+        return self._with_predictors(x, _raw=self._raw.only(wanted))
+
+    def with_raw_columns(self, time: bool = True, text: bool = True) -> "Dataset":
+        """The same rows, as the default run sees them. `tune` and `fit` call this themselves.
+
+        Args:
+            time: Whether the `time=` column is a predictor, as for the step `calendar`.
+            text: Whether free text is, and labels are read by their spelling, as for the step
+                `text`.
+        """
+        x, raw, present = self.sample.x, self._raw, set(self.features)
+        texts = {column.name for column in raw.text}
+        marked = [
+            wording.marked(c, texts) if text else replace(c, spelling=None) for c in x.columns
+        ]
+        added = [(self.sample.time, c) for c in raw.time if time and c.name not in present]
+        added += [
+            wording.coded_text(self._set_aside[column.name].gather(self.sample.rows), column)
+            for column in raw.text
+            if text and column.name not in present
+        ]
+        if added:
+            values, extra = zip(*added, strict=True)
+            x = Table(np.column_stack([x.values, *values]), [*marked, *extra])
+        elif tuple(marked) != x.columns:
+            x = x.with_columns(marked)
+        else:
+            return self
+        outdated = {roles.left_out(name, wording.FREE_TEXT) for name in x.names}
+        notes = [note for note in self.notes if note not in outdated]
+        notes += [wording.cut_note(c.name, n) for c in x.columns if (n := len(wording.too_long(c)))]
+        return self._with_predictors(x, notes=list(dict.fromkeys(notes)))
 
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
         self.sample.require_predictors()
         sample = self.sample
         values = sample.x.values
-        decoded = [columns.decode(values[:, j], c) for j, c in enumerate(self.schema.features)]
+        decoded = [columns.decode(values[:, j], c) for j, c in enumerate(sample.x.columns)]
         truth = (
             pl.Series(list(sample.labels)).gather(sample.y)
             if sample.labels
@@ -323,6 +358,10 @@ class Dataset:
             sample = sample.with_x(_without_absent_levels(sample.x))
         schema = replace(self.schema, features=sample.x.columns)
         return self._changed(sample=sample, schema=schema, **fields)
+
+    def _with_predictors(self, x: Table, **fields: object) -> "Dataset":
+        schema = replace(self.schema, features=x.columns)
+        return self._changed(sample=self.sample.with_x(x), schema=schema, **fields)
 
     def _changed(self, **fields: object) -> "Dataset":
         origin = self.origin

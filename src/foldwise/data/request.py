@@ -1,20 +1,23 @@
 """Take a user's table apart, into predictors and the columns with roles, as they asked."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import columns, roles
+from foldwise.data.dates import is_dated
 from foldwise.data.frames import declared_categories, find_column, is_numeric_matrix, match_column
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.roles import Predictors
 from foldwise.data.source import Source, open_source
-from foldwise.data.table import Conventions
+from foldwise.data.table import Column, Conventions
 from foldwise.data.target import Task
-from foldwise.errors import FoldwiseError
+from foldwise.data.wording import RawColumns
+from foldwise.errors import FoldwiseError, listing
 from foldwise.io.grid import comparable
 
 
@@ -26,12 +29,13 @@ class Request:
     features: list[str]
     drop: list[str]
     categorical: list[str]
+    text: list[str]
     task: Task | None
     missing: Missing | None
 
     @property
     def names_columns(self) -> bool:
-        listed = self.features or self.drop or self.categorical
+        listed = self.features or self.drop or self.categorical or self.text
         return bool(listed) or any(map(roles.is_name, self.roles.values()))
 
     @property
@@ -64,6 +68,7 @@ class Parts:
     classes_declared: bool
     set_aside: pl.DataFrame  # the columns left out, typed
     cells: pl.DataFrame  # as given: the columns that the coded rows cannot give back
+    raw: RawColumns = field(default_factory=RawColumns)
 
 
 def take_apart(source: object, request: Request) -> Parts:
@@ -72,7 +77,7 @@ def take_apart(source: object, request: Request) -> Parts:
     else:
         parts = _of_table(source, request)
     predictors = parts.predictors
-    if not predictors.table.columns:
+    if not predictors.table.columns and not parts.raw.names:
         way_out = "Add a column" + ", or keep one with features=" * bool(predictors.excluded)
         raise FoldwiseError(
             " ".join(["The table has no predictors.", *predictors.notes(), f"{way_out}."])
@@ -99,7 +104,9 @@ def _of_array(matrix: Array, request: Request) -> Parts:
 
 
 def _of_table(source: object, request: Request) -> Parts:
-    as_text = text_columns(request.roles, request.features, request.drop, request.categorical)
+    as_text = text_columns(
+        request.roles, request.features, request.drop, request.categorical, request.text
+    )
     table = open_source(
         source, as_text, request.missing_in_table, request.target_column, request.task
     )
@@ -108,9 +115,21 @@ def _of_table(source: object, request: Request) -> Parts:
     named = {role: series[role].name for role, v in request.roles.items() if roles.is_name(v)}
     names = _predictor_names(table, request, series)
     categories = {find_column(name, frame.columns) for name in request.categorical}
+    text = {find_column(name, frame.columns) for name in request.text}
+    if unfit := sorted(text - (set(names) - categories)):
+        raise FoldwiseError(
+            f"The column {listing(unfit)} is in text=, but it is declared categorical or is not "
+            "among the predictors. Give it one role."
+        )
     categories.update(declared_categories(source))
     predictors = roles.code_predictors(
-        frame, names, categories, bool(request.features), table.missing_given, table.remembered
+        frame,
+        names,
+        categories,
+        keep_all=bool(request.features),
+        missing_given=table.missing_given,
+        remembered=table.remembered,
+        text=text,
     )
 
     target = series["target"].name
@@ -126,6 +145,13 @@ def _of_table(source: object, request: Request) -> Parts:
         conventions[target] = Conventions(missing=target_markers)
 
     retyped = [named[role] for role in ("target", "time") if role in named]
+    raw = RawColumns(
+        time=_time_predictor(table, request, series, names),
+        text=tuple(
+            table.remembered(Column(name, "category", spelling="text")) for name in predictors.text
+        ),
+    )
+    retyped += [column.name for column in raw.time]
     return Parts(
         predictors,
         series,
@@ -133,15 +159,34 @@ def _of_table(source: object, request: Request) -> Parts:
         classes_declared=target in categories or _is_categorical(request.roles["target"]),
         set_aside=_copied(frame, predictors.excluded),
         cells=_copied(table.cells, [*_changed_by_coding(table, predictors), *retyped]),
+        raw=raw,
     )
 
 
+def _time_predictor(
+    table: Source, request: Request, series: dict[str, pl.Series], predictors: list[str]
+) -> tuple[Column, ...]:
+    """The time as a predictor, if new rows will have it and the user has not ruled it out."""
+    if "time" not in series or request.features:
+        return ()
+    name = series["time"].name
+    dropped = [find_column(other, table.columns) for other in request.drop]
+    if name not in table.columns or name in (*predictors, *dropped):
+        return ()
+    dated = is_dated(table.columns[name].values)
+    return (table.remembered(Column(name, "date" if dated else "number")),)
+
+
 def text_columns(
-    given: Mapping[str, object], wanted: list[str], dropped: list[str], declared: list[str]
+    given: Mapping[str, object], wanted: list[str], dropped: list[str], *declared: list[str]
 ) -> Callable[[str], bool]:
-    """Which of a file's columns need no parsing: the unused ones, categories and groups."""
+    """Which of a file's columns need no parsing: the unused ones, categories, text and groups."""
     named = {role: str(value) for role, value in given.items() if roles.is_name(value)}
-    text = {comparable(name) for name in [*dropped, *declared, named.pop("groups", "")]}
+    groups = named.pop("groups", "")
+    # The time is read even if it is dropped, which only stops it from predicting.
+    text = set(map(comparable, chain(dropped, *declared, [groups]))) - {
+        comparable(name) for role, name in named.items() if role == "time" and name != groups
+    }
     used = {comparable(name) for name in [*wanted, *named.values()]}
     return lambda name: comparable(name) in text or (bool(wanted) and comparable(name) not in used)
 

@@ -1,13 +1,14 @@
 """Give each column of a user's table its role, and build the sample that models learn from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data import columns, missing
+from foldwise.data import columns, missing, wording
+from foldwise.data.dates import is_dated
 from foldwise.data.frames import check_alignment, find_column, to_series
 from foldwise.data.identifiers import why_identifier
 from foldwise.data.sample import Sample
@@ -29,13 +30,15 @@ class Predictors:
 
     table: Table
     excluded: dict[str, str]  # the columns left out, with the reason for each
+    text: tuple[str, ...] = ()  # the columns of free text, left out or not
 
     def without(self, name: str, reason: str) -> "Predictors":
         others = [j for j, column in enumerate(self.table.columns) if column.name != name]
-        return Predictors(self.table.select(others), self.excluded | {name: reason})
+        text = tuple(other for other in self.text if other != name)
+        return Predictors(self.table.select(others), self.excluded | {name: reason}, text)
 
     def notes(self) -> list[str]:
-        notes = [f'Left out "{name}": {reason}.' for name, reason in self.excluded.items()]
+        notes = [left_out(name, reason) for name, reason in self.excluded.items()]
         columns_with: dict[tuple[float, ...], list[str]] = {}
         for column in self.table.columns:
             if column.codes:
@@ -47,6 +50,10 @@ class Predictors:
             for codes, names in columns_with.items()
         ]
         return notes + [note for column in self.table.columns if (note := _twin_levels(column))]
+
+
+def left_out(name: str, reason: str) -> str:
+    return f'Left out "{name}": {reason}.'
 
 
 def _twin_levels(column: Column) -> str | None:
@@ -100,6 +107,7 @@ def code_predictors(
     keep_all: bool = False,
     missing_given: Callable[[str], bool] = lambda name: False,
     remembered: Callable[[Column], Column] = lambda column: column,
+    text: Collection[str] = (),
 ) -> Predictors:
     """Type and code the named columns.
 
@@ -110,28 +118,35 @@ def code_predictors(
         keep_all: Whether to keep identifiers and blank columns too.
         missing_given: Whether the user said what is blank in a column, so that nothing is guessed.
         remembered: Adds to a column how it was read.
+        text: Those that are declared to be free text.
     """
     require_room(frame.height, len(names))
     kept: list[Column] = []
     values: list[pl.Series] = []
     excluded: dict[str, str] = {}
+    free_text = []
     given = frame.to_dict()
     for name in names:
         if name == ROW_NAMES and not keep_all:
             excluded[name] = "row names"
             continue
         series = to_series(given[name], name)
-        declared = name in categorical
+        declared = name in categorical or name in text
         plain = not declared and columns.is_plain(series)
         if not (plain or declared):
             series = columns.interpret(series, ", or declare the column categorical, or drop it")
-        if not keep_all and (reason := _why_left_out(series, declared, len(names) == 1)):
+        reason = None if keep_all else _why_left_out(series, declared, len(names) == 1)
+        if series.count() and (name in text or (not declared and wording.is_free_text(series))):
+            free_text.append(name)
+            # Sentences that repeat are a category to a model that has no step for text.
+            reason = wording.FREE_TEXT if reason or (name in text and not keep_all) else None
+        if reason:
             excluded[name] = reason
         else:
             kept.append(remembered(Column(name) if plain else columns.describe(series, declared)))
             values.append(series)
     matrix = columns.encode_all(values, kept, frame.height)
-    return _screened(matrix, kept, excluded, missing_given)
+    return replace(_screened(matrix, kept, excluded, missing_given), text=tuple(free_text))
 
 
 def _why_left_out(series: pl.Series, declared: bool, only_predictor: bool) -> str | None:
@@ -199,6 +214,8 @@ def build_sample(
         y = y.copy()  # It may share memory with the user's table, which may be edited later.
         _refuse_extremes(*_ends(y[:, None]), [target.name])
     sample = Sample(table, y, target.labels, target.positive_place, np.arange(len(y)), **coded)
+    if "time" in roles:
+        sample = replace(sample, dated=is_dated(columns.interpret(roles["time"])))
     if not usable.all():
         sample = sample.take(np.flatnonzero(usable))
     return sample, notes

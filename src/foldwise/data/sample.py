@@ -1,6 +1,7 @@
 """Rows as the engine sees them, and their fingerprints."""
 
 import hashlib
+import zlib
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -27,6 +28,7 @@ class Sample:
     weights: Array | None = None
     groups: Array | None = None
     time: Array | None = None
+    dated: bool = False  # whether the times are dates, as days since 1970
 
     def __len__(self) -> int:
         return len(self.y)
@@ -54,6 +56,7 @@ class Sample:
             weights=weights,
             groups=groups,
             time=time,
+            dated=self.dated,
         )
 
     def require_predictors(self) -> None:
@@ -82,11 +85,19 @@ def row_hashes(x: Table, y: Array) -> Array:
     """64 bits for each row, equal for rows with the same predictors and target."""
     factors = _mixed(np.arange(1, len(x.columns) + 2, dtype=np.uint64) * _ODD) | np.uint64(1)
     hashes = np.empty(len(x), np.uint64)
+    # Each table numbers its own texts, so they are known by their content.
+    texts = {j: _checksums(c.levels) for j, c in enumerate(x.columns) if c.spelling == "text"}
     for rows, values in x.blocks():
         block = np.column_stack([values, y[rows]]) + 0.0
+        for j, checksums in texts.items():
+            block[:, j] = checksums[x.columns[j].places(block[:, j])]
         block[np.isnan(block)] = np.inf  # NaN has many bit patterns, and no row holds infinity.
         hashes[rows] = _mixed(block.view(np.uint64)) @ factors
     return hashes
+
+
+def _checksums(texts: tuple[str, ...]) -> Array:
+    return np.array([*(zlib.crc32(text.strip().encode()) for text in texts), np.nan, np.nan])
 
 
 def digest(*parts: Array | str | None) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from foldwise.data import columns
+from foldwise.data import columns, wording
 from foldwise.data.cells import Rules, type_table
 from foldwise.data.frames import is_pandas, is_records, match_column, to_frame
 from foldwise.data.reading import Options, read_and_describe, typing_of
@@ -33,6 +33,11 @@ class Schema:
     pandas: bool = False
     array_width: int | None = None  # if the table was an array
     conventions: dict[str, Conventions] = field(default_factory=dict)  # of columns with roles
+
+    def __post_init__(self) -> None:
+        # Texts are the rows themselves, so a schema never holds them, and nor does a saved file.
+        features = (replace(c, levels=()) if c.spelling == "text" else c for c in self.features)
+        object.__setattr__(self, "features", tuple(features))
 
     def learned(self, with_roles: bool = True) -> Learned:
         """How training read each column that must be numbers or dates."""
@@ -91,8 +96,12 @@ class Schema:
         """The predictors of new rows, typed or not."""
         return self.coded(self.typed(frame, with_roles=False))
 
-    def coded(self, frame: pl.DataFrame) -> Table:
-        """The predictors of new rows that are typed already, matched by name."""
+    def coded(self, frame: pl.DataFrame, new_levels: bool = False) -> Table:
+        """The predictors of new rows that are typed already, matched by name.
+
+        Values that training lacked become further levels of text and labels; with `new_levels`, of
+        every category.
+        """
         present = set(frame.columns)
         found = [
             c.name if c.name in present else match_column(c.name, present) for c in self.features
@@ -103,7 +112,12 @@ class Schema:
             )
         given = frame.to_dict()
         series = [given[str(name)] for name in found]
-        return Table(columns.encode_all(series, self.features, frame.height), self.features)
+        matrix = columns.encode_all(series, self.features, frame.height)
+        features = list(self.features)
+        for j, column in enumerate(self.features):
+            if column.spelling or (new_levels and column.kind == "category"):
+                matrix[:, j], features[j] = wording.with_new_levels(matrix[:, j], series[j], column)
+        return Table(matrix, features)
 
     def to_saved(self) -> Saved:
         """Most columns are read alike, so each way of reading is saved once."""

@@ -52,23 +52,29 @@ class Column:
     made_from: str | None = None
     codes: tuple[float, ...] = field(default=(), repr=False)  # numbers that mean blank
     conventions: Conventions = field(default=UNKNOWN, repr=False)  # how training read it
+    # Set for a category whose strings the step `text` will read, in new rows too.
+    spelling: Literal["label", "text"] | None = field(default=None, repr=False)
 
     @property
     def source(self) -> str:
         """The user's column that this one is, or was made from."""
         return self.name if self.made_from is None else self.made_from
 
+    def part(self, name: str) -> "Column":
+        """A number that is made from this column."""
+        return Column(f"{self.name} ({name})", made_from=self.source)
+
     def places(self, values: Array) -> Array:
         """A category's values as whole numbers: its levels, then unknown, then blank."""
         return np.where(np.isnan(values), len(self.levels) + 1, values).astype(np.intp)
 
     def to_json(self) -> list[object]:
-        return [self.name, self.kind, list(self.levels), self.made_from]
+        return [self.name, self.kind, list(self.levels), self.made_from, self.spelling]
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> "Column":
-        name, kind, levels, made_from = fields
-        return cls(name, kind, tuple(levels), made_from)
+        name, kind, levels, made_from, *spelling = fields
+        return cls(name, kind, tuple(levels), made_from, spelling=next(iter(spelling), None))
 
 
 class _Base:
@@ -152,6 +158,15 @@ class Table:
         view.__dict__.update(self.__dict__)
         view._rows = rows if self._rows is None else self._rows[rows]
         return view
+
+    def with_columns(self, columns: Sequence[Column]) -> "Table":
+        """The same values, with other meanings."""
+        whole = Table(self._base.values, columns)
+        return whole if self._rows is None else whole.take(self._rows)
+
+    def column(self, j: int) -> Array:
+        """One column's values. Treat them as read-only."""
+        return self._base.values[slice(None) if self._rows is None else self._rows, j]
 
     def select(self, columns: Sequence[int] | Array) -> "Table":
         chosen = np.asarray(columns, dtype=np.intp)

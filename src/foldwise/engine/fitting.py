@@ -30,7 +30,7 @@ from foldwise.pipeline.adjustment import (
 from foldwise.pipeline.blanks import StandIns, blank_columns, learn_stand_ins
 from foldwise.pipeline.combined import Combined, for_members
 from foldwise.pipeline.predictor import Predictor
-from foldwise.pipeline.recipe import Pipeline, Recipe, finished, predict_together
+from foldwise.pipeline.recipe import Pipeline, Recipe, predict_together
 from foldwise.results.candidate import Cell
 from foldwise.steps.step import Step
 
@@ -255,19 +255,21 @@ def _fitted(
 
     def predict() -> tuple[Predictions, ...]:
         if job.out_of_bag:
-            return (_out_of_bag(pipelines, prepared, run),)
+            return (_out_of_bag(pipelines, prepared, fold.train.x, run),)
         pairs = zip(fold.scored, prepared.scored, strict=True)
         return tuple(predict_together(pipelines, rows.x, run, ready) for rows, ready in pairs)
 
     return pipelines, predict
 
 
-def _out_of_bag(pipelines: Sequence[Pipeline], prepared: Prepared, run: Run) -> Predictions:
+def _out_of_bag(
+    pipelines: Sequence[Pipeline], prepared: Prepared, x: Table, run: Run
+) -> Predictions:
     first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
     family = first.recipe.model.component
     assert isinstance(family, HasOutOfBag)
     outputs = family.out_of_bag(states, prepared.train, run)
-    found = finished(outputs, first.recipe.chain, prepared.states, first.classes, first.positive)
+    found = first.finished(outputs, x)
     return adjusted(found, [pipeline.adjustment for pipeline in pipelines], first.positive)
 
 

@@ -8,13 +8,12 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data import roles
-from foldwise.data.columns import distinct, level_names, level_places
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import TableLike, match_column, to_series
 from foldwise.data.missing import without
 from foldwise.data.sample import Label, Sample
 from foldwise.data.schema import Schema
-from foldwise.data.table import UNKNOWN, Column, Table
+from foldwise.data.table import UNKNOWN, Table
 from foldwise.data.target import label_names, refuse_missing_codes
 from foldwise.data.text import tidy
 from foldwise.errors import FoldwiseError, listing
@@ -38,20 +37,7 @@ def coded(source: object, schema: Schema, predictor: Predictor) -> Table:
 
 def of_frame(frame: pl.DataFrame, schema: Schema, predictor: Predictor) -> Table:
     """The same, of rows that are typed already."""
-    if predictor.reads_text:
-        schema = replace(schema, features=tuple(_widened(c, frame) for c in schema.features))
-    return schema.coded(frame)
-
-
-def _widened(column: Column, frame: pl.DataFrame) -> Column:
-    """The column, with the values that are new in these rows as further levels."""
-    if column.kind != "category" or (name := match_column(column.name, frame.columns)) is None:
-        return column
-    names = level_names(distinct(frame[name]))
-    places = level_places(names, column.levels, column.conventions.missing)
-    new = [name for name, place in zip(names, places, strict=True) if place == len(column.levels)]
-    tidied = tidy(pl.Series(new, dtype=pl.String), ()).unique(maintain_order=True)
-    return replace(column, levels=(*column.levels, *tidied))
+    return schema.coded(frame, new_levels=predictor.reads_text)
 
 
 def scored_rows(sample: Sample, predictions: Predictions, named: bool, pandas: bool) -> Scored:

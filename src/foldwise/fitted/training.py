@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data import wording
 from foldwise.data.dataset import Dataset
 from foldwise.data.table import Column, Table
 
@@ -32,7 +33,7 @@ class Training:
             lows.append(np.fmin.reduce(values))
             highs.append(np.fmax.reduce(values))
             for j, own in zip(categorical, occurs, strict=True):
-                own[x.columns[j].places(values[:, j])] = True
+                own[x.columns[j].places(values[:, j])] = x.columns[j].spelling != "text"
         levels = [np.flatnonzero(own[:-1]) for own in occurs]
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         return cls(low, high, levels, data.origin, data.positions, np.sort(data.row_hashes))
@@ -48,11 +49,17 @@ class Training:
         return Table(np.vstack([row.values, self.high, unknown, row.values * np.nan]), columns)
 
     def strange_rows(self, x: Table) -> Array:
-        """For each column, how many rows have a level that training lacked or a far-out number."""
+        """For each column, how many rows have a level that training lacked or a far-out number.
+
+        Every text is new, so one is strange only if it is too long to be read whole.
+        """
         values, reach = x.values, np.where(self.high > self.low, self.high - self.low, np.inf)
         counts = ((values < self.low - reach) | (values > self.high + reach)).sum(0)
         for j, seen in zip(np.flatnonzero(x.categorical), self.levels, strict=True):
-            counts[j] = (~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])).sum()
+            if x.columns[j].spelling == "text":
+                counts[j] = np.isin(values[:, j], wording.too_long(x.columns[j])).sum()
+            else:
+                counts[j] = (~np.isin(values[:, j], seen) & ~np.isnan(values[:, j])).sum()
         return counts
 
     def surprises(self, x: Table) -> list[str]:
@@ -63,10 +70,11 @@ class Training:
         order = np.lexsort((-strange_rows, np.array([c.kind != "category" for c in columns])))
         for j in order[strange_rows[order] > 0].tolist():
             name, rows = columns[j].name, _rows(strange_rows[j])
-            if columns[j].kind == "category":
-                notes.append(
-                    f'"{name}" has a level unseen in training in {rows}, treated as unknown.'
-                )
+            if columns[j].spelling == "text":
+                notes.append(wording.cut_note(name, strange_rows[j]))
+            elif columns[j].kind == "category":
+                how = "judged by its spelling" if columns[j].spelling else "treated as unknown"
+                notes.append(f'"{name}" has a level unseen in training in {rows}, {how}.')
             else:
                 notes.append(
                     f'"{name}" is far outside its training range ({self.low[j]:g} to '

@@ -1,7 +1,9 @@
 """The ways to draw splits."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
@@ -14,6 +16,9 @@ from foldwise.folds.splits import Method, Resamples, Split, check_splits, refuse
 from foldwise.seeds import Stream, generator
 
 MOST_SPLITS = 100_000
+_DAYS = {"second": 1 / 86_400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7}
+# In days: more than the rounding of a time, and less than any two times that matter differ by.
+_INSTANT = 1e-9
 BootstrapMethod = Literal[
     "out_of_bag", "632", ".632", "0.632", "632+", ".632+", "0.632+", "optimism"
 ]
@@ -223,7 +228,7 @@ def out_of_bag() -> Scheme:
     return Scheme("out-of-bag rows", draw, out_of_bag=True)
 
 
-def rolling(v: int = 10, window: int | None = None) -> Scheme:
+def rolling(v: int = 10, window: int | None = None, gap: int | str | timedelta = 0) -> Scheme:
     """Score each of `v` periods with a model fitted on what came before it.
 
     The rows are cut into `v + 1` periods of about equal size, and equal times stay together.
@@ -231,13 +236,24 @@ def rolling(v: int = 10, window: int | None = None) -> Scheme:
     Args:
         v: The number of periods that are scored.
         window: The most periods that a fit uses. By default it uses the whole past.
+        gap: What to leave out between a fit and its period, for a forecast that is made some time
+            ahead: a number of rows, a `timedelta`, or a duration such as `"36h"` or `"2 weeks"`.
     """
     v = whole_number("v", v, 2, MOST_SPLITS)
     periods = v if window is None else whole_number("window", window, 1, v)
+    days = _days(gap) if isinstance(gap, str | timedelta) else 0.0
+    rows = 0 if isinstance(gap, str | timedelta) else whole_number("gap", gap, 0, 10**12)
+    apart = f"{rows:,} row{'s' * (rows > 1)}" if rows else f"{days:g} day{'s' * (days != 1)}"
 
     def draw(sample: Sample, rng: np.random.Generator) -> Iterable[Split]:
         if sample.time is None:
             raise FoldwiseError("Rolling splits need a time. Give the Dataset time=, or use vfold.")
+        if days and not sample.dated:
+            raise FoldwiseError(
+                "A gap that is a duration needs times that are dates, and these are numbers. "
+                "Give the gap as a number of rows."
+            )
+        ordered = np.sort(sample.time)
         starts = start_times(sample)
         cuts = [-np.inf, *sorted({time_cut(starts, i / (v + 1)) for i in range(1, v + 1)}), np.inf]
         if len(cuts) - 2 < v:
@@ -245,8 +261,28 @@ def rolling(v: int = 10, window: int | None = None) -> Scheme:
                 f"The times allow only {len(cuts) - 2} rolling splits, not {v}. Use fewer."
             )
         for i in range(1, v + 1):
-            fit = (sample.time >= cuts[max(i - periods, 0)]) & (sample.time < cuts[i])
+            end = ordered[max(np.searchsorted(ordered, cuts[i]) - rows, 0)]
+            end -= days and days + _INSTANT
+            fit = (sample.time >= cuts[max(i - periods, 0)]) & (sample.time < end)
+            if not fit.any():
+                raise FoldwiseError(
+                    f"A gap of {apart} leaves nothing to fit before period {i}. Use a shorter gap, "
+                    "or fewer splits."
+                )
             held_out = (starts >= cuts[i]) & (starts < cuts[i + 1])
             yield Split(i - 1, 0, np.flatnonzero(held_out), np.flatnonzero(fit))
 
-    return Scheme(f"{v} rolling splits", draw)
+    return Scheme(f"{v} rolling splits" + f" with a gap of {apart}" * bool(rows or days), draw)
+
+
+def _days(duration: str | timedelta) -> float:
+    if isinstance(duration, timedelta) and duration >= timedelta(0):
+        return duration / timedelta(days=1)
+    if found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", str(duration).strip()):
+        for unit, days in _DAYS.items():
+            if found[2] in (unit, unit + "s", "min" if unit == "minute" else unit[0]):
+                return float(found[1]) * days
+    raise FoldwiseError(
+        f'gap is a number of rows, or a duration such as "7d", not {duration!r}. '
+        "The units are s, min, h, d and w."
+    )

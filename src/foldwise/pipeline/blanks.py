@@ -55,6 +55,8 @@ def learn_stand_ins(sample: Sample) -> StandIns:
         x = x.take(rng.choice(len(sample), _MOST_ROWS, p=sample.row_weights / len(sample)))
     values = x.values
     places = (np.arange(_QUANTILES) + 0.5) * len(x) / _QUANTILES
+    # A text's number means nothing in other rows, and a blank one is simply without words.
+    blank |= [column.spelling == "text" for column in x.columns]
     quantiles = np.where(blank, np.nan, np.sort(values, axis=0)[places.astype(np.intp)])
     numbers = np.flatnonzero(~blank & ~x.categorical)
     # With few rows, columns are tied by chance.

@@ -150,6 +150,15 @@ class Pipeline(Predictor):
             x = step.component.transform(state, x)
         return x
 
+    def finished(self, outputs: Outputs | Predictions, x: Table) -> Predictions:
+        """The model's outputs for these rows as predictions, in the target's own units."""
+        if isinstance(outputs, Outputs):
+            outputs = outputs.predictions(self.classes, self.positive)
+        response = outputs.response
+        for step, state in zip(self.recipe.chain[::-1], self.step_states[::-1], strict=True):
+            response = step.component.restore(state, response, x)
+        return outputs._replace(response=response)
+
     def predict(self, x: Table, run: Run) -> Predictions:
         return predict_together([self], x, run)
 
@@ -189,7 +198,10 @@ class Pipeline(Predictor):
         return ""
 
     def details(self, labels: Sequence[Label]) -> Details:
-        return self.recipe.model.component.details(self.state, labels)
+        found = dict(self.recipe.model.component.details(self.state, labels))
+        for step, state in zip(self.recipe.chain, self.step_states, strict=True):
+            found |= step.component.details(state)
+        return found
 
     def verify(self, trial: Table) -> None:
         """Check what compiled code will index with, and then that rows can be predicted at all."""
@@ -259,24 +271,7 @@ def predict_together(
     def predict(rows: Table) -> Predictions:
         ready = prepared if rows is x and prepared is not None else first.prepared(rows)
         outputs = first.recipe.model.component.predict(states, ready, run)
-        return finished(outputs, first.recipe.chain, first.step_states, first.classes, positive)
+        return first.finished(outputs, rows)
 
     predictions = predict_with_stand_ins(predict, x, first.stand_ins, positive)
     return adjusted(predictions, [pipeline.adjustment for pipeline in pipelines], positive)
-
-
-def finished(
-    outputs: Outputs | Predictions,
-    chain: Sequence[Choice[Step]],
-    states: Sequence[State],
-    classes: int,
-    positive: int,
-) -> Predictions:
-    """A model's outputs as predictions, in the target's own units."""
-    predictions = (
-        outputs.predictions(classes, positive) if isinstance(outputs, Outputs) else outputs
-    )
-    response = predictions.response
-    for step, state in zip(reversed(chain), reversed(states), strict=True):
-        response = step.component.restore(state, response)
-    return predictions._replace(response=response)

@@ -41,9 +41,13 @@ class Step(Component, Generic[S]):
         state = self.learn(sample, settings, run)
         return state, sample.with_x(self.transform(state, sample.x))
 
-    def restore(self, state: S, predicted: Array) -> Array:
-        """Undo, on predictions, what the step did to the target."""
+    def restore(self, state: S, predicted: Array, x: Table) -> Array:
+        """Undo, on predictions, what the step did to the target. `x` is their rows, as given."""
         return predicted
+
+    def details(self, state: S) -> dict[str, object]:
+        """What the step has learned that a user may ask to see, as a family's `details`."""
+        return {}
 
     def log_offset(self, settings: Settings) -> float | None:
         """If it takes the target's logarithm, and its mean is wanted back: what it adds first."""

@@ -202,7 +202,7 @@ class LogTarget(Step[Logarithm]):
         logged = replace(sample, y=np.log(sample.y + settings["offset"]))
         return {"offset": settings["offset"]}, logged
 
-    def restore(self, state: Logarithm, predicted: Array) -> Array:
+    def restore(self, state: Logarithm, predicted: Array, x: Table) -> Array:
         with np.errstate(over="ignore"):
             return np.exp(predicted) - state["offset"]
 

@@ -21,6 +21,7 @@ from foldwise.search import Search, bayes, grid, race, random
 from foldwise.search.space import Space
 from foldwise.steps.step import STEPS, Step
 from foldwise.steps.wrapped import wrap as wrap_step
+from foldwise.study.preparation import with_raw_columns
 
 DEFAULT_MODELS = ("elastic_net", "knn", "tree", "forest", "svm", "boosting")
 _SEARCHES: dict[str, Callable[[], Search]] = {
@@ -221,6 +222,7 @@ def one_setting(
     entry, specs = as_entry(model), as_steps(steps)
     components = [entry.family, *(spec.component for spec in specs)]
     data = settle_task(training_data(data, action), components, metrics)
+    data = with_raw_columns(data, components[1:])
     space = Space(entry.label, entry.spec, specs, default=False)
     if space.size > 1:
         raise FoldwiseError(

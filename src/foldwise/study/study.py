@@ -298,11 +298,15 @@ class Study(Result):
     def as_own(self, data: Dataset) -> Dataset | None:
         """These rows as the study read them, or None if they are not the rows it was tuned on."""
         assert self.data.task is not None
-        data = data.with_task(self.data.task)
+        schema = self.data.schema
+        data = data.with_task(self.data.task).with_raw_columns(
+            time=schema.time in self.data.features,
+            text=any(column.spelling for column in schema.features),
+        )
         if data.fingerprint != self.data.fingerprint:
             # The study may have read the same table otherwise, as one from an older version did.
             with suppress(FoldwiseError):
-                data = data.coded_as(self.data.schema)
+                data = data.coded_as(schema)
         return data if data.fingerprint == self.data.fingerprint else None
 
     def save(self, path: FilePath) -> None:

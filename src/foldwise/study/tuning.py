@@ -12,6 +12,7 @@ from foldwise.io.replacing import FilePath
 from foldwise.process_state import PROCESS
 from foldwise.study import arguments
 from foldwise.study.arguments import MetricsLike, ModelLike, ModelsLike, SearchLike, StepsLike
+from foldwise.study.preparation import with_raw_columns
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
 
@@ -70,6 +71,7 @@ def tune(
     specs, metrics = arguments.as_steps(steps), arguments.as_metrics(metric)
     components = [*(entry.family for entry in entries), *(spec.component for spec in specs)]
     data, notes = arguments.settle_task(data, components, metrics), list[str]()
+    data = with_raw_columns(data, [spec.component for spec in specs])
     if automatic:
         entries, notes = arguments.default_entries(data.sample)
     metrics = arguments.settle_metrics(metrics, data, folds, all(e.family.ranks for e in entries))

@@ -1,0 +1,88 @@
+"""The steps that the default run puts before each kind of model, by a table's shape and values.
+
+Every member's steps begin alike, so that a fold computes the costly ones once.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.components import Choice, Component
+from foldwise.data.dataset import Dataset
+from foldwise.data.sample import Sample
+from foldwise.errors import FoldwiseError
+from foldwise.steps import calendar, clip, detrend, log_target, not_negative, text
+from foldwise.steps.step import Step
+
+Kind = Literal["trees", "smooth", "linear"]
+
+_SKEWED = 1.0
+# Other steps would take a date for a plain number, or a text for a level.
+_KEEP_COLUMNS = (calendar, detrend, log_target, not_negative, text)
+
+
+def with_raw_columns(data: Dataset, steps: Sequence[Component] | None = None) -> Dataset:
+    """The data with the time and text columns that these steps can use; None is the default run."""
+    if steps is None:
+        data = data.with_raw_columns(time=True, text=True)
+    else:
+        _require_order(steps)
+        data = data.with_raw_columns(time=calendar in steps or detrend in steps, text=text in steps)
+    if not data.features:
+        raise FoldwiseError(
+            "The table has only a time or text to predict from, and a model alone cannot use "
+            'those. Use "auto", or add the step calendar or text.'
+        )
+    return data
+
+
+def _require_order(steps: Sequence[Component]) -> None:
+    changing = next((step for step in steps if step not in _KEEP_COLUMNS), None)
+    for step in () if changing is None else steps[steps.index(changing) :]:
+        if step in (calendar, detrend, text):
+            raise FoldwiseError(
+                f"The step {step.name} needs the columns as they were given. "
+                f"Put it before {changing.name}."
+            )
+
+
+def steps_for(
+    kind: Kind, sample: Sample, given: Sequence[Choice[Step]] = (), log: bool = False
+) -> tuple[Choice[Step], ...]:
+    """All the steps of a model of this kind. One that the user gave takes the place of ours."""
+    columns, numeric = sample.x.columns, not sample.classes
+    first: list[tuple[Choice[Step], bool]] = [
+        (not_negative.choose(), numeric and bool(sample.y.min() >= 0)),
+        (log_target.choose(), log),
+        (detrend.choose(), numeric and sample.time is not None),
+        (text.choose(), any(column.spelling for column in columns)),
+        (calendar.choose(cycles=kind != "trees"), any(c.kind == "date" for c in columns)),
+    ]
+    theirs = {choice.component: choice for choice in given if choice.component in _KEEP_COLUMNS}
+    steps = [
+        theirs.get(ours.component, ours)
+        for ours, wanted in first
+        if wanted or ours.component in theirs
+    ]
+    steps += [choice for choice in given if choice.component not in _KEEP_COLUMNS]
+    # The smooth models bound their own inputs, and a tree's are bounded by nature.
+    if kind == "linear" and not any(choice.component is clip for choice in given):
+        steps.append(clip.choose())
+    return tuple(steps)
+
+
+def wants_log(sample: Sample, given: Sequence[Choice[Step]] = ()) -> bool:
+    """Whether the target is positive and skewed, and its logarithm much less so."""
+    if sample.classes or sample.y.min() <= 0 or any(c.component is log_target for c in given):
+        return False
+    plain, logged = (_skewness(y, sample.row_weights) for y in (sample.y, np.log(sample.y)))
+    return plain > _SKEWED and abs(logged) < plain
+
+
+def _skewness(values: Array, weights: Array) -> float:
+    deviations = values - np.average(values, weights=weights)
+    deviations /= np.abs(deviations).max() or 1.0
+    second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
+    return float(third / second**1.5) if second else 0.0
