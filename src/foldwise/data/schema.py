@@ -145,12 +145,10 @@ class Schema:
                 map(Column.from_json, saved["features"]), ways["features"], strict=True
             )
         )
-        return replace(
-            cls(**saved),
-            features=features,
-            target=Target(**saved["target"]),
-            conventions={name: distinct[place] for name, place in ways["roles"].items()},
-        )
+        saved["features"] = features
+        saved["target"] = Target(**saved["target"])
+        saved["conventions"] = {name: distinct[place] for name, place in ways["roles"].items()}
+        return cls(**saved)
 
 
 def _is_matrix_of(source: object, names: list[str]) -> bool:
