@@ -19,6 +19,7 @@ RESULTS = (Comparison, Evaluation, Confusion, Roc, Importance, Elimination)
 INNER = {
     "attach",
     "blocks",
+    "by_name",
     "encode",
     "find",
     "identity",

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Parameter, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import blaming
 from foldwise.metrics.predictions import Predictions
-from foldwise.models.wrapped.estimator import Wrapped, called
+from foldwise.models.wrapped.estimator import Fitted, Wrapped, called
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Rows, configured, simpler_direction
 
@@ -70,7 +70,7 @@ class AsGiven(Wrapped):
     def _labels(self, sample: Sample) -> Array:
         return np.array(sample.labels)
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Predictions:
+    def predict(self, states: Sequence[Fitted], x: Table, run: Run) -> Predictions:
         """Only what the scorers would ask for."""
         first, ask = states[0], self.asking(states, x)
         if not first["classes"]:
