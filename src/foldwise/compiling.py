@@ -5,6 +5,7 @@ counting from the inner loops and shortens compilation.
 """
 
 import sys
+import time
 import zlib
 from collections.abc import Callable
 from functools import cache, wraps
@@ -172,5 +173,28 @@ class _Clock(event.Listener):  # type: ignore[misc]
         under_way.pop()
 
 
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Adds up the time spent compiling. One kernel's callees are compiled within it."""
+
+    def __init__(self) -> None:
+        self._before, self._started, self._depth = 0.0, 0.0, 0
+
+    @property
+    def seconds(self) -> float:
+        return self._before + (time.monotonic() - self._started if self._depth else 0.0)
+
+    def on_start(self, started: event.Event) -> None:
+        if not self._depth:
+            self._started = time.monotonic()
+        self._depth += 1
+
+    def on_end(self, ended: event.Event) -> None:
+        if self._depth == 1:
+            self._before = self.seconds
+        self._depth -= 1
+
+
+STOPWATCH = _Stopwatch()
+event.register("numba:compile", STOPWATCH)
 event.register("numba:compile", _Notice())
 event.register("numba:compiler_lock", _Clock())

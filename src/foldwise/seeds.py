@@ -19,6 +19,7 @@ class Stream(IntEnum):
     DRAWS = 5
     INNER_FOLDS = 6
     SHUFFLES = 7
+    LOTS = 8
 
 
 def generator(seed: int, stream: Stream, *within: int) -> np.random.Generator:

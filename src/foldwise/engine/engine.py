@@ -1,9 +1,12 @@
 """The one resampling loop. Call it again, and it fills in only the cells that are missing."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+from foldwise.components import Run
 from foldwise.data.sample import Sample
+from foldwise.engine.clock import Clock, OutOfTime
 from foldwise.engine.fit_cache import FitCache
 from foldwise.engine.fitting import Fold, Hook, Job, score, score_sets
 from foldwise.engine.parallel.budget import WorkersLike, run_alone, single_threaded_libraries
@@ -15,17 +18,19 @@ from foldwise.engine.store import Store
 from foldwise.errors import FitError, FoldwiseError
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.metric import Metric
-from foldwise.metrics.predictions import Truth
+from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.capabilities import HasLeaveOneOut
-from foldwise.pipeline.combined import combine
+from foldwise.pipeline.combined import Averaged, combine
 from foldwise.pipeline.predictor import Predictor
-from foldwise.pipeline.recipe import Recipe
+from foldwise.pipeline.recipe import Pipeline, Recipe
 from foldwise.results.candidate import Candidate, Cell
 from foldwise.results.results import Results
 from foldwise.seeds import split_seed
 
 # Told how many tasks were added, and how many were finished.
 Progress = Callable[[int, int], None]
+# For each split, fits by their recipes' keys.
+KeptFits = dict[int, dict[str, Pipeline]]
 _FINAL_FIT = 1 << 30
 
 
@@ -43,10 +48,12 @@ class Engine:
         workers: WorkersLike = None,
         progress: Progress | None = None,
         store: Store | None = None,
+        clock: Clock | None = None,
     ) -> None:
         self.job = job
+        self.clock = clock
         self.results = Results(job.sample, resamples, job.metrics, seed)
-        self._workers = Workers(job, workers)
+        self._workers = Workers(job, workers, clock)
         self._progress = progress
         self._cache = FitCache(job, store)
         self._spill = Spill()
@@ -54,12 +61,41 @@ class Engine:
     def evaluate(
         self, candidates: Sequence[Candidate], splits: Sequence[Split] | None = None
     ) -> None:
-        """Compute what is missing for these candidates: on every split, unless some are given."""
+        """Compute what is missing for these candidates: on every split, unless some are given.
+
+        If the clock runs out, those that are not complete leave the results, and `OutOfTime` is
+        raised.
+        """
         resamples = self.results.resamples
         apparent = [resamples.apparent] if resamples.apparent else []
         wanted = [*(resamples if splits is None else splits), *apparent]
-        self.fill([candidate.recipe for candidate in candidates], wanted)
+        try:
+            self.fill([candidate.recipe for candidate in candidates], wanted)
+        except OutOfTime:
+            self.results.pool_where_undefined(self.results.withdraw_unfinished())
+            raise
         self.results.pool_where_undefined(candidates)
+
+    def supply(self, candidate: Candidate, predictions: Predictions) -> None:
+        """Score held-out predictions that were made with no fit, given the splits end to end."""
+        start = 0
+        for split in self.results.resamples:
+            own = predictions.rows(slice(start, start := start + len(split.held_out)))
+            self._file_unfitted(candidate.recipe, split, (own,))
+        self.results.pool_where_undefined([candidate])
+
+    @property
+    def cores(self) -> int:
+        return self._workers.capacity
+
+    @property
+    def kept_fits(self) -> KeptFits:
+        return {split: fold.pipelines for split, fold in self._workers.folds.items()}
+
+    def keep_only(self, fitted: Sequence[Recipe], under_way: Sequence[Recipe] = ()) -> None:
+        """Of the fits that the job keeps, let go of all but these."""
+        for fold in self._workers.folds.values():
+            fold.keep_only(fitted, under_way)
 
     def fill(self, recipes: Sequence[Recipe], splits: Sequence[Split]) -> None:
         """Compute the cells of these recipes on these splits."""
@@ -131,16 +167,21 @@ class Engine:
                 continue
             if sample.classes and any(cell.batches[0].probability is None for cell in cells):
                 continue
-            truths = [self.results.truth.rows(r) for r in (split.held_out, *split.also_scored)]
-            try:
-                batches = tuple(
-                    combine(recipe, [cell.of_set(number) for cell in cells], sample.positive)
-                    for number in range(len(cells[0].batches))
-                )
-                [scores] = score_sets(self.job.metrics, truths, batches)
-                self._file([recipe], split, [Cell(None, 0.0, scores, batches)])
-            except FitError as error:
-                own[split.id] = Cell(str(error))
+            batches = tuple(
+                combine(recipe, [cell.of_set(number) for cell in cells], sample.positive)
+                for number in range(len(cells[0].batches))
+            )
+            self._file_unfitted(recipe, split, batches)
+
+    def _file_unfitted(
+        self, recipe: Recipe, split: Split, batches: tuple[Predictions, ...]
+    ) -> None:
+        truths = [self.results.truth.rows(rows) for rows in (split.held_out, *split.also_scored)]
+        try:
+            [scores] = score_sets(self.job.metrics, truths, batches)
+            self._file([recipe], split, [Cell(None, 0.0, scores, batches)])
+        except FitError as error:
+            self._cells(recipe)[split.id] = Cell(str(error))
 
     def _fill_by_formula(self, recipe: Recipe) -> None:
         """Take what leave-one-out cells the model can give in closed form."""
@@ -179,6 +220,28 @@ def fit_predictor(
         local_workers(workers),
         recipe.components,
     )
+
+
+def fit_averaged(
+    recipe: Recipe,
+    sample: Sample,
+    resamples: Resamples,
+    seed: int,
+    workers: WorkersLike,
+    kept: KeptFits,
+) -> Predictor:
+    """The mean of a recipe's fits on the splits. Only those that were not kept are made again."""
+
+    def fit_all(run: Run) -> list[Predictor]:
+        def fit_one(split: Split) -> Predictor:
+            fold = Fold.of(sample, split)
+            fold.pipelines = kept.get(split.id, {})
+            return fold.predictor(recipe, replace(run, seed=split_seed(seed, split.id), threads=1))
+
+        return run.map(fit_one, resamples.splits)
+
+    fits = run_alone(fit_all, seed, local_workers(workers), recipe.components)
+    return Averaged(tuple(fits), sample.classes, sample.positive)
 
 
 def rerun(

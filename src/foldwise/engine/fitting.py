@@ -14,12 +14,14 @@ from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.engine.plan import Task
+from foldwise.engine.resuming import Resumable
 from foldwise.errors import FitError, blaming
 from foldwise.folds.inner import inner_splits
 from foldwise.folds.splits import Split
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.capabilities import HasOutOfBag
+from foldwise.models.family import Outputs
 from foldwise.pipeline.adjustment import (
     Adjustment,
     adjusted,
@@ -53,6 +55,8 @@ class Job:
     timeout: float | None = None  # the most seconds for one fit
     # With one worker, leave each library its own threads, as scikit-learn's searches do.
     unmanaged: bool = False
+    # Whether each split keeps its fits, to take them further and to use them in the final model.
+    keeps_fits: bool = False
 
     @cached_property
     def cells(self) -> int:
@@ -64,7 +68,8 @@ class Job:
         needs = {metric.needs for metric in self.metrics}
         probabilities = self.probabilities or bool(needs & {"probability", "any"})
         scores = probabilities or "score" in needs
-        return Run(seed, threads, scores, probabilities, self.hook is not None, stop)
+        kept = self.keeps_fits or self.hook is not None
+        return Run(seed, threads, scores, probabilities, kept, stop)
 
 
 class Prepared(NamedTuple):
@@ -84,17 +89,38 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class Fold:
-    """A split's rows. Each run of steps is learned on them once, for all the tasks that need it."""
+    """A split's rows. Each run of steps is learned on them once, for all the tasks that need it.
+
+    Attributes:
+        resumable: Its fits under way, if it keeps its fits.
+        pipelines: The fits that it has kept, by their recipes' keys.
+    """
 
     train: Sample
     scored: tuple[Sample, ...]
+    resumable: Resumable | None = None
+    pipelines: dict[str, Pipeline] = field(default_factory=dict)
     _prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
     _locks: dict[tuple[str, ...], Lock] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sample: Sample, split: Split) -> "Fold":
+    def of(cls, sample: Sample, split: Split, keeps_fits: bool = False) -> "Fold":
         scored = tuple(sample.take(rows) for rows in (split.held_out, *split.also_scored))
-        return cls(sample.take(split.fit_rows(len(sample))), scored)
+        train = sample.take(split.fit_rows(len(sample)))
+        return cls(train, scored, Resumable() if keeps_fits else None)
+
+    def keep_only(self, fitted: Sequence[Recipe], under_way: Sequence[Recipe]) -> None:
+        """Let go of all but these finished fits, and what it takes to go on with the others."""
+        keys = {recipe.key for recipe in fitted}
+        self.pipelines = {key: own for key, own in self.pipelines.items() if key in keys}
+        chains = [tuple(step.key for step in recipe.chain) for recipe in under_way]
+        self._prepared = {
+            key: own
+            for key, own in self._prepared.items()
+            if any(chain[: len(key)] == key for chain in chains)
+        }
+        if self.resumable:
+            self.resumable.keep_only({recipe.sharing_key for recipe in under_way})
 
     def prepared(self, chain: Sequence[Choice[Step]], run: Run) -> Prepared:
         if not chain:
@@ -129,6 +155,8 @@ class Fold:
 
     def predictor(self, recipe: Recipe, run: Run) -> Predictor:
         """Fit one recipe. One that has members is fitted by fitting them."""
+        if recipe.key in self.pipelines:
+            return self.pipelines[recipe.key]
         if not recipe.members:
             _, [pipeline] = self.fit([recipe], run)
             return pipeline
@@ -156,13 +184,28 @@ class Fold:
         settings = [recipe.model.settings for recipe in recipes]
         for setting in settings:
             family.check(prepared.train, setting)
-        states = family.fit(prepared.train, settings, run)
+        resumed = None
+        if self.resumable and len(recipes) == 1:
+            resumed = self.resumable.fit(recipes[0], prepared.train, prepared.scored, run)
+        states = family.fit(prepared.train, settings, run) if resumed is None else [resumed]
         classes, positive = self.train.classes, self.train.positive
         stand_ins = self.stand_ins(recipes[0], run)
         return prepared, [
             Pipeline(recipe, prepared.states, state, classes, positive, stand_ins)
             for recipe, state in zip(recipes, states, strict=True)
         ]
+
+    def predict(
+        self, pipelines: Sequence[Pipeline], prepared: Prepared, run: Run
+    ) -> tuple[Predictions, ...]:
+        """Predict each set of scored rows, with pipelines that were just fitted together."""
+        known: Sequence[Outputs | None] = [None] * len(self.scored)
+        if self.resumable and len(pipelines) == 1:
+            known = self.resumable.outputs(pipelines[0].recipe) or known
+        return tuple(
+            predict_together(pipelines, rows.x, run, ready, outputs)
+            for rows, ready, outputs in zip(self.scored, prepared.scored, known, strict=True)
+        )
 
     def _adjustment(
         self, pipeline: Pipeline, prepared: Sample, left_out: LeftOut | None, run: Run
@@ -252,12 +295,13 @@ def _fitted(
         whole = fold.predictor(recipe, run)
         return [whole], lambda: tuple(whole.predict(rows.x, run) for rows in fold.scored)
     prepared, pipelines = fold.fit(recipes, run)
+    if job.keeps_fits:
+        fold.pipelines.update({pipeline.key: pipeline for pipeline in pipelines})
 
     def predict() -> tuple[Predictions, ...]:
         if job.out_of_bag:
             return (_out_of_bag(pipelines, prepared, fold.train.x, run),)
-        pairs = zip(fold.scored, prepared.scored, strict=True)
-        return tuple(predict_together(pipelines, rows.x, run, ready) for rows, ready in pairs)
+        return fold.predict(pipelines, prepared, run)
 
     return pipelines, predict
 

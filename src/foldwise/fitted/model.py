@@ -282,11 +282,24 @@ def fit_model(
 ) -> FittedModel:
     """Fit a recipe on all of a dataset's rows."""
     recipe.model.component.accept(data.sample)
+    predictor = fit_predictor(recipe, data.sample, seed, workers)
+    return as_model(label, params, predictor, data, seed, workers)
+
+
+def as_model(
+    label: str,
+    params: Settings,
+    predictor: Predictor,
+    data: Dataset,
+    seed: int,
+    workers: WorkersLike,
+) -> FittedModel:
+    """A predictor, with what it needs to know of the rows that it learned from."""
     return FittedModel(
         model=label,
         params=params,
         schema=data.schema,
-        predictor=fit_predictor(recipe, data.sample, seed, workers),
+        predictor=predictor,
         training=Training.of(data),
         plain_answer=baseline.fit(data.sample, [{}], Run())[0]["answer"],
         seed=seed,

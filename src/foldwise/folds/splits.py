@@ -79,6 +79,12 @@ class Resamples:
         return np.concatenate([split.held_out for split in self.splits])
 
     @cached_property
+    def is_partition(self) -> bool:
+        """Whether the splits are folds: each row is held out by one, and fitted by the rest."""
+        whole = len(self.scored_rows) == self.rows and not self.out_of_bag
+        return whole and len(self) > 1 and bool(np.bincount(self.scored_rows).max() == 1)
+
+    @cached_property
     def independent(self) -> float:
         """How many splits' worth of distinct rows are scored: v, however often it is repeated."""
         return len(self) * len(np.unique(self.scored_rows)) / len(self.scored_rows)

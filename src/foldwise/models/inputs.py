@@ -11,6 +11,8 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.steps.supervised import LevelMeans, target_encode
 
+# The smooth models count their work in operations of BLAS, in single precision.
+OPERATIONS_IN_A_NANOSECOND = 50
 # A z-score bends towards this limit, so that a far value has a bounded effect.
 _LIMIT = 3.0
 _PIECE_HEIGHT = 0.5

@@ -1,18 +1,20 @@
-"""A recipe that has members, once they are fitted."""
+"""Predictors made of several: a recipe's members, and one recipe's fits on several splits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from foldwise.components import Run
 from foldwise.data.sample import Label
 from foldwise.data.table import Table
 from foldwise.io.saved import Saved
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.predictions import Predictions, all_classes
 from foldwise.models.combination import Combination
 from foldwise.models.family import Details
 from foldwise.pipeline.predictor import Opening, Predictor, load_predictor, save_predictor
-from foldwise.pipeline.recipe import Recipe
+from foldwise.pipeline.recipe import Pipeline, Recipe, predict_together
 
 
 def combine(recipe: Recipe, members: Sequence[Predictions], positive: int) -> Predictions:
@@ -47,7 +49,13 @@ class Combined(Predictor):
         return self.recipe.key
 
     def predict(self, x: Table, run: Run) -> Predictions:
-        each = [member.predict(x, for_members(run)) for member in self.members]
+        run, after_steps = for_members(run), dict[tuple[str, ...], Table]()
+        each = [
+            predict_together([member], x, run, member.prepared(x, after_steps))
+            if isinstance(member, Pipeline)
+            else member.predict(x, run)
+            for member in self.members
+        ]
         return combine(self.recipe, each, self.positive)
 
     def details(self, labels: Sequence[Label]) -> Details:
@@ -64,3 +72,46 @@ class Combined(Predictor):
         recipe = Recipe.from_saved(saved["recipe"], opening.trusted)
         members = tuple(load_predictor(member, opening) for member in saved["members"])
         return cls(recipe, members, opening.classes, opening.positive)
+
+
+@dataclass(frozen=True)
+class Averaged(Predictor):
+    """The mean of one recipe's fits on several splits, which is steadier than one fit on all."""
+
+    kind = "averaged"
+
+    fits: tuple[Predictor, ...]
+    classes: int
+    positive: int
+
+    @property
+    def parts(self) -> Sequence[Predictor]:
+        return self.fits
+
+    @property
+    def key(self) -> str:
+        return f"{self.fits[0].key}|mean of {len(self.fits)}"
+
+    @property
+    def remark(self) -> str:
+        if len(self.fits) == 1:
+            return "Its validation rows chose the weights, and the members fitted the rest."
+        return f"Each member is the mean of its fits on {len(self.fits)} folds."
+
+    def predict(self, x: Table, run: Run) -> Predictions:
+        each = Predictions.join([fit.predict(x, run) for fit in self.fits], axis=0)
+        if each.probability is None:
+            return Predictions(np.mean(each.response, axis=0, keepdims=True))
+        shares = all_classes(each.probability.mean(0), self.positive)
+        return Predictions.of_shares(shares[None], self.positive)
+
+    def details(self, labels: Sequence[Label]) -> Details:
+        return self.fits[0].details(labels)
+
+    def to_saved(self) -> Saved:
+        return {"fits": [save_predictor(fit) for fit in self.fits]}
+
+    @classmethod
+    def from_saved(cls, saved: Saved, opening: Opening) -> Self:
+        fits = tuple(load_predictor(fit, opening) for fit in saved["fits"])
+        return cls(fits, opening.classes, opening.positive)

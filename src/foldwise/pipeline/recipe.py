@@ -145,9 +145,16 @@ class Pipeline(Predictor):
             return own
         return float(true_probability(self.adjustment, np.array([own]), self.positive)[0])
 
-    def prepared(self, x: Table) -> Table:
+    def prepared(self, x: Table, shared: dict[tuple[str, ...], Table] | None = None) -> Table:
+        """`x` after its steps. Pipelines that were fitted to the same rows can share the work."""
+        key: tuple[str, ...] = ()
         for step, state in zip(self.recipe.chain, self.step_states, strict=True):
-            x = step.component.transform(state, x)
+            if shared is None:
+                x = step.component.transform(state, x)
+                continue
+            if (key := (*key, step.key)) not in shared:
+                shared[key] = step.component.transform(state, x)
+            x = shared[key]
         return x
 
     def finished(self, outputs: Outputs | Predictions, x: Table) -> Predictions:
@@ -262,15 +269,24 @@ def sole_pipeline(predictor: Predictor) -> Pipeline:
 
 
 def predict_together(
-    pipelines: Sequence[Pipeline], x: Table, run: Run, prepared: Table | None = None
+    pipelines: Sequence[Pipeline],
+    x: Table,
+    run: Run,
+    prepared: Table | None = None,
+    known: Outputs | None = None,
 ) -> Predictions:
-    """Predict with pipelines that shared a fit. `prepared` is `x` after their steps, if at hand."""
+    """Predict with pipelines that shared a fit.
+
+    If at hand, `prepared` is `x` after their steps, and `known` what the model makes of that.
+    """
     first, states = pipelines[0], [pipeline.state for pipeline in pipelines]
     positive = first.positive
 
     def predict(rows: Table) -> Predictions:
-        ready = prepared if rows is x and prepared is not None else first.prepared(rows)
-        outputs = first.recipe.model.component.predict(states, ready, run)
+        outputs: Outputs | Predictions | None = known if rows is x else None
+        if outputs is None:
+            ready = prepared if rows is x and prepared is not None else first.prepared(rows)
+            outputs = first.recipe.model.component.predict(states, ready, run)
         return first.finished(outputs, rows)
 
     predictions = predict_with_stand_ins(predict, x, first.stand_ins, positive)

@@ -68,6 +68,19 @@ class Results:
             self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
         return self.candidates[self._ids[model, recipe.key]]
 
+    def withdraw_unfinished(self) -> list[Candidate]:
+        """Take out the candidates that time ran out on, and return the rest, numbered afresh."""
+        needed = len(self.resamples) + (self.resamples.apparent is not None)
+        staying = [
+            candidate
+            for candidate in self.candidates
+            if len(self.cells(candidate)) == needed or self.status(candidate) != "ok"
+        ]
+        self.dropped = {place for place, own in enumerate(staying) if own.id in self.dropped}
+        self.candidates = [replace(own, id=place) for place, own in enumerate(staying)]
+        self._ids = {(own.model, own.recipe.key): own.id for own in self.candidates}
+        return self.candidates
+
     def pool_where_undefined(self, candidates: Sequence[Candidate]) -> None:
         """Pool each label metric that one of these candidates left undefined in a split."""
         self.pool(

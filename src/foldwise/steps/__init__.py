@@ -12,6 +12,7 @@ from foldwise.steps.filtering import (
 )
 from foldwise.steps.free_text import text
 from foldwise.steps.projection import pca
+from foldwise.steps.subsampling import subsample
 from foldwise.steps.supervised import downsample, log_target, target_encode, upsample
 from foldwise.steps.wrapped import wrap
 
@@ -32,6 +33,7 @@ __all__ = [
     "pca",
     "power",
     "scale",
+    "subsample",
     "target_encode",
     "text",
     "upsample",

@@ -23,7 +23,8 @@ from foldwise.steps.step import STEPS, Step
 from foldwise.steps.wrapped import wrap as wrap_step
 from foldwise.study.preparation import with_raw_columns
 
-DEFAULT_MODELS = ("elastic_net", "knn", "tree", "forest", "svm", "boosting")
+# What "auto" stands for when it is given a search of the user's choosing.
+DEFAULT_MODELS = ("elastic_net", "boosting", "kernel_ridge", "neural_net")
 _SEARCHES: dict[str, Callable[[], Search]] = {
     "grid": grid,
     "random": random,

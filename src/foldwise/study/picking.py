@@ -16,7 +16,7 @@ RULES = get_args(Rule)
 def pick(results: Results, rule: Rule, percent: float, model: str | None = None) -> Candidate:
     """The candidate that a rule chooses.
 
-    `one_se` and `tolerance` stay within the winner's model.
+    `one_se` and `tolerance` stay within the winner's model, unless that is the ensemble.
     """
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
@@ -27,9 +27,9 @@ def pick(results: Results, rule: Rule, percent: float, model: str | None = None)
         return _cheapest(results, winner, results.finished(model))
     if not percent >= 0:
         raise FoldwiseError(f"percent cannot be negative, and it is {percent}.")
-    own = results.finished(winner.model)
+    own = results.finished(model if winner.recipe.members else winner.model)
     amounts = any(type(value) in (int, float) for value in winner.params.values())
-    if len(own) > 1 and amounts and not complexity(winner):
+    if len(own) > 1 and amounts and not complexity(winner) and not winner.recipe.members:
         raise FoldwiseError(
             f'No parameter of {winner.model} has a simpler direction. Use the rule "best".'
         )

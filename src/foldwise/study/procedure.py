@@ -1,8 +1,9 @@
 """Everything that leads from rows to a winner: folds, spaces, search and widening."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from foldwise.arrays import Settings, State
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.engine.engine import Engine, Progress, fit_predictor
+from foldwise.engine.clock import Clock, OutOfTime
+from foldwise.engine.engine import Engine, KeptFits, Progress, fit_predictor, local_workers
 from foldwise.engine.fitting import Hook, Job
-from foldwise.engine.parallel.budget import WorkersLike
+from foldwise.engine.parallel.budget import WorkersLike, worker_count
+from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.store import Store
+from foldwise.ensemble.cross_fitting import add_ensemble
 from foldwise.errors import FoldwiseError
+from foldwise.folds.splits import Resamples
 from foldwise.folds.supplied import FoldsLike, as_scheme
 from foldwise.io.replacing import FilePath
 from foldwise.metrics.metric import Metric
@@ -23,12 +28,20 @@ from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-from foldwise.search import Search
+from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.steps.step import Step
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import Entry, SearchLike
+from foldwise.study.portfolio import Portfolio
+
+_Starter = Callable[[Job, Resamples], AbstractContextManager[Engine]]
+# What a final model costs apart from its fit: it goes over the table for ranges and fingerprints.
+_SECONDS_FOR_A_CELL = 1e-8
+_NOTABLE_SECONDS = 0.5
+# The cores wait for each other between rounds, so their speed grows as this power of their number.
+_SPEED_UP = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,13 +54,14 @@ class Tuned:
     timed: bool = False  # whether the budget was in seconds
     edges: Sequence[Edge] = ()
     notes: Sequence[str] = ()
+    kept_fits: KeptFits = field(default_factory=dict)  # those of the ensemble's members
 
 
 @dataclass(frozen=True)
 class Procedure:
     """The arguments of `tune`. Nested resampling runs all of it again inside each outer split."""
 
-    entries: list[Entry]
+    entries: list[Entry]  # none for the default run
     steps: list[Spec[Step]]
     metrics: list[Metric]
     folds: FoldsLike | None
@@ -58,8 +72,26 @@ class Procedure:
     store: FilePath | None = None
     timeout: float | None = None
     hook: Hook | None = None
+    ensemble: bool = False
+    seconds: float | None = None
 
-    def run(self, sample: Sample, progress: Progress | None = None) -> Tuned:
+    def run(
+        self, sample: Sample, progress: Progress | None = None, clock: Clock | None = None
+    ) -> Tuned:
+        """`clock` is for `seconds`, if they have already begun."""
+        if self.seconds is not None:
+            clock = clock or Clock(self.seconds)
+            clock.reserved += _SECONDS_FOR_A_CELL * len(sample) * len(sample.x.columns)
+        tune = self._tune_given if self.entries else self._tune_automatically
+        tuned = tune(sample, partial(self._engine, progress=progress, clock=clock), clock)
+        if not tuned.results.finished():
+            raise _no_answer(tuned.results, clock)
+        if clock and clock.compiling > _NOTABLE_SECONDS:
+            note = f"Compiling took {clock.compiling:.0f} s, once, which the limit does not count."
+            tuned = replace(tuned, notes=[*tuned.notes, note])
+        return tuned
+
+    def _tune_given(self, sample: Sample, start: _Starter, clock: Clock | None) -> Tuned:
         resamples, notes = resampling.draw(self.folds, sample, self.metrics, self.seed)
         spaces = [self._space(entry, sample) for entry in self.entries]
         search = arguments.as_search(self.search, spaces)
@@ -67,37 +99,86 @@ class Procedure:
             raise FoldwiseError(f"Only a grid can be widened, not {search.name}. Give wider spans.")
         if resamples.out_of_bag:
             resampling.check_out_of_bag(spaces)
-        job = Job(
+        edges = []
+        with start(self._job(sample, resamples), resamples) as engine:
+            with suppress(OutOfTime):
+                search.run(spaces, engine)
+                if search.on_grid and not search.seconds:
+                    edges = widen(spaces, engine, search, self.widen)
+            if self.ensemble and (why_not := add_ensemble(engine)):
+                notes.append(why_not)
+        results = engine.results
+        adaptive = search.adaptive or bool(results.dropped) or any(edge.widened for edge in edges)
+        return Tuned(results, search.name, adaptive, bool(search.seconds or clock), edges, notes)
+
+    def _tune_automatically(self, sample: Sample, start: _Starter, clock: Clock | None) -> Tuned:
+        cores = worker_count(local_workers(self.workers))
+        seconds = None if clock is None else max(clock.left, 1e-3) * cores**_SPEED_UP
+        portfolio = Portfolio(sample, self.steps, seconds)
+        default = portfolio.scheme()
+        resamples, notes = resampling.draw(self.folds, sample, self.metrics, self.seed, default)
+        if resamples.out_of_bag:
+            raise FoldwiseError(
+                'The models of "auto" have no out-of-bag rows; only a forest or bagging does. '
+                "Use vfold."
+            )
+        averaged = portfolio.can_average(resamples, own_splits=self.folds is None)
+        # A cluster's fits stay on the cluster, and there would be no time to make them again.
+        averaged &= not (clock and is_client(self.workers))
+        job = replace(self._job(sample, resamples), probabilities=True, keeps_fits=True)
+        with start(job, resamples) as engine:
+            search = AutomaticSearch(engine, refits_all=self.ensemble and not averaged)
+            search.run(portfolio.waves(resamples))
+            notes += search.notes
+            if self.ensemble and (why_not := add_ensemble(engine, averaged)):
+                notes.append(why_not)
+            members = [m for c in engine.results.candidates for m in c.recipe.members]
+            engine.keep_only(members if averaged else ())
+        return Tuned(
+            results=engine.results,
+            search=search.name,
+            adaptive=True,
+            timed=clock is not None,
+            notes=notes,
+            kept_fits=engine.kept_fits,
+        )
+
+    def _job(self, sample: Sample, resamples: Resamples) -> Job:
+        return Job(
             sample,
             tuple(self.metrics),
+            probabilities=self.ensemble,
             out_of_bag=resamples.out_of_bag,
             hook=self.hook,
             timeout=self.timeout,
         )
+
+    @contextmanager
+    def _engine(
+        self, job: Job, resamples: Resamples, progress: Progress | None, clock: Clock | None
+    ) -> Iterator[Engine]:
         with nullcontext() if self.store is None else closing(Store(self.store)) as store:
-            engine = Engine(job, resamples, self.seed, self.workers, progress, store)
+            engine = Engine(job, resamples, self.seed, self.workers, progress, store, clock)
             try:
-                edges = self._search(search, spaces, engine)
+                yield engine
             except KeyboardInterrupt:
                 engine.interrupt()
                 raise
-        results = engine.results
-        adaptive = search.adaptive or bool(results.dropped) or any(edge.widened for edge in edges)
-        return Tuned(results, search.name, adaptive, bool(search.seconds), edges, notes)
-
-    def _search(self, search: Search, spaces: list[Space], engine: Engine) -> list[Edge]:
-        search.run(spaces, engine)
-        results = engine.results
-        if not results.finished():
-            causes = (f"{c.model}: {results.outcome(c).failure}" for c in results.candidates)
-            raise FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
-        may_widen = search.on_grid and not search.seconds
-        return widen(spaces, engine, search, self.widen) if may_widen else []
 
     def _space(self, entry: Entry, sample: Sample) -> Space:
         entry.family.accept(sample)
         spec = entry.family(**entry.family.default_space(sample)) if entry.by_name else entry.spec
         return Space(entry.label, spec, self.steps, default=entry.by_name)
+
+
+def _no_answer(results: Results, clock: Clock | None) -> FoldwiseError:
+    if clock and not results.candidates:
+        return FoldwiseError(
+            f"Not even a linear fit on a sample of the rows ended within {clock.seconds:g} s. "
+            "Allow more seconds."
+        )
+    causes = (f"{c.model}: {results.outcome(c).failure}" for c in results.candidates)
+    return FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
 
 
 class _Selecting(Family):

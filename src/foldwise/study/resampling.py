@@ -19,33 +19,44 @@ from foldwise.search.space import Space
 _FEWEST_ROWS = 4
 
 
-def default_folds(sample: Sample) -> int:
-    """Ten, or fewer where each fold is large enough to give a steady score."""
+def default_folds(sample: Sample, wanted: int | None = None) -> int:
+    """Those wanted, or else ten, or fewer where each is large enough to give a steady score."""
+    wanted = wanted or (10 if len(sample) <= 20_000 else 5 if len(sample) <= 200_000 else 3)
     units = len(Units(sample)) if sample.time is None else len(np.unique(start_times(sample))) - 1
-    return max(min(10 if len(sample) <= 20_000 else 5 if len(sample) <= 200_000 else 3, units), 2)
+    return max(min(wanted, units), 2)
 
 
-def default_scheme(sample: Sample, metric: Metric, seed: int) -> tuple[Scheme, list[str]]:
-    """The default folds, made fewer if the metric would be undefined in one of them."""
-    make, usual = (vfold if sample.time is None else rolling), default_folds(sample)
+def default_splits(
+    sample: Sample, metric: Metric, seed: int, wanted: Scheme | int | None = None
+) -> tuple[Resamples, list[str]]:
+    """The default splits. Folds are made fewer if the metric would be undefined in one of them."""
+    if isinstance(wanted, Scheme):
+        if not _problem(resamples := wanted.draw(sample, seed), sample, metric):
+            return resamples, []
+        wanted = None
+    make, usual = (vfold if sample.time is None else rolling), default_folds(sample, wanted)
     for v in range(usual, 1, -1):
-        if not _problem(make(v).draw(sample, seed), sample, metric):
+        if not _problem(resamples := make(v).draw(sample, seed), sample, metric):
             why = f"Used {v} folds, not {usual}, so that {metric.name} is defined in each."
-            return make(v), [why] * (v < usual)
-    return make(usual), []
+            return resamples, [why] * (v < usual)
+    return make(usual).draw(sample, seed), []
 
 
 def draw(
-    folds: FoldsLike | None, sample: Sample, metrics: Sequence[Metric], seed: int
+    folds: FoldsLike | None,
+    sample: Sample,
+    metrics: Sequence[Metric],
+    seed: int,
+    default: Scheme | int | None = None,
 ) -> tuple[Resamples, list[str]]:
-    """The splits, and notes on them."""
+    """The splits, and notes on them. `default` is what to try first if the user gave none."""
     if folds is None or len(sample) < _FEWEST_ROWS:
         require_enough_rows(sample)
     timed, metric = sample.time is not None, metrics[0]
-    scheme, notes = (
-        default_scheme(sample, metric, seed) if folds is None else (as_scheme(folds, timed), [])
-    )
-    resamples = scheme.draw(sample, seed)
+    if folds is None:
+        resamples, notes = default_splits(sample, metric, seed, default)
+    else:
+        resamples, notes = as_scheme(folds, timed).draw(sample, seed), []
     _refuse_pooled_ranks(resamples, metrics)
     # A label metric that some folds leave undefined is pooled, so only the whole must have it.
     judged = replace(resamples, method="pooled") if metric.needs == "label" else resamples

@@ -18,13 +18,14 @@ from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
-from foldwise.engine.engine import local_workers, rerun
+from foldwise.engine.engine import fit_averaged, fit_predictor, local_workers, rerun
+from foldwise.ensemble.blend import is_averaged
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike, learn_decision
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.fitted.decided import Decided
-from foldwise.fitted.model import FittedModel, fit_model
+from foldwise.fitted.model import FittedModel, as_model
 from foldwise.fitted.new_rows import labelled, prediction_columns
 from foldwise.folds.splits import Resamples
 from foldwise.folds.supplied import FoldsLike
@@ -41,6 +42,7 @@ from foldwise.io.saved import (
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
+from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, CandidateLike
 from foldwise.results.results import Results
@@ -261,6 +263,9 @@ class Study(Result):
     ) -> FittedModel:
         """Refit a candidate on all the study's rows.
 
+        The default run's ensemble is instead the mean of its fits on the study's folds, unless the
+        rows have a time. That predicts better, and the study already holds those fits.
+
         Args:
             candidate: By default, the winner.
             cutoff: The probability at which to call a row positive: a number; `"youden"` or
@@ -276,11 +281,20 @@ class Study(Result):
         decision = None
         if calibrate is not None or cutoff is not None:
             decision = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
-        model = fit_model(
-            chosen.model, chosen.params, chosen.recipe, self.data, results.seed, self.workers
+        predictor = self._final_fit(chosen.recipe)
+        predictor = Decided(predictor, *decision) if decision else predictor
+        model = as_model(
+            chosen.model, chosen.params, predictor, self.data, results.seed, self.workers
         )
-        predictor = Decided(model.predictor, *decision) if decision else model.predictor
-        return replace(model, predictor=predictor, metrics=results.metrics)
+        return replace(model, metrics=results.metrics)
+
+    def _final_fit(self, recipe: Recipe) -> Predictor:
+        sample, seed = self.data.sample, self.results.seed
+        recipe.model.component.accept(sample)
+        if not is_averaged(recipe):
+            return fit_predictor(recipe, sample, seed, self.workers)
+        resamples, kept = self.results.resamples, self.tuned.kept_fits
+        return fit_averaged(recipe, sample, resamples, seed, self.workers, kept)
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""

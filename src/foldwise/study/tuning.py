@@ -4,6 +4,7 @@ from numbers import Real
 
 from foldwise.data.dataset import Dataset
 from foldwise.display.progress import progress_bar
+from foldwise.engine.clock import Clock
 from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FoldwiseError
 from foldwise.fitted.model import FittedModel, fit_model
@@ -25,6 +26,8 @@ def tune(
     metric: MetricsLike | None = None,
     steps: StepsLike | None = None,
     search: SearchLike | None = None,
+    ensemble: bool | None = None,
+    seconds: float | None = None,
     widen: bool | None = None,
     seed: int = 0,
     workers: WorkersLike = None,
@@ -36,15 +39,20 @@ def tune(
 
     Args:
         models: One model, a list, or a dict of name to model. A name such as `"forest"` is that
-            model with its default search space, and `"auto"` is the default set of models.
+            model with its default search space, and `"auto"` is the default run: a few unlike
+            models, each taken as far as pays, and their ensemble.
         data: The training rows. A test set is refused.
         folds: A scheme from `fw.folds`, a number of folds, or a scikit-learn splitter. By default,
-            10 folds; fewer for large tables; rolling splits if the data has a time.
+            10 folds (5 for `"auto"`); fewer for large tables; rolling splits if there is a time.
         metric: One metric, or a list whose first picks the winner. By default `auc` for two
             classes, `accuracy` for more and `rmse` for numbers.
         steps: Preparation from `fw.steps`, or scikit-learn transformers, learned in each fold.
         search: `"grid"`, `"random"`, `"bayes"`, `"race"`, or one of `fw.search` with its options.
             By default grid, or random if there are spans.
+        ensemble: Whether to add the model `"ensemble"`, a weighted blend of the candidates. By
+            default only `"auto"` has it.
+        seconds: The time for this call and the winner's `fit()` together. Cheap models go first,
+            and `"auto"` uses what it does not need on further settings.
         widen: Whether to extend a grid whose best value is on its edge. By default, only the
             default spaces are extended.
         seed: Fixes the folds, the search and every fit.
@@ -63,16 +71,19 @@ def tune(
         >>> study.best().params["k"] < 25
         True
     """
-    if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < 1e7):
-        raise FoldwiseError(f"timeout is a number of seconds above 0, not {timeout!r}.")
+    for name, limit in {"timeout": timeout, "seconds": seconds}.items():
+        if limit is not None and not (isinstance(limit, Real) and 0 < limit < 1e7):
+            raise FoldwiseError(f"{name} is a number of seconds above 0, not {limit!r}.")
+    clock = None if seconds is None else Clock(seconds)
     data = arguments.training_data(data, "tune")
     automatic = isinstance(models, str) and models == "auto"
     entries = [] if automatic else arguments.as_entries(models)
     specs, metrics = arguments.as_steps(steps), arguments.as_metrics(metric)
     components = [*(entry.family for entry in entries), *(spec.component for spec in specs)]
     data, notes = arguments.settle_task(data, components, metrics), list[str]()
-    data = with_raw_columns(data, [spec.component for spec in specs])
-    if automatic:
+    is_default_run = automatic and search is None
+    data = with_raw_columns(data, None if is_default_run else [s.component for s in specs])
+    if automatic and not is_default_run:
         entries, notes = arguments.default_entries(data.sample)
     metrics = arguments.settle_metrics(metrics, data, folds, all(e.family.ranks for e in entries))
     procedure = Procedure(
@@ -86,9 +97,11 @@ def tune(
         workers=workers,
         store=store,
         timeout=timeout,
+        ensemble=automatic if ensemble is None else ensemble,
+        seconds=seconds,
     )
     with progress_bar(progress) as report:
-        tuned = procedure.run(data.sample, report)
+        tuned = procedure.run(data.sample, report, clock)
     PROCESS.interrupted_fits.clear()
     return Study(data, tuned, procedure, notes)
 

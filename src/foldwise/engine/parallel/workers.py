@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.engine.clock import Clock, OutOfTime
 from foldwise.engine.fitting import Fold, Job, run_task
 from foldwise.engine.parallel import processes
 from foldwise.engine.parallel.budget import (
@@ -36,23 +37,29 @@ Place = Literal["here", "threads", "alone", "processes"]
 # Starting processes takes about this long, so they start once this much work has come or is due.
 _SECONDS_TO_START_PROCESSES = 2.0
 _SECONDS_TO_STOP = 0.5
+_SECONDS_TO_STOP_IN_TIME = 0.1
 _MANY_CELLS = 200_000
 
 
 class _Local:
-    """Runs tasks in this process, and keeps each split's preparation until its last task ends."""
+    """Runs tasks in this process, and keeps each split's preparation until its last task ends.
 
-    def __init__(self, job: Job, tasks: Sequence[Task], threads: int = 1) -> None:
+    A job that keeps its fits leaves its folds in `kept` instead.
+    """
+
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], kept: dict[int, Fold], threads: int = 1
+    ) -> None:
         self.job, self.threads, self.lock = job, threads, Lock()
         self.waiting = Counter(task.split.id for task in tasks)
-        self.open: dict[int, Fold] = {}
+        self.open = kept if job.keeps_fits else {}
 
     def run(self, task: Task, stop: Array) -> list[Cell]:
         job, key = self.job, task.split.id
         with self.lock:
-            fold = self.open.pop(key, None) or Fold.of(job.sample, task.split)
+            fold = self.open.pop(key, None) or Fold.of(job.sample, task.split, job.keeps_fits)
             self.waiting[key] -= 1
-            if self.waiting[key] > 0:
+            if self.waiting[key] > 0 or job.keeps_fits:
                 self.open[key] = fold
 
         def work(own_stop: Array) -> list[Cell]:
@@ -64,17 +71,30 @@ class _Local:
 
 
 class Workers:
-    """The cores or the cluster that one job may use."""
+    """The cores or the cluster that one job may use.
 
-    def __init__(self, job: Job, workers: WorkersLike) -> None:
-        self._job = job
+    Attributes:
+        folds: By split, those with fits that were kept in this process.
+    """
+
+    def __init__(self, job: Job, workers: WorkersLike, clock: Clock | None = None) -> None:
+        self.folds: dict[int, Fold] = {}
+        self._job, self._clock = job, clock
         self._cluster = Cluster(workers, job) if is_client(workers) else None
         self._count = worker_count(None if self._cluster else workers)
         self._processes = processes.Processes(job)
         self._lost: dict[str, str] = {}  # why a recipe hung or crashed; it is not tried again
 
+    @property
+    def capacity(self) -> int:
+        """How many tasks can run at once."""
+        return self._cluster.capacity if self._cluster else self._count
+
     def run(self, tasks: Sequence[Task], receive: Receiver) -> None:
-        """Run the tasks, handing each one's cells to `receive` in this thread as it ends."""
+        """Run the tasks, handing each one's cells to `receive` in this thread as it ends.
+
+        If the clock runs out, the rest are stopped and `OutOfTime` is raised.
+        """
         if self._cluster:
             return self._spread(tasks, self._cluster.run, self._cluster.capacity, receive)
         job, count = self._job, self._count
@@ -85,15 +105,17 @@ class Workers:
         components = {id(c): c for task in tasks for c in task.recipes[0].components}
         unlimited = job.unmanaged and count == 1
         with nullcontext() if unlimited else single_threaded_libraries(components.values()):
-            local, stop = _Local(job, here), np.zeros(1, np.uint8)
+            local, stop = _Local(job, here, self.folds), np.zeros(1, np.uint8)
             for task in here:
+                self._check_clock()
                 receive(task, local.run(task, stop))
             if threaded:
-                local = _Local(job, threaded, max(1, count // len(threaded)))
+                local = _Local(job, threaded, self.folds, max(1, count // len(threaded)))
                 self._spread(threaded, local.run, min(count, len(threaded)), receive)
             waiting = deque(alone)
             if waiting:
-                self._spread(self._while_quicker(waiting), _Local(job, alone).run, 1, receive)
+                local = _Local(job, alone, self.folds)
+                self._spread(self._while_quicker(waiting), local.run, 1, receive)
             if apart := [*waiting, *apart]:
                 self._spread(apart, self._processes.run, min(count, len(apart)), receive)
         return None
@@ -154,12 +176,12 @@ class Workers:
                 servers.append(in_background(serve))
                 servers[-1].add_done_callback(results.put)
             while threads:
-                if isinstance(result := _next(results), tuple):
+                if isinstance(result := self._next(results), tuple):
                     receive(*result)
                 else:
                     result.result()
                     threads -= 1
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, OutOfTime):
             stop[0] = 1
             while not results.empty():
                 if isinstance(result := results.get(), tuple):
@@ -167,7 +189,7 @@ class Workers:
             raise
         finally:
             stop[0] = 1
-            wait(servers, _SECONDS_TO_STOP)
+            wait(servers, _SECONDS_TO_STOP_IN_TIME if self._clock else _SECONDS_TO_STOP)
 
     def _surviving(self, run: Runner, task: Task, stop: Array) -> list[Cell]:
         """A shared fit that hangs or crashes is tried one setting at a time."""
@@ -183,11 +205,15 @@ class Workers:
         singles = (replace(task, recipes=(recipe,)) for recipe in recipes)
         return [cell for single in singles for cell in self._surviving(run, single, stop)]
 
+    def _next(self, results: SimpleQueue[_Report]) -> _Report:
+        """On some systems Ctrl-C cannot end a wait, so it waits in short spells."""
+        while True:
+            self._check_clock()
+            try:
+                return results.get(timeout=POLL_SECONDS)
+            except Empty:
+                continue
 
-def _next(results: SimpleQueue[_Report]) -> _Report:
-    """On some systems Ctrl-C cannot end a wait, so it waits in short spells."""
-    while True:
-        try:
-            return results.get(timeout=POLL_SECONDS)
-        except Empty:
-            continue
+    def _check_clock(self) -> None:
+        if self._clock:
+            self._clock.check()

@@ -11,7 +11,14 @@ from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.limits import require_memory
 from foldwise.models.family import Details, Family, Outputs, registered
-from foldwise.models.inputs import Coding, Inputs, in_blocks, input_sources, inputs_of
+from foldwise.models.inputs import (
+    OPERATIONS_IN_A_NANOSECOND,
+    Coding,
+    Inputs,
+    in_blocks,
+    input_sources,
+    inputs_of,
+)
 from foldwise.models.kernel.calibration import Calibration, calibrate, logits
 from foldwise.models.kernel.laplace import Cholesky, Laplace
 from foldwise.models.kernel.pilot import MOST_ROWS, Pilot
@@ -65,7 +72,7 @@ class KernelRidge(Family[KernelModel]):
         return self.cost(self.choose().settings, rows, columns)
 
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
-        """Floating-point operations, or their equal in time, with a fold's predictions."""
+        """About the nanoseconds on one core, with a fold's predictions."""
         inputs = columns * (2 + _pieces(columns) / 2)
         centres = min(rows, settings["centres"])
 
@@ -75,7 +82,7 @@ class KernelRidge(Family[KernelModel]):
         held_out = centres / FOLDS
         trial = fit(min(centres - held_out, MOST_ROWS), min(held_out, MOST_ROWS))
         pilot = 12 * split_count(centres) * trial
-        return float(pilot + fit(centres, rows / 2))
+        return float(pilot + fit(centres, rows / 2)) / OPERATIONS_IN_A_NANOSECOND
 
     def check(self, sample: Sample, settings: Settings) -> None:
         centres = min(len(sample), settings["centres"])

@@ -15,6 +15,7 @@ from foldwise.errors import FitError
 from foldwise.limits import require_memory
 from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
+from foldwise.models.inputs import OPERATIONS_IN_A_NANOSECOND
 from foldwise.models.neural.perceptron import Perceptron, batch_size, pieces_for, predicted
 from foldwise.models.validation import split_count, validation_splits
 
@@ -60,7 +61,7 @@ class NeuralNet(Incremental[Perceptron]):
         return self.cost(self.choose().settings, rows, columns)
 
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
-        """Floating-point operations, or their equal in time."""
+        """About the nanoseconds on one core."""
         # A category or a column of few values has fewer inputs than a number with all its pieces.
         inputs = columns * (2 + pieces_for(rows, columns) / 2)
         hidden = _layers(settings) if _is_valid(settings) else ()
@@ -68,7 +69,7 @@ class NeuralNet(Incremental[Perceptron]):
         for_a_row = weights * (6 + 60 / batch_size(rows)) + 200 * sum(hidden)
         # The search for a length is taken to end a third of the way to the longest.
         epochs = settings["epochs"] or (1 + split_count(rows)) * _longest(rows) / 3
-        return rows * (epochs * for_a_row + 1000 * inputs)
+        return rows * (epochs * for_a_row + 1000 * inputs) / OPERATIONS_IN_A_NANOSECOND
 
     def check(self, sample: Sample, settings: Settings) -> None:
         if not _is_valid(settings):

@@ -1,0 +1,46 @@
+"""The time that a study has left."""
+
+import sys
+import time
+
+
+class OutOfTime(Exception):
+    """The clock ran out. What had finished is kept, and the rest was stopped."""
+
+
+class Clock:
+    """Counts down from a limit. It stands still while a kernel is compiled.
+
+    Attributes:
+        reserved: The seconds that are set aside for what follows the search.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.reserved = 0.0
+        self._started = time.monotonic()
+        self._compiled_before = _seconds_compiling()
+
+    @property
+    def compiling(self) -> float:
+        """The seconds that were not counted."""
+        return _seconds_compiling() - self._compiled_before
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._started - self.compiling
+
+    @property
+    def left(self) -> float:
+        """The seconds for which the search may go on."""
+        return self.seconds - self.reserved - self.spent
+
+    def check(self) -> None:
+        if self.left <= 0:
+            raise OutOfTime
+
+
+def _seconds_compiling() -> float:
+    """Until Numba is imported, nothing can have been compiled."""
+    stopwatch = getattr(sys.modules.get("foldwise.compiling"), "STOPWATCH", None)
+    return 0.0 if stopwatch is None else float(stopwatch.seconds)
