@@ -55,7 +55,8 @@ import numpy as np, foldwise as fw
 random = np.random.default_rng(0)
 a, b = random.normal(size=(2, 40))
 data = fw.Dataset({"a": a, "b": b, "y": np.where(a + b > 0, "up", "down")}, "y")
-for model in fw.models.tree(), fw.models.forest(trees=3), fw.models.knn(k=3), fw.models.svm():
+m = fw.models
+for model in m.tree(), m.forest(trees=3), m.knn(k=3), m.svm(), m.boosting(trees=3, leaves=4):
     print(*np.ravel(fw.fit(model, data).predict({"a": a, "b": b}).drop("predicted").to_numpy()))
 """
 
@@ -63,5 +64,5 @@ for model in fw.models.tree(), fw.models.forest(trees=3), fw.models.knn(k=3), fw
 def test_models_give_the_same_answers_with_numba_turned_off(tmp_path):
     compiled = run(FITS, tmp_path).stdout.split()
     interpreted = run(FITS, tmp_path, NUMBA_DISABLE_JIT="1").stdout.split()
-    assert len(compiled) == 4 * 40 * 2
+    assert len(compiled) == 5 * 40 * 2
     assert list(map(float, interpreted)) == pytest.approx(list(map(float, compiled)), abs=1e-6)

@@ -1,7 +1,7 @@
 """Cut numbers into bins, and turn rows into codes of one byte."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
@@ -10,6 +10,7 @@ from foldwise.data.table import Table
 from foldwise.models.boosting.state import Coding
 
 _CELLS_FOR_A_THREAD = 1 << 20
+_LOWEST = np.finfo(float).min
 
 
 @kernel("boosting's bins")
@@ -46,7 +47,9 @@ def _count_below(cuts: Array, values: Array, counts: Array) -> None:
     while size > 1:
         half = size >> 1
         for row in range(len(values)):
-            counts[row] += half * (cuts[uint64(counts[row] + half - 1)] < values[row])
+            # A comparison would become a branch, which is mispredicted half the time.
+            gap = np.float64(cuts[uint64(int64(counts[row]) + half - 1)] - values[row])
+            counts[row] += half & (gap.view(np.int64) >> 63)
         size -= half
 
 
@@ -57,7 +60,7 @@ def _write_codes(
     """Put the codes of the rows `x` into `codes` from `start` on. `values` is room for a column."""
     for place in range(len(features)):
         feature, line = features[place], codes[place][start:]
-        column, base, blank = uint64(feature.column), feature.base, feature.blank
+        column, offset, blank = uint64(feature.column), feature.offset, feature.blank
         for row in range(len(values)):
             values[row] = x[row, column]
         if feature.categorical:
@@ -68,13 +71,14 @@ def _write_codes(
         else:
             _count_below(cuts[feature.first : feature.last], values, line)
         for row in range(len(values)):
-            line[row] = blank if np.isnan(values[row]) else line[row] + base
+            line[row] = blank if np.isnan(values[row]) else line[row] + offset
 
 
 def cuts_of(ordered: Array, bins: int) -> Array:
     """Where to cut these sorted values into at most so many bins."""
     cuts = np.empty(bins - 1)
-    return cuts[: _find_cuts(ordered, cuts)]
+    # With no -0 or -inf, a cut less a value has a minus sign just when the cut is lower.
+    return np.maximum(cuts[: _find_cuts(ordered, cuts)], _LOWEST) + 0.0
 
 
 def encode(coding: Coding, x: Table, run: Run) -> Array:

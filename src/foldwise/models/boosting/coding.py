@@ -35,7 +35,7 @@ class _Feature(NamedTuple):
     column: int
     bins: int
     blank: int
-    base: int = 0
+    offset: int = 0
     ordered: bool = True
     cuts: Array = np.empty(0)
     levels: Array = np.empty(0, np.uint8)
@@ -59,7 +59,7 @@ def learn_coding(sample: Sample, bins: int, run: Run) -> tuple[Coding, Array]:
 
 def _assemble(features: list[_Feature]) -> Coding:
     table = np.zeros(len(features), FEATURE)
-    for name in ("column", "bins", "base", "blank", "ordered"):
+    for name in ("column", "bins", "offset", "blank", "ordered"):
         table[name] = [getattr(feature, name) for feature in features]
     cuts, levels = [f.cuts for f in features], [f.levels for f in features]
     cut_counts, level_counts = (np.array([len(own) for own in lists]) for lists in (cuts, levels))
@@ -92,7 +92,7 @@ def _of_numbers(x: Table, bins: int, run: Run) -> Iterator[_Feature]:
             yield _Feature(column, len(cuts) + 1, blank=median, cuts=cuts)
         else:
             cuts = cuts_of(ordered[:known], bins - 1)
-            yield _Feature(column, len(cuts) + 2, blank=0, base=1, cuts=cuts)
+            yield _Feature(column, len(cuts) + 2, blank=0, offset=1, cuts=cuts)
             if len(cuts):
                 yield _Feature(column, len(cuts) + 2, blank=len(cuts) + 1, cuts=cuts)
 
@@ -117,13 +117,12 @@ class _Categories:
         Where a level has few rows, a training row is given the mean of the rows before it.
         """
         counts = np.bincount(places, minlength=size)
-        seen = np.count_nonzero(counts)
+        seen = int(np.count_nonzero(counts))
         commonest = np.argsort(-counts, kind="stable")
         singled_out = min(seen, _MOST_SINGLED_OUT, self.bins - 1)
         yield _by_level(column, np.minimum(np.argsort(commonest), singled_out), ordered=False)
-        if counts[commonest[_FEW_LEVELS:]].sum() <= _STRAY_SHARE * len(places) and (
-            seen == singled_out or seen <= _FEW_LEVELS
-        ):
+        strays = counts[commonest[_FEW_LEVELS:]].sum()
+        if seen == singled_out and strays <= _STRAY_SHARE * len(places):
             return
         if seen <= _MOST_SINGLED_OUT and self._units.max() >= _UNITS_TO_TRUST * seen:
             for target in self._targets:

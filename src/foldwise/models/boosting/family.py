@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, cast
 
-from foldwise.arrays import Array, Settings, State
+from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -20,7 +20,7 @@ from foldwise.models.boosting.state import (
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
-from foldwise.models.trees.layout import min_leaf_parameter
+from foldwise.models.trees.layout import Batch, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
 
@@ -28,7 +28,7 @@ from foldwise.models.trees.voting import running_votes
 class Format1(Scale):
     """A model saved in format 1. LightGBM grew its trees, which are kept as a forest's are."""
 
-    batches: list[State]
+    batches: list[Batch]
     trees: int  # rounds, each of which has a tree for each output
     outputs: int
 
@@ -44,8 +44,8 @@ class Boosting(Incremental[Boosted | Format1]):
         symmetric: Whether each level of a tree asks one question of all its rows.
         penalty: The L2 penalty on a leaf's value. For numbers, it is as if the leaf had so many
             more rows with no error.
-        row_share: About what share of the rows choose a tree's splits. By default it falls from
-            all of a tiny table to a quarter of a large one.
+        row_share: About what share of the rows choose a tree's splits. By default 0.3, or more
+            of a tiny table.
         column_share: About what share of the columns is tried at a split.
         noise: The most by which chance lowers a column's gain at a split, as a share of it.
         bins: The most ranges that a column is cut into. By default 32 to 255, by the table's shape.

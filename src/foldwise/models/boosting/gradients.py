@@ -26,7 +26,7 @@ def _exp(power: float) -> float:
     result = float32(1) + x * (float32(1) + x * (float32(1 / 2) + x * tail))
     for _ in range(6):
         result *= result
-    return result  # type: ignore[no-any-return]
+    return result
 
 
 @callee

@@ -160,7 +160,7 @@ def _take_shards(rows: Rows, plan: Plan, work: Work, trees: Trees) -> None:
                 gradients.differentiate_softmax(rows, work, shard)
             if len(work.sketch) < len(work.gradients):
                 gradients.sketch(work, key, shard)
-            totals.size = gradients.measure(work, shard)
+            totals.sizes = gradients.measure(work, shard)
         elif stage == _DRAW:
             totals.drawn = gradients.draw(work, plan.row_share, progress.mean_size, key, shard)
             factors = work.factors[shard]
@@ -187,7 +187,7 @@ def _gather(work: Work, stage: int) -> None:
     if stage == _DIFFERENTIATE:
         progress.mean_size = 0.0
         for totals in work.shards:
-            progress.mean_size += totals.size / len(work.factors)
+            progress.mean_size += totals.sizes / len(work.factors)
         return
     root.start = root.stop = root.slot = 0
     gradient = hessian = TINY

@@ -15,25 +15,29 @@ from numba import float32, int32, int64, uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline
-from foldwise.models.boosting.intrinsics import add_masked, load, store
+from foldwise.models.boosting.intrinsics import add_masked, load, prefetch, store
 from foldwise.models.boosting.plan import LANES
 from foldwise.models.boosting.workspace import Grid, Splits
 
 # The codes of so many rows stay in the cache while each block of features is summed.
 _TILE = 1024
+# Of more words than this, a row's are fetched from memory so many rows before they are needed.
+_WORDS_IN_CACHE = 1 << 17
+_AHEAD = 24
+_WORDS_IN_A_LINE = 8
 # A feature that was not drawn is used only if none that was has any gain.
 _LAST_RESORT = 1e-6
 
 
 @inline
 def low_half(word: int) -> float:
-    return float32(int32(word))  # type: ignore[no-any-return]
+    return float32(int32(word))
 
 
 @inline
 def high_half(word: int) -> float:
     """A negative low half has borrowed 1 from it."""
-    return float32(int32((word + (1 << 31)) >> 32))  # type: ignore[no-any-return]
+    return float32(int32((word + (1 << 31)) >> 32))
 
 
 @callee
@@ -54,6 +58,15 @@ def _add_half(cells: Array, word: int, first: int, amount: int) -> None:
         cells[code * uint64(LANES) + lane] += amount
 
 
+@inline
+def _fetch(words: Array, packed: Array, row: int, block: int) -> None:
+    """A row's next words may straddle two lines of the cache."""
+    blocks = words.shape[1]
+    prefetch(words, row * blocks + block)
+    prefetch(words, row * blocks + min(block + _WORDS_IN_A_LINE, blocks) - 1)
+    prefetch(packed, row)
+
+
 @callee
 def add_rows(histogram: Array, grid: Grid, words: Array, rows: Array, packed: Array) -> None:
     """Add each row's word of one plane to its bin of every feature."""
@@ -62,7 +75,10 @@ def add_rows(histogram: Array, grid: Grid, words: Array, rows: Array, packed: Ar
         for block in range(len(starts) - 1):
             cells = histogram[starts[block] :]
             is_wide = len(grid.cuts) - block * LANES > LANES // 2
+            is_far = words.size > _WORDS_IN_CACHE and block % _WORDS_IN_A_LINE == 0
             for i in range(uint64(tile), uint64(min(tile + _TILE, len(rows)))):
+                if is_far:
+                    _fetch(words, packed, int64(rows[min(int64(i) + _AHEAD, len(rows) - 1)]), block)
                 word, amount = words[rows[i], block], packed[rows[i]]
                 _add_half(cells, word, 0, amount)
                 if is_wide:
@@ -144,13 +160,13 @@ def scramble(key: int, index: int) -> int:
     bits = uint32(uint32(key) + uint32(index) * uint32(0x9E3779B9))
     bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))
     bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-    return uint32(bits ^ (bits >> uint32(16)))  # type: ignore[no-any-return]
+    return uint32(bits ^ (bits >> uint32(16)))
 
 
 @inline
 def uniform(bits: int) -> float:
     """From 32 random bits, a number from 0 to 1."""
-    return float32(int32(bits)) * float32(2.0**-32) + float32(0.5)  # type: ignore[no-any-return]
+    return float32(int32(bits)) * float32(2.0**-32) + float32(0.5)
 
 
 @callee
@@ -189,9 +205,9 @@ def best_split(gains: Array, tried: Splits, share: float, noise: float, key: int
     last = int64(first)
     while last + 1 < len(scores) and scores[last + 1] == top and tags[last + 1] == tags[last]:
         last += 1
-    return (first + last) // 2  # type: ignore[no-any-return]
+    return (first + last) // 2
 
 
 @inline
 def pack(high: float, low: float) -> int:
-    return (int64(int32(np.rint(high))) << 32) + int64(int32(np.rint(low)))  # type: ignore[no-any-return]
+    return (int64(int32(np.rint(high))) << 32) + int64(int32(np.rint(low)))

@@ -1,4 +1,4 @@
-"""Instructions that Numba has no function for: short vectors, and counters shared by threads.
+"""Instructions that Numba has no function for: short vectors, prefetching and atomic counters.
 
 Each function says in Python what it does. Kernels get one instruction in its place.
 """
@@ -34,7 +34,10 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _compiled_as(definition: Callable[..., Any]) -> Callable[[F], F]:
-    return lambda plain: plain if numba.config.DISABLE_JIT else cast(F, intrinsic(definition))
+    def decorate(plain: F) -> F:
+        return plain if numba.config.DISABLE_JIT else cast(F, intrinsic(definition))
+
+    return decorate
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -84,6 +87,24 @@ def _add_masked(_: Any, lanes: Any, other: Any, mask: Any) -> Any:
 @_compiled_as(_add_masked)
 def add_masked(lanes: Array, other: Array, mask: Array) -> Array:
     return np.asarray(lanes + (other & mask))
+
+
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        address = builder.bitcast(_element(context, builder, signature, arguments), pointer)
+        # To be read, into the second level of the cache, as data.
+        builder.call(function, [address, flag(0), flag(2), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), build
+
+
+@_compiled_as(_prefetch)
+def prefetch(array: Array, at: int) -> None:
+    """Start to bring an element of the flattened array into the cache. Any `at` is harmless."""
 
 
 def _atomic_read(_: Any, counters: Any, at: Any) -> Any:

@@ -50,11 +50,13 @@ class Plan(NamedTuple):
         """About the nanoseconds that a fit takes on one core."""
         outputs = classes if classes > 2 else 1
         planes, lanes = planes_of(outputs, self.min_leaf), LANES * math.ceil(columns / LANES)
-        depth, drawn = math.log2(self.leaves), rows * self.row_share
-        summing = 0.3 * planes * drawn * lanes * (1 + depth / 3)
-        scanning = 0.3 * planes * self.leaves * (1 if self.symmetric else 2) * lanes * self.bins
-        moving = drawn * depth + 4 * rows * outputs
-        return 500_000 + 20 * rows * columns + trees * (summing + scanning + moving)
+        histograms = self.leaves / 2 if self.symmetric else self.leaves - 1
+        visits = rows * self.row_share * (1 + math.log2(self.leaves) / 3)
+        summing = 0.9 * planes * visits * lanes
+        scanning = histograms * (150 + 0.2 * planes * lanes * self.bins)
+        routing = rows * (4 * outputs + 0.15 * self.splits)
+        coding = 500_000 + columns * (10_000 + 20 * rows)
+        return coding + trees * (summing + scanning + routing)
 
 
 def planes_of(outputs: int, min_leaf: int) -> int:
@@ -63,7 +65,7 @@ def planes_of(outputs: int, min_leaf: int) -> int:
 
 def _usual_share(rows: int, min_leaf: int) -> float:
     """`min_leaf` counts the rows that were drawn, so a tree draws enough for several leaves."""
-    return min(max(0.5 if rows < 50_000 else 0.25, 30 / rows, 16 * min_leaf / rows), 1.0)
+    return min(max(0.3, 30 / rows, 16 * min_leaf / rows), 1.0)
 
 
 def _usual_bins(rows: int, columns: int) -> int:

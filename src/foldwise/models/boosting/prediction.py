@@ -20,7 +20,7 @@ _TILE = 4096
 
 @inline
 def moves(code: int, low: int, high: int) -> bool:
-    return uint8(code - low) > uint8(high - low)  # type: ignore[no-any-return]
+    return uint8(code - low) > uint8(high - low)
 
 
 @callee

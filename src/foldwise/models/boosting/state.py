@@ -12,15 +12,15 @@ from foldwise.models.shares import class_shares
 MOST_BINS = 255
 MOST_LEAVES = 4096
 
-# A feature is one way to turn a column into codes of one byte. A number's code is `base` plus how
-# many of `cuts[first:last]` lie below it. A category's is its entry in `lookup[first:last]`.
+# A feature is one way to turn a column into codes of one byte. A number's code is `offset` plus
+# how many of `cuts[first:last]` lie below it. A category's is in `lookup[first:last]`.
 FEATURE = np.dtype(
     [
         ("column", "i8"),
         ("first", "i8"),
         ("last", "i8"),
         ("bins", "u1"),
-        ("base", "u1"),
+        ("offset", "u1"),
         ("blank", "u1"),  # the code of a blank
         ("categorical", "?"),
         ("ordered", "?"),  # if not, a split sets one code against the rest
@@ -85,7 +85,7 @@ def splits_in_use(state: Boosted) -> Array:
 def outputs_of(scores: Array, state: Scale) -> Outputs:
     """`scores` is settings by rows by outputs."""
     if state["classes"]:
-        return Outputs(class_shares(scores, dict(state)))
+        return Outputs(class_shares(scores, state))
     return Outputs(scores * state["spread"] + state["centre"])
 
 

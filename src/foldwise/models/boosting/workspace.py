@@ -26,7 +26,7 @@ LEAF = np.dtype(
 )
 # The sums over a shard's rows: of the sizes of their gradients, and then over those that are drawn.
 SHARD = np.dtype(
-    [("size", "f8"), ("gradient", "f8"), ("hessian", "f8"), ("drawn", "i8"), ("offset", "i8")]
+    [("sizes", "f8"), ("gradient", "f8"), ("hessian", "f8"), ("drawn", "i8"), ("offset", "i8")]
 )
 # Where the tree being grown stands, for every thread to read.
 PROGRESS = np.dtype(
