@@ -45,17 +45,20 @@ def test_a_number_becomes_a_clipped_z_score_and_ramps_between_its_quantiles():
 @both
 @pytest.mark.parametrize("rows", [800, 2400])
 def test_probabilities_are_calibrated(family, rows):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(rows + 4000, 8))
-    y = rng.random(len(x)) < expit(1.5 * x[:, 0] + x[:, 1] * x[:, 2] - 1)
-    data = fw.Dataset(x[:rows], np.where(y, "yes", "no")[:rows])
-    scores = logit(predicted(family, data, x[rows:], "p_yes"))
-    slope = LogisticRegression(C=1e6).fit(scores[:, None], y[rows:]).coef_[0, 0]
-    assert 0.8 < slope < 1.25
+    """So few rows move one table's slope by 0.1 or more, so it is the median of three."""
+    slopes = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(rows + 4000, 8))
+        y = rng.random(len(x)) < expit(1.5 * x[:, 0] + x[:, 1] * x[:, 2] - 1)
+        data = fw.Dataset(x[:rows], np.where(y, "yes", "no")[:rows])
+        scores = logit(predicted(family, data, x[rows:], "p_yes"))
+        slopes.append(LogisticRegression(C=1e6).fit(scores[:, None], y[rows:]).coef_[0, 0])
+    assert 0.8 < np.median(slopes) < 1.25
 
 
 @both
-@pytest.mark.parametrize("role", ["group", "time"])
+@pytest.mark.parametrize("role", ["groups", "time"])
 def test_rows_that_resemble_their_neighbours_do_not_make_it_sure_of_noise(family, role):
     rng = np.random.default_rng(0)
     unit = np.repeat(np.arange(80), 8)

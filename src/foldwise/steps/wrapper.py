@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
 
 if TYPE_CHECKING:
+    import pandas as pd
     from sklearn.base import BaseEstimator
 
 _OWN_ENCODING = {
@@ -185,7 +186,7 @@ class Wrapper(Component):
         )
         if importlib.util.find_spec("pandas") is None:
             return frame
-        return to_user(frame, pandas=True).fillna(np.nan)
+        return cast("pd.DataFrame", to_user(frame, pandas=True)).fillna(np.nan)
 
 
 def _weights_classes(name: str, value: object) -> bool:

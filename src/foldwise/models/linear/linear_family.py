@@ -88,24 +88,28 @@ class LinearFamily(Family[L]):
         scores = scores.reshape(len(states), -1, len(x)).transpose(0, 2, 1)
         return Outputs(class_shares(scores, first) if first["classes"] else scores)
 
-    def details(self, state: LinearState, labels: Sequence[Label]) -> Details:
-        terms, present = ["(intercept)", *state["terms"]], classes_present(state)
-        outputs = state["coefficients"].shape[1]
-        coefficients = state["coefficients"].T.ravel()
-        table: dict[str, Sequence[object]] = {}
-        if outputs > 1:
-            table["class"] = [labels[k] for k in present[-outputs:] for _ in terms]
-        table["term"] = terms * outputs
-        table["coefficient"] = coefficients.tolist()
-        if (errors := state.get("errors")) is not None:
-            errors = errors.T.ravel()
-            ratios = np.full(len(errors), np.nan)
-            np.divide(coefficients, errors, out=ratios, where=errors > 0)
-            table["se"] = errors.tolist()
-            table["z" if labels else "t"] = ratios.tolist()
-        if outputs < len(present):
-            return {"coefficients": table, "log_odds_against": labels[present[0]]}
-        return {"coefficients": table}
+    def details(self, state: L, labels: Sequence[Label]) -> Details:
+        return _coefficient_tables(state, labels)
+
+
+def _coefficient_tables(state: LinearState, labels: Sequence[Label]) -> Details:
+    terms, present = ["(intercept)", *state["terms"]], classes_present(state)
+    outputs = state["coefficients"].shape[1]
+    coefficients = state["coefficients"].T.ravel()
+    table: dict[str, Sequence[object]] = {}
+    if outputs > 1:
+        table["class"] = [labels[k] for k in present[-outputs:] for _ in terms]
+    table["term"] = terms * outputs
+    table["coefficient"] = coefficients.tolist()
+    if (errors := state.get("errors")) is not None:
+        errors = errors.T.ravel()
+        ratios = np.full(len(errors), np.nan)
+        np.divide(coefficients, errors, out=ratios, where=errors > 0)
+        table["se"] = errors.tolist()
+        table["z" if labels else "t"] = ratios.tolist()
+    if outputs < len(present):
+        return {"coefficients": table, "log_odds_against": labels[present[0]]}
+    return {"coefficients": table}
 
 
 class Unpenalised(LinearFamily[L]):

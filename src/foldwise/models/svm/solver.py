@@ -115,7 +115,7 @@ def _ordered(value: float) -> np.int64:
 
 
 @inline
-def _unordered(key: int) -> float:
+def _unordered(key: np.int64) -> float:
     return np.int64(key ^ ((key >> 63) & 0x7FFFFFFFFFFFFFFF)).view(np.float64)
 
 
@@ -243,7 +243,7 @@ def _solve(problem: Problem, working: Array, sub: Sub, tolerance: float) -> int:
         raised, top = sub.kernel[i * padded : (i + 1) * padded], sub.residual[i] + sub.up[i]
         _load_row(problem, working, sub, i, raised)
         j, gap = _partner(sub, raised, top, sub.diagonal[i])
-        if gap < enough:
+        if gap < enough or j >= len(working):
             return steps
         # With epsilon the slope changes at 0, so a step stops there.
         upper = problem.high[working[i]] if sub.b[i] >= 0 else 0.0
@@ -257,6 +257,9 @@ def _solve(problem: Problem, working: Array, sub: Sub, tolerance: float) -> int:
         lowered = sub.kernel[j * padded : (j + 1) * padded]
         _load_row(problem, working, sub, j, lowered)
         i = _move(sub, raised, lowered, step, top - 2 * gap)
+        # If no variable wants to rise, every merit is 0 and the last place wins: it may be padding.
+        if i >= len(working):
+            return steps + 1
     return 200 * padded
 
 
