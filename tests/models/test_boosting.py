@@ -126,7 +126,7 @@ def test_codes_equal_a_search_of_the_cuts(bins):
         if feature["categorical"]:
             plain = coding["lookup"][own][np.nan_to_num(values).astype(int)]
         else:
-            plain = feature["base"] + np.searchsorted(coding["cuts"][own], values)
+            plain = feature["offset"] + np.searchsorted(coding["cuts"][own], values)
         np.testing.assert_array_equal(codes, np.where(np.isnan(values), feature["blank"], plain))
 
 
