@@ -19,7 +19,7 @@ class Split(NamedTuple):
     held_out: Array
 
 
-def validation_splits(sample: Sample, seed: int) -> list[Split]:
+def validation_splits(sample: Sample, seed: int, enough: int = _ENOUGH_HELD_OUT) -> list[Split]:
     """As few splits as hold out enough rows.
 
     They keep groups whole and hold out later rows, unless there is only one group or time.
@@ -34,11 +34,11 @@ def validation_splits(sample: Sample, seed: int) -> list[Split]:
     splits: list[Split] = []
     # In time, the last split has the most rows to fit.
     for fit, held_out in reversed(pairs):
-        if sum(len(split.held_out) for split in splits) < _ENOUGH_HELD_OUT:
+        if sum(len(split.held_out) for split in splits) < enough:
             splits.append(Split(fit, held_out))
     return splits
 
 
-def split_count(rows: int) -> int:
+def split_count(rows: int, enough: int = _ENOUGH_HELD_OUT) -> int:
     """About how many splits there are for this many rows."""
-    return int(min(np.ceil(_ENOUGH_HELD_OUT * FOLDS / rows), FOLDS))
+    return int(min(np.ceil(enough * FOLDS / rows), FOLDS))

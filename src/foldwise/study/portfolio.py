@@ -32,6 +32,8 @@ _LEAST_ROWS = 200
 # A run is of some use once each of its models has had the time for this many trees.
 _USEFUL_TREES, _MODELS_SHARING_TIME = 100, 4
 _MOST_TREES = 5000
+# Kernel ridge keeps this many rows, and is of little use where they are a small part of all.
+_CENTRES = 2000
 _KINDS: dict[Family, Kind] = {
     elastic_net: "linear",
     tree: "trees",
@@ -105,11 +107,12 @@ class _Models:
             *self.boosted(symmetric=True, leaves=64, column_share=0.7),
             *self.boosted(pace=1.3, leaves=8, column_share=0.5, penalty=5.0),
             *self.net(),
-            *self.kernel(),
+            *(self.kernel(centres=_CENTRES) if self.rows <= 4 * _CENTRES else ()),
         ]
 
     def further(self) -> Iterator[list[Course]]:
         yield [*self.net(hidden=(128, 128)), *self.boosted(leaves=48, column_share=0.3)]
+        yield self.kernel(centres=2 * _CENTRES)
         yield [
             *self.net(hidden=(64, 64, 64), penalty=0.3),
             *self.boosted(pace=0.5, symmetric=True, leaves=16, column_share=0.5),
@@ -121,7 +124,6 @@ class _Models:
         yield [
             *self.net(hidden=(128, 128, 128), penalty=0.1),
             *self.boosted(pace=0.4, leaves=16, column_share=0.7),
-            *(self.kernel(centres=8000) if self.rows > 3000 else ()),
         ]
 
     @cached_property

@@ -5,6 +5,7 @@ machine of Radhakrishnan and others, with a diagonal metric.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from foldwise.components import Run
 from foldwise.models.kernel.laplace import Laplace, solve, squared_slopes
 from foldwise.models.validation import Split
 
-MOST_ROWS = 1000
 _ROWS_FOR_SLOPES = 400
 _MOST_TARGETS_FOR_SLOPES = 8
 _MOST_ROUNDS = 4
@@ -22,7 +22,8 @@ _MOST_ROUNDS = 4
 _POWER = 0.8
 # The root mean squared distance between two rows.
 _TYPICAL_DISTANCE = 1 / 3
-# The lightest inputs are dropped to keep the saved centres within this.
+# The lightest inputs are dropped: those past this share of the weight, or of the saved cells.
+_SHARE_KEPT = 0.99
 _MOST_CELLS = 2_000_000
 _FIRST_PENALTY = 0.1
 _PENALTY_STEP = 4.0
@@ -46,11 +47,16 @@ class Pilot:
     targets: Array
     weights: Array
     splits: list[Split]
+    rows: int  # the most in one fit
     run: Run
 
     @property
     def held_out(self) -> Array:
         return np.concatenate([split.held_out for split in self.splits])
+
+    @cached_property
+    def variances(self) -> Array:
+        return self.x.var(0)
 
     def best(self, penalty: float | None) -> Trial:
         """Reweight while that helps; then, if no penalty is given, move it while that helps."""
@@ -75,8 +81,11 @@ class Pilot:
 
     def scales_for(self, input_weights: Array) -> Array:
         """The factors that give the inputs these weights, and the rows their typical distance."""
-        spreads = input_weights * self.x.var(0)
-        spreads[np.argsort(-spreads, kind="stable")[_MOST_CELLS // len(self.x) :]] = 0
+        spreads = input_weights * self.variances
+        heaviest_first = np.argsort(-spreads, kind="stable")
+        running = spreads[heaviest_first].cumsum()
+        needed = 1 + np.count_nonzero(running < _SHARE_KEPT * spreads.sum())
+        spreads[heaviest_first[min(needed, _MOST_CELLS // len(self.x)) :]] = 0
         squares = np.where(spreads > 0, input_weights, 0) / (2 * spreads.sum() or 1)
         return (_TYPICAL_DISTANCE * np.sqrt(squares)).astype(np.float32)
 
@@ -89,7 +98,7 @@ class Pilot:
             self.splits, trial.scales, trial.coefficients, strict=True
         ):
             self.run.check_stop()
-            rows = _window(split, trial.round)
+            rows = self._window(split, trial.round)
             centres, some = self.x[rows] * scales, slice(_ROWS_FOR_SLOPES)
             mixed = self._few_targets(coefficients)
             slopes = squared_slopes(centres, mixed, centres[some], self.weights[rows][some])
@@ -107,16 +116,22 @@ class Pilot:
     def _trial(self, scales: list[Array], penalty: float, round_: int) -> Trial:
         coefficients, parts = [], []
         for split, factors in zip(self.splits, scales, strict=True):
-            rows = _window(split, round_)
-            centres = self.x[rows] * factors
+            rows, used = self._window(split, round_), np.flatnonzero(factors)
+            centres, points = (
+                self.x[some][:, used] * factors[used] for some in (rows, split.held_out)
+            )
             solved = solve(centres, self.targets[rows], self.weights[rows], penalty, self.run)
             coefficients.append(solved)
-            parts.append(Laplace(centres)(self.x[split.held_out] * factors) @ solved)
+            parts.append(Laplace(centres)(points) @ solved)
         scores, held_out = np.concatenate(parts), self.held_out
         loss = self.weights[held_out] @ ((scores - self.targets[held_out]) ** 2).sum(1)
         return Trial(scales, penalty, round_, coefficients, scores, float(loss))
 
+    def _window(self, split: Split, round_: int) -> Array:
+        """Each round fits other rows, if there are enough."""
+        return np.roll(split.fit, round_ * self.rows)[: self.rows]
 
-def _window(split: Split, round_: int) -> Array:
-    """Each round fits other rows, if there are enough."""
-    return np.roll(split.fit, round_ * MOST_ROWS)[:MOST_ROWS]
+
+def pilot_rows(centres: int) -> int:
+    """The most rows in a small fit. The dozen or so of them then cost about as much as the last."""
+    return min(max(round(0.3 * centres), 300), 1500)

@@ -21,7 +21,7 @@ from foldwise.models.inputs import (
 )
 from foldwise.models.kernel.calibration import Calibration, calibrate, logits
 from foldwise.models.kernel.laplace import Cholesky, Laplace
-from foldwise.models.kernel.pilot import MOST_ROWS, Pilot
+from foldwise.models.kernel.pilot import Pilot, pilot_rows
 from foldwise.models.shares import class_shares, present_classes
 from foldwise.models.validation import FOLDS, Split, split_count, validation_splits
 
@@ -79,9 +79,9 @@ class KernelRidge(Family[KernelModel]):
         def fit(size: float, predicted: float) -> float:
             return size**3 / 3 + size * (size / 2 + predicted) * (2 * inputs + 150)
 
-        held_out = centres / FOLDS
-        trial = fit(min(centres - held_out, MOST_ROWS), min(held_out, MOST_ROWS))
-        pilot = 12 * split_count(centres) * trial
+        held_out, most = centres / FOLDS, pilot_rows(settings["centres"])
+        trial = fit(min(centres - held_out, most), min(held_out, most))
+        pilot = 12 * split_count(centres, most // FOLDS) * trial
         return float(pilot + fit(centres, rows / 2)) / OPERATIONS_IN_A_NANOSECOND
 
     def check(self, sample: Sample, settings: Settings) -> None:
@@ -118,12 +118,12 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
         mean = float(np.average(sample.y, weights=sample.weights))
         spread = float(np.sqrt(np.average((sample.y - mean) ** 2, weights=sample.weights)))
         targets = (sample.y[rows, None] - mean) / (spread or 1)
-    x = inputs.take(rows)
+    x, most = inputs.take(rows), pilot_rows(settings["centres"])
     splits = [
-        Split(split.fit, split.held_out[:MOST_ROWS])
-        for split in validation_splits(sample.without_x().take(rows), run.seed)
+        Split(split.fit, split.held_out[:most])
+        for split in validation_splits(sample.without_x().take(rows), run.seed, most // FOLDS)
     ]
-    pilot = Pilot(x, targets.astype(np.float32), weights, splits, run)
+    pilot = Pilot(x, targets.astype(np.float32), weights, splits, most, run)
     best = pilot.best(settings["penalty"])
     scales = pilot.pooled(best.scales)
     used = np.flatnonzero(scales)
@@ -144,7 +144,9 @@ def _fit(sample: Sample, inputs: Inputs, settings: Settings, run: Run) -> Kernel
         calibration = calibrate(scores, y[rows[held_out]], weights[held_out], priors)
 
     learned = scales if best.round else pilot.pooled(pilot.reweighted(best))
-    shares = np.bincount(input_sources(inputs.coding), learned**2 * x.var(0), len(sample.x.columns))
+    shares = np.bincount(
+        input_sources(inputs.coding), learned**2 * pilot.variances, len(sample.x.columns)
+    )
     return KernelModel(
         coding=inputs.coding,
         used=used,
