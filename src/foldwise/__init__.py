@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from foldwise.fitted.model import FittedModel
     from foldwise.fitted.testing import evaluate
     from foldwise.inference.intervals import Estimate
+    from foldwise.inspection.effects import effects
     from foldwise.inspection.importance import importance
     from foldwise.persistence.loading import load
     from foldwise.reporting.page import report
@@ -38,6 +39,7 @@ __all__ = [
     "confusion",
     "correlated",
     "dependent",
+    "effects",
     "evaluate",
     "fit",
     "folds",
@@ -65,6 +67,7 @@ _HOMES = {
     "FittedModel": "fitted.model",
     "Study": "study.study",
     "confusion": "evaluation.confusion",
+    "effects": "inspection.effects",
     "evaluate": "fitted.testing",
     "fit": "study.tuning",
     "correlated": "feature_selection.redundancy",

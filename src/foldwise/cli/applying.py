@@ -27,6 +27,7 @@ def predict(
     *,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     keep: Names = None,
+    reasons: int = 0,
     json: bool = False,
     trust: Trust = None,
     reading: Reading = Reading(),
@@ -43,6 +44,7 @@ def predict(
         file: The rows to predict, or - for standard input. It can be of any size.
         output: A .csv, .tsv, .json or .parquet file. By default, CSV goes to standard output.
         keep: Columns to copy to the output, with commas between, or * for all.
+        reasons: Write this many of the main reasons beside each prediction.
         json: Write JSON.
     """
     from foldwise.io.exporting import format_of
@@ -50,7 +52,11 @@ def predict(
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")
     predict_into = partial(
-        saved_model(model, trust).write_predictions, file, reading.options(), names(keep)
+        saved_model(model, trust).write_predictions,
+        file,
+        reading.options(),
+        names(keep),
+        reasons=reasons,
     )
     if output:
         with replacing(output) as stream:

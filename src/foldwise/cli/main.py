@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 import foldwise as fw
-from foldwise.cli import applying, describing, selecting, tune
+from foldwise.cli import applying, describing, explaining, selecting, tune
 from foldwise.cli.delivery import prepare_standard_output, to_standard_output
 from foldwise.terminal import printable
 
@@ -25,6 +25,9 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     tune.tune,
     applying.predict,
     applying.evaluate,
+    explaining.explain,
+    explaining.effects,
+    explaining.drift,
     selecting.importance,
     selecting.select,
     describing.models,

@@ -15,16 +15,20 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.frames import Frame, TableLike, index_of, is_pandas, to_user
 from foldwise.data.reading import Options
 from foldwise.data.roles import as_names
-from foldwise.data.sample import Sample, digest, row_hashes
+from foldwise.data.sample import Label, Sample, digest, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent, Table
 from foldwise.display.document import Block, Grid, Lines, Result, number
 from foldwise.display.naming import described
 from foldwise.engine.engine import fit_predictor
 from foldwise.engine.parallel.budget import WorkersLike, run_alone
-from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
+from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown, whole_number
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.explanation.drift import Drift
+from foldwise.explanation.reasons import Explanation, ScaleName
+from foldwise.explanation.shifts import Expected
 from foldwise.fitted import new_rows
+from foldwise.fitted.explaining import drift_of, explain_rows, reason_columns
 from foldwise.fitted.new_rows import prediction_columns
 from foldwise.fitted.streaming import write_with_answers
 from foldwise.fitted.training import Training
@@ -67,6 +71,7 @@ class FittedModel(Result):
     seed: int
     workers: WorkersLike = None
     metrics: Sequence[Metric] = ()  # those of its study, which an evaluation shows first
+    expected: Expected | None = None  # of its mean prediction, from its study
 
     @property
     def name(self) -> str:
@@ -127,8 +132,53 @@ class FittedModel(Result):
         """
         return evaluate_together({self.name: self}, data)[self.name]
 
+    def explain(
+        self,
+        source: Dataset | TableLike,
+        *,
+        background: Dataset | TableLike | None = None,
+        label: Label | None = None,
+        scale: ScaleName = "prediction",
+        orders: int = 2,
+    ) -> Explanation:
+        """What each column adds to each row's prediction: its interventional Shapley value.
+
+        Args:
+            source: The rows to explain.
+            background: Rows to set them against. By default, some made up to be like training's.
+            label: Of more than two classes, the one to explain. By default, the predicted one.
+            scale: With `"raw"`, explain the score before any log, logistic curve or calibration.
+            orders: Where values are sampled: more lower the error, and take longer.
+
+        Examples:
+            >>> model = fw.fit("linear", fw.Dataset("data/mtcars.csv", "mpg", features=["wt"]))
+            >>> why = model.explain({"wt": [2.0]}, background={"wt": [3.0]})
+            >>> round(why.base, 1), why.contributions.round(1).tolist()
+            (21.3, [[5.3]])
+        """
+        return explain_rows(self, self.encode(source), background, label, scale, orders)
+
+    def drift(self, source: Dataset | TableLike) -> Drift:
+        """Whether new rows differ from the training rows, by column and in their predictions.
+
+        Args:
+            source: The new rows. They need no target.
+
+        Examples:
+            >>> model = fw.fit("linear", fw.Dataset("data/mtcars.csv", "mpg", features=["wt"]))
+            >>> model.drift({"wt": [2620, 3440, 1835, 5250, 3150, 2770]}).shifted
+            ['wt']
+        """
+        return drift_of(self, source)
+
     def predict_file(
-        self, source: FilePath, output: FilePath, *, keep: Sequence[str] = (), **reading: Any
+        self,
+        source: FilePath,
+        output: FilePath,
+        *,
+        keep: Sequence[str] = (),
+        reasons: int = 0,
+        **reading: Any,
     ) -> None:
         """Predict a file of any size, a piece at a time, into a CSV, TSV, JSON or Parquet file.
 
@@ -136,25 +186,33 @@ class FittedModel(Result):
             source: The rows to predict.
             output: Where to write one row for each of them.
             keep: Columns of the source to put before the predictions, or `"*"` for all.
+            reasons: How many of the main reasons to put after each prediction.
             **reading: The options of `fw.read`.
         """
         check_destinations([output], [source])
         kind, options = format_of(output), Options(**reading)
         with replacing(output) as stream:
-            notes = self.write_predictions(source, options, as_names(keep), stream, kind)
+            notes = self.write_predictions(source, options, as_names(keep), stream, kind, reasons)
         for note in notes:
             warnings.warn(note, FoldwiseWarning, stacklevel=2)
 
     def write_predictions(
-        self, source: FilePath, options: Options, keep: Sequence[str], stream: IO[bytes], kind: str
+        self,
+        source: FilePath,
+        options: Options,
+        keep: Sequence[str],
+        stream: IO[bytes],
+        kind: str,
+        reasons: int = 0,
     ) -> list[str]:
         """`predict_file` to an open stream. Returns notes on values unlike those of training."""
+        whole_number("reasons", reasons, 0, 1000)
         strange = np.zeros(len(self.features), np.int64)
 
         def answer(frame: pl.DataFrame) -> dict[str, pl.Series]:
             x = self.encode(frame)
             strange[:] += self.training.strange_rows(x)
-            return self._answers(x)
+            return self._answers(x) | reason_columns(self, x, reasons)
 
         options = self.schema.options(options, with_roles=False)
         write_with_answers(source, options, keep, stream, kind, answer)
@@ -238,6 +296,7 @@ class FittedModel(Result):
             "training": attributes(self.training),
             "baseline": self.plain_answer,
             "metrics": [metric.name for metric in self.metrics if metric.builtin],
+            "expected": self.expected,
         }
 
     @classmethod
@@ -254,6 +313,7 @@ class FittedModel(Result):
             plain_answer=saved["baseline"],
             seed=saved["seed"],
             metrics=[METRICS[name] for name in saved["metrics"]],
+            expected=saved.get("expected"),
         )
         trial = model.training.trial_rows(schema.features)
         model.baseline_predictions(1)

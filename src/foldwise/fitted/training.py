@@ -9,13 +9,14 @@ from foldwise.arrays import Array
 from foldwise.data import wording
 from foldwise.data.dataset import Dataset
 from foldwise.data.table import Column, Table
+from foldwise.explanation.summary import Summary, summarise
 
 _MOST_NOTES = 8
 
 
 @dataclass(frozen=True)
 class Training:
-    """Ranges, levels and fingerprints; never the rows themselves."""
+    """Ranges, levels, histograms and fingerprints; never the rows themselves."""
 
     low: Array
     high: Array
@@ -23,6 +24,7 @@ class Training:
     origin: str
     rows: Array
     hashes: Array  # sorted
+    summary: Summary | None = None  # format 1 has none
 
     @classmethod
     def of(cls, data: Dataset) -> "Training":
@@ -36,7 +38,15 @@ class Training:
                 own[x.columns[j].places(values[:, j])] = x.columns[j].spelling != "text"
         levels = [np.flatnonzero(own[:-1]) for own in occurs]
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
-        return cls(low, high, levels, data.origin, data.positions, np.sort(data.row_hashes))
+        return cls(
+            low=low,
+            high=high,
+            levels=levels,
+            origin=data.origin,
+            rows=data.positions,
+            hashes=np.sort(data.row_hashes),
+            summary=summarise(data.sample),
+        )
 
     def typical_row(self, columns: Sequence[Column]) -> Table:
         """A row of values that each occurred."""

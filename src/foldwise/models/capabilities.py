@@ -10,6 +10,7 @@ from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.models.family import Family, Outputs, S
+from foldwise.models.score import Score
 
 _Read = TypeVar("_Read", contravariant=True, default=Any)
 _Made = TypeVar("_Made", covariant=True, default=Any)
@@ -57,6 +58,12 @@ class HasImportance(Protocol[_Read]):
 
     def importance(self, state: _Read, measure: str, columns: int) -> Array:
         """One of its `measures`, for each of the columns that it was given."""
+
+
+@runtime_checkable
+class HasScore(Protocol[_Read]):
+    def score(self, state: _Read, x: Table) -> Score | None:
+        """These rows' raw scores as a sum of terms or trees, which can be explained exactly."""
 
 
 @runtime_checkable

@@ -123,16 +123,32 @@ def predict_with_stand_ins(
     parts = [predict(x.take(whole))] if len(whole) else []
     step = max(_BLOCK_CELLS // (_QUANTILES * len(x.columns)), 1)
     for start in range(0, len(blank), step):
-        values = x.take(blank[start : start + step]).copy_values()
-        if ties is not None:
-            _fill_tied(values, ties)
-        if quantiles is None:
-            parts.append(predict(Table(values, x.columns)))
-            continue
-        copies = np.where(np.isnan(values[:, None]), quantiles, values[:, None])
-        predictions = predict(Table(copies.reshape(-1, len(x.columns)), x.columns))
-        parts.append(_averaged(predictions, len(quantiles), positive))
+        copies = _filled(x.take(blank[start : start + step]), stand_ins)
+        found = predict(Table(copies.reshape(-1, len(x.columns)), x.columns))
+        parts.append(found if quantiles is None else _averaged(found, len(quantiles), positive))
     return Predictions.join(parts, 1).rows(np.argsort(np.r_[whole, blank]))
+
+
+def filled_copies(x: Table, stand_ins: StandIns) -> tuple[Array, Array]:
+    """The rows whose predictions are averaged to give these rows', and which row each is for."""
+    blank = rows_with_new_blanks(x, stand_ins)
+    if not len(blank):
+        return x.values, np.arange(len(x))
+    copies, counts = _filled(x.take(blank), stand_ins), np.ones(len(x), np.intp)
+    counts[blank] = copies.shape[1]
+    row = np.repeat(np.arange(len(x)), counts)
+    values = x.values[row]
+    values[np.isin(row, blank)] = copies.reshape(-1, len(x.columns))
+    return values, row
+
+
+def _filled(x: Table, stand_ins: StandIns) -> Array:
+    """Rows by copies by columns."""
+    values, quantiles = x.copy_values(), stand_ins.get("quantiles")
+    if (ties := stand_ins.get("ties")) is not None:
+        _fill_tied(values, ties)
+    values = values[:, None]
+    return values if quantiles is None else np.where(np.isnan(values), quantiles, values)
 
 
 def _averaged(predictions: Predictions, copies: int, positive: int) -> Predictions:

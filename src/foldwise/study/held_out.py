@@ -9,8 +9,11 @@ from foldwise.data.table import Absent
 from foldwise.engine.engine import rerun
 from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.evaluation.scored import Scored
+from foldwise.explanation.shifts import Expected, expect
+from foldwise.fitted.decided import Decided
 from foldwise.fitted.new_rows import scored_rows
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.predictions import Predictions, Truth
+from foldwise.pipeline.predictor import Predictor
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 
@@ -35,6 +38,19 @@ class HeldOut:
             alone = rerun(results, candidate.recipe, self._workers, probabilities=True, metrics=())
             self.completed[candidate.id] = alone.predictions(alone.candidates)
         return self.completed[candidate.id]
+
+    def expected(self, candidate: Candidate, predictor: Predictor) -> Expected:
+        """What drift compares the refitted candidate's predictions with. It needs no more fits."""
+        results = self._results
+        if candidate.id in self.completed:
+            rows, predictions = results.resamples.scored_rows, self.completed[candidate.id]
+        else:
+            splits = [split for split in results.resamples if split.id in results.cells(candidate)]
+            rows = np.concatenate([split.held_out for split in splits])
+            predictions = results.predictions([candidate], splits)
+        if isinstance(predictor, Decided):
+            predictions = predictor.decide(predictions)
+        return expect(predictions, Truth.of(results.sample).rows(rows), results.units[rows])
 
     def scored(self, candidate: Candidate) -> Scored:
         """Repeats of a row are resampled together."""

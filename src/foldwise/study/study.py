@@ -286,7 +286,8 @@ class Study(Result):
         model = as_model(
             chosen.model, chosen.params, predictor, self.data, results.seed, self.workers
         )
-        return replace(model, metrics=results.metrics)
+        expected = self.held_out.expected(chosen, predictor)
+        return replace(model, metrics=results.metrics, expected=expected)
 
     def _final_fit(self, recipe: Recipe) -> Predictor:
         sample, seed = self.data.sample, self.results.seed

@@ -20,6 +20,7 @@ from foldwise.models.boosting.state import (
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
+from foldwise.models.score import Score
 from foldwise.models.trees.layout import Batch, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
@@ -132,6 +133,11 @@ class Boosting(Incremental[Boosted | Format1]):
         if _as_format_1(state):
             return None
         return outputs_of(shuffled_scores(cast(Boosted, state), x, shuffles, run), state)
+
+    def score(self, state: Boosted | Format1, x: Table) -> Score | None:
+        from foldwise.models.boosting.prediction import as_score
+
+        return None if _as_format_1(state) else as_score(cast(Boosted, state), x)
 
     def verify(self, state: Boosted | Format1, columns: int) -> None:
         if old := _as_format_1(state):

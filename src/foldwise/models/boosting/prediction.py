@@ -10,8 +10,10 @@ from foldwise.compiling import callee, inline, kernel
 from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.models.boosting.binning import encode
-from foldwise.models.boosting.state import Boosted, Trees, splits_in_use, trees_of
+from foldwise.models.boosting.state import MOST_BINS, Boosted, Trees, splits_in_use, trees_of
 from foldwise.models.capabilities import Shuffles
+from foldwise.models.score import Score, with_leaves
+from foldwise.models.trees.layout import LEAF, NODE, RIGHT
 
 _BLOCK_ROWS = 16_384
 # The codes and scores of so many rows stay in the cache while every tree is applied to them.
@@ -112,3 +114,40 @@ def shuffled_scores(state: Boosted, x: Table, shuffles: Shuffles, run: Run) -> A
 
     plain = total(np.arange(len(trees.sizes)), codes)
     return np.concatenate(run.map(shuffle, shuffles.groups))
+
+
+def as_score(state: Boosted, x: Table) -> Score:
+    """The model as linked nodes, which ask about the rows' codes."""
+    splits, sizes = state["splits"], state["sizes"]
+    parents = splits["parent"]
+    if state["symmetric"]:
+        # A level is the same split of each leaf so far.
+        level = np.repeat(np.arange(splits.shape[1]), 2 ** np.arange(splits.shape[1]))
+        splits, sizes = splits[:, level], 2**sizes - 1
+        parents = np.broadcast_to(np.arange(len(level)) + 1 - 2**level, splits.shape)
+    count, most = splits.shape
+    roots = np.arange(count) * (2 * most + 1)
+    nodes = np.zeros(count * (2 * most + 1), NODE)
+    nodes["column"] = LEAF
+    # Where each leaf is. One that its tree never makes has a node that nothing leads to.
+    leaves = roots[:, None] + 2 * np.arange(most + 1)
+    for i in range(most):
+        tree = np.flatnonzero(sizes > i)
+        split, at = splits[tree, i], leaves[tree, parents[tree, i]]
+        nodes["column"][at] = split["feature"]
+        nodes["child"][at] = leaves[tree, parents[tree, i]] = roots[tree] + 2 * i + 1
+        # The codes that stay are those up to `high`, or that one alone.
+        nodes["threshold"][at] = split["high"] + 0.5
+        nodes["first"][at] = split["low"]
+        nodes["last"][at] = split["low"].astype(int) + (split["low"] > 0)
+    nodes["missing"] = RIGHT
+    levels = 2 * np.arange(MOST_BINS + 1, dtype=np.uint32)
+    values = state["values"].transpose(0, 2, 1).reshape(leaves.size, -1)
+    return Score(
+        inputs=np.ascontiguousarray(encode(state["coding"], x, Run()).T, float),
+        sources=state["coding"]["features"]["column"],
+        start=state["start"] * state["spread"] + state["centre"],
+        trees=[with_leaves(nodes, levels, roots, leaves.ravel(), values)],
+        tree_factor=state["spread"],
+        present=state["present"] if state["classes"] else None,
+    )

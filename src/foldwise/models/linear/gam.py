@@ -75,6 +75,10 @@ class Gam(LinearFamily[GamState]):
     def terms(self, state: GamState, x: Table) -> Array:
         return _with_bends(x.values, dict(zip(state["curved"], state["knots"], strict=True)))
 
+    def sources(self, state: GamState, columns: int) -> Array:
+        bends = [len(knots) - _DEGREE - 3 for knots in state["knots"]]
+        return np.repeat([*range(columns), *state["curved"]], [1] * columns + bends)
+
     def details(self, state: GamState, labels: Sequence[Label]) -> Details:
         shapes = ["curve" if j in state["curved"] else "line" for j in range(len(state["terms"]))]
         return {"terms": {"term": state["terms"], "shape": shapes}}

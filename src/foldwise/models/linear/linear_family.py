@@ -13,6 +13,7 @@ from foldwise.data.table import Table
 from foldwise.metrics.sums import ratio
 from foldwise.models.family import Details, Family, Outputs
 from foldwise.models.linear.algebra import Design
+from foldwise.models.score import Score
 from foldwise.models.shares import class_shares
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
@@ -72,6 +73,19 @@ class LinearFamily(Family[L]):
 
     def terms(self, state: L, x: Table) -> Array:
         return x.values
+
+    def sources(self, state: L, columns: int) -> Array:
+        """For each term, the column that it is made from."""
+        return np.arange(columns)
+
+    def score(self, state: L, x: Table) -> Score:
+        return Score(
+            inputs=self.terms(state, x),
+            sources=self.sources(state, len(x.columns)),
+            start=state["coefficients"][0],
+            slopes=state["coefficients"][1:],
+            present=state["present"] if state["classes"] else None,
+        )
 
     def importance(self, state: LinearState, measure: str, columns: int) -> Array:
         """With too few rows for |t|, the size of the standardised coefficient stands in."""

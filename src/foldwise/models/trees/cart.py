@@ -14,6 +14,7 @@ from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Column, Table
 from foldwise.io.bounds import require, within
 from foldwise.models.family import Details, Family, Grid, Outputs, registered
+from foldwise.models.score import Score, without_surrogates
 from foldwise.models.trees import reading
 from foldwise.models.trees.layout import (
     LEAF,
@@ -120,6 +121,14 @@ class Tree(Family[PrunedTree]):
             states = regrow()
         answering = np.array([state["answering"] for state in states])
         return Outputs(states[0]["value"].take(answering[:, _leaves(states[0], values)], 0))
+
+    def score(self, state: PrunedTree, x: Table) -> Score:
+        return Score(
+            inputs=x.values,
+            sources=np.arange(len(x.columns)),
+            start=np.zeros(max(state["classes"], 1)),
+            trees=[without_surrogates(state, x.values)],
+        )
 
     def verify(self, state: PrunedTree, columns: int) -> None:
         reading.verify_trees(state, columns, max(state["classes"], 1))

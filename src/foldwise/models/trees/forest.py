@@ -13,6 +13,7 @@ from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Family, Grid, Outputs, doubling, registered
+from foldwise.models.score import Score, first_trees
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
@@ -127,6 +128,15 @@ class Forest(Family[ForestState]):
     ) -> Outputs:
         trees, width = state["trees"], max(state["classes"], 1)
         return Outputs(shuffled_votes(state["batches"], trees, x, width, shuffles, run) / trees)
+
+    def score(self, state: ForestState, x: Table) -> Score:
+        return Score(
+            inputs=x.values,
+            sources=np.arange(len(x.columns)),
+            start=np.zeros(max(state["classes"], 1)),
+            trees=first_trees(state["batches"], state["trees"]),
+            tree_factor=1 / state["trees"],
+        )
 
     def verify(self, state: ForestState, columns: int) -> None:
         for batch in state["batches"]:

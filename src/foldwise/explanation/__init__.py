@@ -1,0 +1,1 @@
+"""Shapley values, effects and drift, for anything that predicts."""

@@ -1,0 +1,214 @@
+"""What a model keeps of its training columns: a histogram of each, and how they go together.
+
+The cells of a category are its levels, then unknown, then blank. Those of a number are the gaps
+between its edges and the edges themselves, in order, then blank: so a common value has its own.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.data.sample import Sample
+from foldwise.data.table import Column
+from foldwise.metrics.draws import units_of
+
+QUANTILES = 32
+_EDGE_SHARES = np.r_[0, (np.arange(QUANTILES) + 0.5) / QUANTILES, 1]
+_NUMBER_CELLS = 2 * len(_EDGE_SHARES) + 2
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 10_000, 400_000
+_FACTORS, _ROWS_FOR_FACTORS, _ROWS_PER_FACTOR = 8, 500, 10
+_COMMON_LEVELS = 8
+
+
+class Units(TypedDict):
+    """The groups, or blocks of time, within which rows may be alike."""
+
+    size: float  # how many rows share the average row's unit
+    overlap: float  # the chance that two rows share one
+
+
+class Summary(TypedDict):
+    """It describes at most 10,000 rows, drawn at random. Arrays have a column on the first axis."""
+
+    rows: int
+    edges: Array  # the least value, evenly spaced quantiles, and the greatest
+    cells: Array  # how many each column has
+    counts: Array  # the rows in each cell, column after column
+    weights: Array | None  # and their weight
+    weighted_rows: float  # Kish's effective number of rows
+    heaviest: float  # the greatest weight over the mean
+    novel: Array  # a high estimate of how many in as many further rows would have a new level
+    likeness: Array  # a high estimate of the correlation between two rows of a unit
+    units: Units
+    loadings: Array  # a few factors of the columns' rank correlations
+
+
+class Histogram(NamedTuple):
+    """One column of a summary."""
+
+    edges: Array | None  # None for a category
+    shares: Array
+    weighted: Array
+
+    def cells_of(self, values: Array) -> Array:
+        return _cells_of(values, self.edges, len(self.shares))
+
+    def quantiles(self, shares: Array) -> Array:
+        """Values that occurred, at these shares of the weight of those that are not blank."""
+        if self.edges is not None:
+            return self.edges[1 + (shares * QUANTILES).astype(np.intp)]
+        below = np.cumsum(self.weighted[:-1])
+        return np.searchsorted(below, shares * below[-1]).astype(float)
+
+
+def histograms(summary: Summary, columns: Sequence[Column]) -> list[Histogram]:
+    counts, ends = summary["counts"], np.cumsum(summary["cells"])[:-1]
+    weights = counts if summary["weights"] is None else summary["weights"].astype(float)
+    parts = columns, summary["edges"], np.split(counts, ends), np.split(weights, ends)
+    return [
+        Histogram(None if column.kind == "category" else edges, own / own.sum(), by / by.sum())
+        for column, edges, own, by in zip(*parts, strict=True)
+    ]
+
+
+def is_free_text(column: Column) -> bool:
+    """Such a column's codes mean nothing from one table to the next."""
+    return getattr(column, "spelling", None) == "text"
+
+
+def summarise(sample: Sample) -> Summary:
+    """Sum up the predictors, in a time that does not grow with their rows."""
+    rng, total, columns = np.random.default_rng(0), len(sample), sample.x.columns
+    most = min(max(_MOST_CELLS // len(columns), _FEWEST_ROWS), _MOST_ROWS)
+    if total > most:
+        sample = sample.take(np.sort(rng.choice(total, most, replace=False)))
+    rows, weights = len(sample), None if sample.weights is None else sample.row_weights
+    units = units_of(rows, sample.groups, sample.time)
+    clustered = units.max() + 1 < rows
+    few = rng.choice(rows, _ROWS_FOR_FACTORS, p=None if weights is None else weights / rows)
+
+    edges = np.full((len(columns), len(_EDGE_SHARES)), np.nan)
+    novel, likeness = np.zeros((2, len(columns)))
+    ranks = np.empty((len(few), len(columns)))
+    counts, masses = [], []
+    for j, (column, values) in enumerate(zip(columns, sample.x.values.T.copy(), strict=True)):
+        if is_free_text(column):
+            size = 2
+            cells = _cells_of(values, None, size)
+        elif column.kind == "category":
+            size = len(column.levels) + 2
+            cells = _cells_of(values, None, size)
+            novel[j] = _novel_rows(cells, units, size)
+        else:
+            size = _NUMBER_CELLS
+            edges[j] = _edges(values, weights)
+            cells = _cells_of(values, edges[j], size)
+        counts.append(np.bincount(cells, minlength=size))
+        masses.append(counts[j] if weights is None else np.bincount(cells, weights, size))
+        ranks[:, j] = centred_ranks(masses[j])[cells[few]]
+        if clustered:
+            traits = _traits(counts[j], ordered=column.kind != "category")
+            likeness[j] = likeness_within(units, traits[cells])
+    return {
+        "rows": rows,
+        "edges": edges,
+        "cells": np.array([len(own) for own in counts]),
+        "counts": np.concatenate(counts).astype(np.uint16),
+        "weights": None if weights is None else np.concatenate(masses).astype(np.float32),
+        "weighted_rows": float(rows if weights is None else rows**2 / (weights @ weights)),
+        "heaviest": 1.0 if weights is None else float(weights.max()),
+        "novel": novel,
+        "likeness": likeness,
+        "units": measure_units(units, total),
+        "loadings": _loadings(ranks, min(_FACTORS, rows // _ROWS_PER_FACTOR), rng),
+    }
+
+
+def made_up_rows(summary: Summary, columns: Sequence[Column], size: int) -> Array:
+    """Rows in which each column is spread as in training, and goes with the others much as it did.
+
+    This is Iman and Conover's method: a column's quantiles, in the order of correlated noise.
+    """
+    rng, loadings = np.random.default_rng(0), summary["loadings"].astype(float)
+    own = np.sqrt(np.maximum(1 - (loadings**2).sum(1), 1e-6))
+    noise = rng.normal(size=(size, loadings.shape[1])) @ loadings.T
+    noise += own * rng.normal(size=noise.shape)
+    rows = np.full(noise.shape, np.nan)
+    for j, histogram in enumerate(histograms(summary, columns)):
+        count = 0 if is_free_text(columns[j]) else round(size * (1 - histogram.weighted[-1]))
+        filled = rng.permutation(size)[:count]
+        in_order = filled[np.argsort(noise[filled, j])]
+        rows[in_order, j] = histogram.quantiles((np.arange(count) + 0.5) / max(count, 1))
+    return rows
+
+
+def centred_ranks(masses: Array) -> Array:
+    """Each cell's mean rank among what is not blank, from -1/2 to 1/2. A blank is in the middle."""
+    shares = masses[:-1] / (masses[:-1].sum() or 1)
+    return np.append(np.cumsum(shares) - shares / 2 - 0.5, 0)
+
+
+def measure_units(units: Array, total: int) -> Units:
+    """`units` are those of some rows drawn from `total`."""
+    sizes = np.bincount(units).astype(float)
+    beside = float(sizes @ (sizes - 1)) / len(units)
+    return {"size": 1 + beside * total / len(units), "overlap": (beside + 1) / len(units)}
+
+
+def likeness_within(units: Array, traits: Array) -> float:
+    """The highest intraclass correlation of some traits, raised for the doubt of few units."""
+    rows, overlap = len(units), measure_units(units, len(units))["overlap"]
+    traits = traits[:, np.ptp(traits, axis=0) > 0]
+    if not traits.shape[1] or overlap <= 1 / rows:
+        return 0.0
+    if overlap >= 1:
+        return 1.0
+    scores = (traits - traits.mean(0)) / (traits.std(0) * rows)
+    variance = max((np.bincount(units, own) ** 2).sum() for own in scores.T) / (1 - overlap)
+    # About the square of Student's t over the normal quantile, at the levels that drift tests.
+    doubt = np.exp(7 / max(1 / overlap - 1, 1))
+    return float(np.clip((variance * doubt - 1 / rows) / (overlap - 1 / rows), 0, 1))
+
+
+def _cells_of(values: Array, edges: Array | None, size: int) -> Array:
+    if edges is None:
+        cells = np.fmin(values, size - 2).astype(np.intp)
+    else:
+        cells = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
+    cells[np.isnan(values)] = size - 1
+    return cells
+
+
+def _edges(values: Array, weights: Array | None) -> Array | float:
+    order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+    if not len(order):
+        return np.nan
+    below = np.arange(1, len(order) + 1) if weights is None else weights[order].cumsum()
+    return values[order[below.searchsorted(_EDGE_SHARES * below[-1])]]
+
+
+def _novel_rows(cells: Array, units: Array, size: int) -> float:
+    """Good and Turing's count of the rows whose level is in one unit alone, with a margin."""
+    holders = np.bincount(np.unique(units * size + cells) % size, minlength=size)[:-1]
+    counts = np.bincount(cells, minlength=size)[:-1]
+    return float(counts[holders == 1].sum() + 2 * np.sqrt((counts[holders == 2] ** 2).sum() / 2))
+
+
+def _traits(counts: Array, ordered: bool) -> Array:
+    """Cells by the things that a unit's rows might share: being blank, low, extreme, of a level."""
+    cells = np.arange(len(counts))
+    if ordered:
+        ranks = centred_ranks(counts)
+        return np.column_stack([cells == cells[-1], ranks, abs(ranks), ranks < -0.4, ranks > 0.4])
+    commonest = np.argsort(-counts, kind="stable")[:_COMMON_LEVELS]
+    return (cells[:, None] == np.append(commonest, cells[-1])).astype(float)
+
+
+def _loadings(ranks: Array, factors: int, rng: np.random.Generator) -> Array:
+    """Columns by factors, from a randomised range finder (Halko and others 2011)."""
+    spreads = ranks.std(0) * np.sqrt(len(ranks))
+    scores = (ranks - ranks.mean(0)) / np.where(spreads > 1e-9, spreads, np.inf)
+    sketch = scores @ (scores.T @ (scores @ rng.normal(size=(scores.shape[1], factors))))
+    return (scores.T @ np.linalg.qr(sketch)[0]).astype(np.float32)
