@@ -212,8 +212,8 @@ def test_a_saved_model_explains_alike_and_writes_reasons(tmp_path):
     assert written["reason_1"].str.split(" = ").list.first().equals(first["feature"])
     assert written["contribution_1"].to_numpy() == pytest.approx(first["contribution"].to_numpy())
 
-    rows.clear().write_csv(tmp_path / "none.csv")
-    loaded.predict_file(tmp_path / "none.csv", tmp_path / "out.csv", reasons=2)
+    rows.clear().write_parquet(tmp_path / "none.parquet")
+    loaded.predict_file(tmp_path / "none.parquet", tmp_path / "out.csv", reasons=2)
     assert pl.read_csv(tmp_path / "out.csv").columns == written.columns
 
 

@@ -21,7 +21,7 @@ def distance(table, curve):
     return abs(gaps - gaps.mean()).max()
 
 
-@pytest.mark.parametrize("spec", ["gam", "kernel_ridge"])
+@pytest.mark.parametrize("spec", [fw.models.gam(smoothness=1e-5), "kernel_ridge"])
 def test_a_planted_curve_beside_a_correlated_column(spec):
     data = fw.Dataset(planted(1500), "y")
     found = fw.effects(fw.fit(spec, data), data)
@@ -68,7 +68,9 @@ def test_a_turn_is_put_in_words():
 
 
 def test_weights_are_copies_and_groups_have_no_curve():
-    frame = mixed_frame(0, blanks=False).with_columns(w=np.arange(160) % 3, site=np.arange(160) // 8)
+    frame = mixed_frame(0, blanks=False).with_columns(
+        w=np.arange(160) % 3, site=np.arange(160) // 8
+    )
     model = fw.fit("knn", fw.Dataset(frame, "y", weights="w", groups="site"))
     copies = frame[np.repeat(np.arange(160), frame["w"])].drop("w")
     weighted, plain = (fw.effects(model, rows) for rows in (frame, copies))
@@ -85,7 +87,9 @@ def test_logistic_shows_odds_ratios_whose_intervals_allow_for_groups():
     study = fw.tune("logistic", fw.Dataset(frame, "y"), folds=3, workers=1)
     found = fw.effects(study)
     odds = found.odds_ratios()
-    assert odds["odds_ratio"].log().to_numpy() == pytest.approx(study.fit().table()["coefficient"][1:])
+    assert odds["odds_ratio"].log().to_numpy() == pytest.approx(
+        study.fit().table()["coefficient"][1:]
+    )
     assert "Odds ratios" in repr(found)
     grouped = fw.fit("logistic", fw.Dataset(copies, "y", groups="person"))
     high = fw.effects(grouped, copies).odds_ratios()["high"].to_numpy()

@@ -14,15 +14,18 @@ from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.explanation.shapley import Game, coalition_weights, lots
 from foldwise.explanation.subject import Subject
+from foldwise.metrics.sums import ratio
 from foldwise.models.capabilities import HasScore
 from foldwise.models.score import Score, depth_of
 from foldwise.models.shares import class_shares
 from foldwise.models.trees.layout import Batch
+from foldwise.models.trees.voting import vote
 from foldwise.pipeline.blanks import filled_copies, rows_with_new_blanks
 from foldwise.pipeline.recipe import Pipeline
 
 _TRIALS = 64
 _PATH = (np.arange(8) + 0.5) / 8
+_DAMPING = 0.1
 _ROWS_AT_ONCE = 128
 
 
@@ -57,13 +60,14 @@ def exact_values(subject: Subject, game: Game, raw: bool) -> Exact | None:
     starts, counts = np.unique(row, return_index=True, return_counts=True)[1:]
     values = np.add.reduceat(found.values, starts) / counts[:, None]
     predicted = np.add.reduceat(found.predicted, starts) / counts
-    if not raw and len(copies) > len(game.rows):
-        # A calibration acts on the copies' mean, not on each copy.
-        final = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
-        sizes = abs(values) + np.finfo(float).tiny
-        values += sizes / sizes.sum(1, keepdims=True) * (final - predicted)[:, None]
-        predicted = final
-    return Exact(values, found.base[starts], predicted, found.rescaled)
+    base = found.base[starts]
+    if not raw:
+        predicted = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
+        # The little that is left over is shared in proportion.
+        sizes = abs(values).sum(1)
+        rest = (predicted - base - values.sum(1)) / np.where(sizes > 0, sizes, np.inf)
+        values += abs(values) * rest[:, None]
+    return Exact(values, base, predicted, found.rescaled)
 
 
 def _score(pipeline: Pipeline, x: Table) -> Score | None:
@@ -93,6 +97,15 @@ def _keeps_columns_apart(pipeline: Pipeline, x: Table, prepared: Table, sources:
     return np.allclose(found, expected, rtol=1e-6, atol=1e-12, equal_nan=True)
 
 
+def _totals(score: Score) -> Array:
+    """Rows by scores."""
+    votes = np.zeros((len(score.inputs), len(score.start)))
+    for batch in score.trees:
+        vote([batch], 0, len(batch["roots"]), score.inputs, votes)
+    terms = 0 if score.slopes is None else score.inputs @ score.slopes
+    return score.start + terms + votes * score.tree_factor
+
+
 def _classes(subject: Subject, game: Game) -> Array:
     """The class that each row's output is about; 0 for a number."""
     predictor = subject.predictor
@@ -100,7 +113,7 @@ def _classes(subject: Subject, game: Game) -> Array:
 
 
 def _raw(score: Score, subject: Subject, game: Game) -> Exact:
-    size, totals = len(game.background), score.totals()
+    size, totals = len(game.background), _totals(score)
     directions = (_classes(subject, game)[:, None] == score.classes).astype(float)
     if score.present is not None and subject.predictor.classes == len(score.start) == 2:
         # The log odds are one class's score less the other's.
@@ -114,24 +127,33 @@ def _raw(score: Score, subject: Subject, game: Game) -> Exact:
 
 
 def _rescaled(score: Score, subject: Subject, game: Game) -> Exact:
-    size, totals = len(game.background), score.totals()
+    size, totals = len(game.background), _totals(score)
     predicted = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
     others = subject.respond(game.background).T[game.outputs]
     classes, values = _classes(subject, game), np.zeros(game.rows.shape)
     for lot in lots(len(game.rows), size * totals.shape[1]):
         gaps = totals[size + lot, None] - totals[:size]
         slopes = _mean_slopes(score, totals[:size], gaps, classes[lot], subject.predictor.classes)
-        # The least change that makes the slopes account for the whole difference.
-        rest = predicted[lot, None] - others[lot] - (slopes * gaps).sum(-1)
-        lengths = (gaps**2).sum(-1)
-        lengths[lengths <= 1e-22 * (totals[:size] ** 2).sum(-1)] = np.inf
-        weights = (slopes + gaps * (rest / lengths)[..., None]) * game.shares[:, None]
+        weights = _fitted(slopes, gaps, predicted[lot, None] - others[lot], game.shares)
         values[lot] = _weighted_values(score, size + lot, weights, values.shape[1], subject.run)
     own = (classes[:, None] == score.classes).astype(float)
     unchanged = np.allclose(own @ totals[:size].T, others, rtol=1e-9, atol=0) and np.allclose(
         (own * totals[size:]).sum(1), predicted, rtol=1e-9, atol=0
     )
     return Exact(values, others @ game.shares, predicted, rescaled=not unchanged)
+
+
+def _fitted(slopes: Array, gaps: Array, changes: Array, shares: Array) -> Array:
+    """Weights with which the gaps in scores give nearly the changes in the final prediction.
+
+    A row's slopes are first stretched together. Then each pair's are corrected, but less so where
+    its gap is short: a steep calibration would blow up values that all but cancel.
+    """
+    moves, lengths = (slopes * gaps).sum(-1), (gaps**2).sum(-1)
+    stretch = np.nan_to_num(ratio((changes * moves) @ shares, moves**2 @ shares), nan=1)[:, None]
+    damped = lengths + _DAMPING * (lengths @ shares)[:, None]
+    correction = np.nan_to_num(ratio(changes - stretch * moves, damped))
+    return (stretch[..., None] * slopes + correction[..., None] * gaps) * shares[:, None]
 
 
 def _mean_slopes(score: Score, starts: Array, gaps: Array, wanted: Array, classes: int) -> Array:

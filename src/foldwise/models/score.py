@@ -7,7 +7,6 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.models.trees.layout import LEAF, NO_ALTERNATIVES, NODE, OUTPUT, Batch, PrunedTree
-from foldwise.models.trees.voting import vote
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,6 @@ class Score:
         """The class that each score is for; 0 for a number."""
         scores = len(self.start)
         return np.arange(scores) if self.present is None else self.present[-scores:]
-
-    def totals(self) -> Array:
-        """Rows by scores."""
-        votes = np.zeros((len(self.inputs), len(self.start)))
-        vote(self.trees, 0, sum(len(batch["roots"]) for batch in self.trees), self.inputs, votes)
-        terms = 0 if self.slopes is None else self.inputs @ self.slopes
-        return self.start + terms + votes * self.tree_factor
 
 
 def first_trees(batches: Sequence[Batch], count: int) -> list[Batch]:

@@ -119,7 +119,7 @@ def predict_with_stand_ins(
     if not len(blank):
         return predict(x)
     whole = np.delete(np.arange(len(x)), blank)
-    quantiles, ties = stand_ins.get("quantiles"), stand_ins.get("ties")
+    quantiles = stand_ins.get("quantiles")
     parts = [predict(x.take(whole))] if len(whole) else []
     step = max(_BLOCK_CELLS // (_QUANTILES * len(x.columns)), 1)
     for start in range(0, len(blank), step):
