@@ -79,7 +79,28 @@ def _score(pipeline: Pipeline, x: Table) -> Score | None:
     family = pipeline.recipe.model.component
     assert isinstance(family, HasScore)
     score = family.score(pipeline.state, prepared)
-    return score and replace(score, sources=sources[score.sources])
+    return score and _with_trends(replace(score, sources=sources[score.sources]), pipeline, x)
+
+
+def _with_trends(score: Score, pipeline: Pipeline, x: Table) -> Score | None:
+    """A trend that a step adds back is one more term, unless a log is undone before that."""
+    probe, is_raw = np.ones((1, len(x))), True
+    for step, state in zip(pipeline.recipe.chain[::-1], pipeline.step_states[::-1], strict=True):
+        added = step.component.restore(state, probe, x)[0] - 1
+        name = step.component.trend_column(state)
+        if name is not None and is_raw:
+            slopes = np.zeros((len(score.sources), 1)) if score.slopes is None else score.slopes
+            score = replace(
+                score,
+                inputs=np.column_stack([score.inputs, added]),
+                sources=np.append(score.sources, x.names.index(name)),
+                slopes=np.vstack([slopes, [1.0]]),
+            )
+        elif np.ptp(added):
+            return None
+        elif added.any():
+            is_raw = False
+    return score
 
 
 def _keeps_columns_apart(pipeline: Pipeline, x: Table, prepared: Table, sources: Array) -> bool:
@@ -102,8 +123,11 @@ def _totals(score: Score) -> Array:
     votes = np.zeros((len(score.inputs), len(score.start)))
     for batch in score.trees:
         vote([batch], 0, len(batch["roots"]), score.inputs, votes)
-    terms = 0 if score.slopes is None else score.inputs @ score.slopes
-    return score.start + terms + votes * score.tree_factor
+    totals = score.start + votes * score.tree_factor
+    if score.slopes is not None:
+        terms = score.slopes.any(1)
+        totals += score.inputs[:, terms] @ score.slopes[terms]
+    return totals
 
 
 def _classes(subject: Subject, game: Game) -> Array:

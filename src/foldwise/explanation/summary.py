@@ -75,7 +75,7 @@ def histograms(summary: Summary, columns: Sequence[Column]) -> list[Histogram]:
 
 def is_free_text(column: Column) -> bool:
     """Such a column's codes mean nothing from one table to the next."""
-    return getattr(column, "spelling", None) == "text"
+    return column.spelling == "text"
 
 
 def summarise(sample: Sample) -> Summary:

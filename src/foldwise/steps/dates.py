@@ -175,6 +175,9 @@ class Detrend(Step[Trend]):
             return predicted
         return predicted + _height(state, x.column(x.names.index(state["column"])))
 
+    def trend_column(self, state: Trend) -> str | None:
+        return state["column"]
+
 
 def _height(trend: Trend, time: Array) -> Array:
     return trend["slope"] * np.nan_to_num(time - trend["middle"]).clip(

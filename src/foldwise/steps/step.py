@@ -45,6 +45,10 @@ class Step(Component, Generic[S]):
         """Undo, on predictions, what the step did to the target. `x` is their rows, as given."""
         return predicted
 
+    def trend_column(self, state: S) -> str | None:
+        """If `restore` only adds an amount that depends on one column: that column."""
+        return None
+
     def details(self, state: S) -> dict[str, object]:
         """What the step has learned that a user may ask to see, as a family's `details`."""
         return {}
