@@ -16,6 +16,7 @@ from typing_extensions import TypeVar
 from foldwise.arrays import Array, Settings
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.keys import code_in, code_version, content_key
+from foldwise.limits import limit_accelerate
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -137,7 +138,7 @@ class Run:
 
         if self.threads == 1 or len(items) < 2:
             return [polled(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as pool:
+        with ThreadPoolExecutor(self.threads, initializer=limit_accelerate) as pool:
             return list(pool.map(polled, items))
 
 
