@@ -50,6 +50,18 @@ def add_ensemble(engine: Engine, averaged: bool = False) -> str | None:
     return None
 
 
+def favour_ensemble(results: Results) -> None:
+    """Let the ensemble win unless a single model is ahead of it by more than chance.
+
+    The top single score is the luckiest of dozens, and the ensemble's own had no such luck.
+    """
+    singles = [candidate for candidate in results.finished() if not candidate.recipe.members]
+    for ensemble in results.finished(blend.name):
+        own_error = results.standard_error(ensemble)
+        error_of_gap = results.standard_error(ensemble, minus=max(singles, key=results.merit))
+        results.head_starts[ensemble.id] = float(np.nan_to_num([own_error, 2 * error_of_gap]).max())
+
+
 def lots_of(results: Results) -> Array:
     """A lot for each scored row. A row's repeats, and the rows of one group, are in one lot."""
     sample, resamples = results.sample, results.resamples

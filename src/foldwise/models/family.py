@@ -66,6 +66,8 @@ class Family(Component, Generic[S]):
     answers_blanks = False
     # Whether it gives scores that rank the rows, and not labels alone.
     ranks = True
+    # Whether a person can read a fit whole, as coefficients or as rules.
+    readable = False
     # Under this many cells a fit is mostly Python, which a second thread would only hold up.
     brief_below = 0
     # Whether its fit is a study of its own, which uses the workers itself.

@@ -13,6 +13,7 @@ def migrated(saved: Saved) -> Saved:
         return saved | {"predictor": _predictor_from_1(saved)}
     for candidate in (*saved["candidates"], saved["baseline"]):
         candidate["recipe"]["members"] = []
+        candidate["head_start"] = 0.0
     return saved
 
 

@@ -40,6 +40,7 @@ class Results:
     Attributes:
         cells_by_recipe: For each recipe's key, its cells by split.
         dropped: The ids of the candidates that a race dropped.
+        head_starts: By id, how far a candidate's first metric may trail the top and still win.
         pooled: The places of the label metrics that some candidate left undefined in a split.
             For every candidate, these are taken once, on the predictions of all the splits.
     """
@@ -54,6 +55,7 @@ class Results:
         self.seed = seed
         self.candidates: list[Candidate] = []
         self.dropped: set[int] = set()
+        self.head_starts: dict[int, float] = {}
         self.pooled: set[int] = set()
         self.cells_by_recipe: dict[str, dict[int, Cell]] = {}
         self._ids: dict[tuple[str, str], int] = {}
@@ -149,6 +151,11 @@ class Results:
     def merit(self, candidate: Candidate, metric: int = 0) -> float:
         """Its value, signed so that higher is better."""
         return float(self.metrics[metric].sign * self.outcome(candidate).values[metric])
+
+    def standing(self, candidate: Candidate, metric: int = 0) -> float:
+        """Its merit with any head start: the winner is the one that stands highest."""
+        head_start = self.head_starts.get(candidate.id, 0.0) if metric == 0 else 0.0
+        return self.merit(candidate, metric) + head_start
 
     def cost(self, candidate: Candidate) -> float:
         """Its declared cost, which orders candidates by expense and is never a timing."""
@@ -290,6 +297,7 @@ class Results:
             "params": save_params(candidate.params),
             "recipe": save_recipe(candidate.recipe, self.cost(candidate)),
             "dropped": candidate.id in self.dropped,
+            "head_start": self.head_starts.get(candidate.id, 0.0),
             "outcome": attributes(self.outcome(candidate)),
             "errors": [self.standard_error(candidate, metric=j) for j in measured],
             "failures": {i: cell.failure for i, cell in cells.items() if cell.failure},
@@ -310,6 +318,8 @@ class Results:
         self._outcomes[recipe.key, len(cells)] = outcome
         self._errors |= {(number, metric): error for metric, error in enumerate(saved["errors"])}
         self.pooled.update(outcome.pooled)
+        if saved["head_start"]:
+            self.head_starts[number] = float(saved["head_start"])
         if saved["dropped"]:
             self.dropped.add(number)
 

@@ -40,14 +40,20 @@ def simplest_within(
     results: Results, candidates: Sequence[Candidate], slack: float, metric: int = 0
 ) -> Candidate:
     """The simplest candidate whose score is no more than `slack` short of the best."""
-    merits = {c.id: m for c in candidates if not math.isnan(m := results.merit(c, metric))}
-    top = max(merits.values())
+    merits = {c.id: results.merit(c, metric) for c in candidates}
+    return _simplest_near_top(results, candidates, merits, slack)
+
+
+def _simplest_near_top(
+    results: Results, candidates: Sequence[Candidate], merits: dict[int, float], slack: float
+) -> Candidate:
+    top = max(merit for merit in merits.values() if not math.isnan(merit))
     enough = top - slack - 1e-12 * abs(top)
-    return simplest_first(
-        results, [c for c in candidates if merits.get(c.id, -math.inf) >= enough]
-    )[0]
+    return simplest_first(results, [c for c in candidates if merits[c.id] >= enough])[0]
 
 
 def best(results: Results, model: str | None = None, metric: int = 0) -> Candidate:
     """The best candidate, overall or of one model."""
-    return simplest_within(results, results.finished(model), 0.0, metric)
+    finished = results.finished(model)
+    standings = {c.id: results.standing(c, metric) for c in finished}
+    return _simplest_near_top(results, finished, standings, 0.0)

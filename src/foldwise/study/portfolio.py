@@ -102,10 +102,13 @@ class _Models:
     seconds: float  # what a limit allows for one split
 
     def usual(self) -> list[Course]:
+        wide = len(self.sample.x.columns) > 50
+        # Nearly random cuts make the second booster unlike the first, and suit a noisy table.
+        few_cuts = {"cuts": max(self.rows // 1000, 1)} if self.rows < 16_000 else {}
         return [
             *self.readable(),
-            *self.boosted(symmetric=True, leaves=64, column_share=0.7),
-            *self.boosted(pace=1.3, leaves=8, column_share=0.5, penalty=5.0),
+            *self.boosted(symmetric=True, leaves=32 if wide else 64, column_share=0.7),
+            *self.boosted(leaves=8, column_share=0.3, **few_cuts),
             *self.net(),
             *(self.kernel(centres=_CENTRES) if self.rows <= 4 * _CENTRES else ()),
         ]
@@ -146,7 +149,7 @@ class _Models:
 
     def boosted(self, pace: float = 1.0, **values: object) -> list[Course]:
         """Smaller steps for a small table, which they overfit less; larger if time is short."""
-        rate = pace * (0.04 if self.rows < 1200 else 0.07 if self.rows < 16_000 else 0.12)
+        rate = pace * (0.06 if self.rows < 1200 else 0.1 if self.rows < 16_000 else 0.15)
         each_tree = _cost(boosting, {**values, "trees": 1000}, self.rows, self.sample) / 1000
         affordable = min(self.allowance, self.seconds / _MODELS_SHARING_TIME) / each_tree
         rate = float(f"{min(max(rate, 25 / affordable), 0.3):.2g}")

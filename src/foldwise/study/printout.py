@@ -7,7 +7,7 @@ from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, Va
 from foldwise.display.naming import described, setting
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-from foldwise.search.rules import best
+from foldwise.search.rules import best, simplest_within
 from foldwise.study import tables
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.procedure import Tuned
@@ -36,6 +36,8 @@ class Printout:
         if count > 1:
             how = f"{count:,} candidates by {tuned.search}, scored"
             outcome = f"Best: {name}, with {score}. That is a selection score, which flatters it."
+        if winner.recipe.members:
+            outcome = f"Best: the ensemble, with {score} on rows that had no say in its weights."
         measure = f"{metric.name} ({metric.better} is better)"
         blocks: list[Block] = [
             f"{self.summary}.",
@@ -44,6 +46,7 @@ class Printout:
         if self.findings:
             blocks += [Heading("Findings"), Bullets(self.findings)]
         blocks += [Heading("Results"), *self.leaderboard, outcome]
+        blocks += self.ensemble
         chosen = winner if estimate.candidate is None else results.candidates[estimate.candidate]
         if chosen.id != winner.id:
             picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
@@ -60,6 +63,31 @@ class Printout:
         return [*self.data_notes, *_method_notes(self.tuned), *_failures(self.tuned.results)]
 
     @property
+    def ensemble(self) -> list[Block]:
+        """If there is an ensemble: what it gains, and its members."""
+        results = self.tuned.results
+        blends = [candidate for candidate in results.finished() if candidate.recipe.members]
+        if not blends:
+            return []
+        [blend, *_] = blends
+        singles = [candidate for candidate in results.finished() if not candidate.recipe.members]
+        readable = [c for c in singles if c.recipe.model.component.readable]
+        top = simplest_within(results, singles, 0.0)
+        sentences = [
+            f"The ensemble {_gain(results, blend, top)} the best single model, {top.model}."
+        ]
+        if results.merit(top) > results.merit(blend) and best(results).id == blend.id:
+            sentences.append("That is within chance for the best of so many, so it is kept.")
+        if readable and (simple := simplest_within(results, readable, 0.0)).id != top.id:
+            gain = _gain(results, blend, simple)
+            sentences.append(f"It {gain} {simple.model}, which a person can read.")
+        model = blend.recipe.model
+        members = model.component.details(model.settings, results.sample.labels).get("members")
+        if not isinstance(members, dict):
+            return [" ".join(sentences)]
+        return [" ".join([*sentences, "Its members:"]), Grid(dict(members))]
+
+    @property
     def leaderboard(self) -> list[Block]:
         """Each of several models' best, or one model's candidates in order."""
         results, baseline = self.tuned.results, self.baseline
@@ -73,6 +101,8 @@ class Printout:
                 "tried": [tried[model] for model in models],
                 "best setting": [setting(candidate.params) for candidate in shown],
             }
+            if any(candidate.recipe.members for candidate in shown):
+                del after["best setting"]  # The ensemble's members show theirs.
             return [_grid(results, shown, winner, baseline, {}, after)]
         shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
         parameters = tables.parameter_columns(shown)
@@ -83,6 +113,13 @@ class Printout:
                 f"These are the best {len(shown)} of {len(ranked):,}; table() has them all."
             )
         return blocks
+
+
+def _gain(results: Results, blend: Candidate, single: Candidate) -> str:
+    """Such as `gains 0.012 in auc on`."""
+    gain = results.merit(blend) - results.merit(single)
+    amount = f"{number(abs(gain))} in {results.metrics[0].name}"
+    return f"gains {amount} on" if gain >= 0 else f"is {amount} behind"
 
 
 def _grid(

@@ -17,7 +17,7 @@ from foldwise.engine.fitting import Hook, Job
 from foldwise.engine.parallel.budget import WorkersLike, worker_count
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.store import Store
-from foldwise.ensemble.cross_fitting import add_ensemble
+from foldwise.ensemble.cross_fitting import add_ensemble, favour_ensemble
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples
 from foldwise.folds.supplied import FoldsLike, as_scheme
@@ -132,6 +132,7 @@ class Procedure:
             notes += search.notes
             if self.ensemble and (why_not := add_ensemble(engine, averaged)):
                 notes.append(why_not)
+            favour_ensemble(engine.results)
             members = [m for c in engine.results.candidates for m in c.recipe.members]
             engine.keep_only(members if averaged else ())
         return Tuned(

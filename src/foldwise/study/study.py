@@ -47,6 +47,7 @@ from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, CandidateLike
 from foldwise.results.results import Results
 from foldwise.results.stand_ins import load_metric, save_metric
+from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.rules import Rule
 from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
@@ -278,6 +279,7 @@ class Study(Result):
         self.attach(data)
         chosen, results = self.find(candidate), self.results
         _warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
+        calibrate = calibrate or self._usual_calibration(chosen)
         decision = None
         if calibrate is not None or cutoff is not None:
             decision = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
@@ -288,6 +290,13 @@ class Study(Result):
         )
         expected = self.held_out.expected(chosen, predictor)
         return replace(model, metrics=results.metrics, expected=expected)
+
+    def _usual_calibration(self, chosen: Candidate) -> CalibrationMethod | None:
+        """A ranking metric can pick a fit that is too timid, and "auto" promises probabilities."""
+        by_rank = self.results.metrics[0].needs == "score" and self.results.sample.classes == 2
+        is_automatic = self.tuned.search == AutomaticSearch.name
+        won_alone = not chosen.recipe.members and chosen.id == self.find(None).id
+        return "sigmoid" if by_rank and is_automatic and won_alone else None
 
     def _final_fit(self, recipe: Recipe) -> Predictor:
         sample, seed = self.data.sample, self.results.seed

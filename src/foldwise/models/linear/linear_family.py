@@ -60,6 +60,7 @@ def classes_present(state: LinearState) -> list[int]:
 class LinearFamily(Family[L]):
     """A model whose scores are an intercept plus a weighted sum of its terms."""
 
+    readable = True
     brief_below = 100_000
     variability = "low"
     answers_blanks = True

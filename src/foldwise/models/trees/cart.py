@@ -51,6 +51,7 @@ class Tree(Family[PrunedTree]):
         MAX_DEPTH,
     )
     measures = ("surrogates", "improvements")
+    readable = True
     shared = frozenset({"cp"})
     libraries = ("foldwise.models.trees.growing", "foldwise.models.trees.pruning")
 
