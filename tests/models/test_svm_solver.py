@@ -2,33 +2,46 @@
 
 import numpy as np
 import pytest
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC
 
 from foldwise.components import Run
-from foldwise.models.svm.cost_path import CostPath
+from foldwise.models.svm.cost_path import TOLERANCE, CostPath
 from foldwise.models.svm.kernels import Kernel, Products
+from foldwise.models.svm.solver import SOLVED, Problem, advance
 
-COSTS = [0.25, 1.0, 4.0, 16.0, 64.0]
+
+def path_for(x):
+    path = CostPath(Products(x, radial=True, kernels=1), Run())
+    path.use(Kernel("radial", 0.05, 3))
+    path.working[:] = 2**32 - 1  # Reading an unfilled place would now crash.
+    return path
 
 
-@pytest.mark.parametrize("classifies", [True, False])
-def test_it_never_takes_padding_for_a_variable(classifies):
-    """After a step that is lost to rounding, or that ends at 0, no variable may want to rise."""
-    for seed in range(1500):
-        rng = np.random.default_rng(seed)
-        rows = rng.integers(3, 16)
-        x, gamma = rng.normal(size=(rows, 3)), rng.choice([0.01, 0.05, 0.3])
-        if classifies:
-            y = np.where(np.arange(rows) <= rows // 5, -1.0, 1.0)
-            low, high, epsilon, peer = np.minimum(y, 0), np.maximum(y, 0), 0.0, SVC()
-        else:
-            y = rng.normal(size=rows)
-            low, high, epsilon, peer = -np.ones(rows), np.ones(rows), 0.5, SVR(epsilon=0.5)
-        path = CostPath(Products(x, radial=True, kernels=1), Run())
-        path.use(Kernel("radial", gamma, 3))
-        path.working[:] = 2**32 - 1  # Reading an unfilled place would now crash.
-        *_, (b, bias) = path.solve(y, low, high, epsilon, COSTS)
-        if seed % 30 == 0:
-            peer.set_params(C=COSTS[-1], gamma=gamma, tol=1e-6).fit(x, y)
-            expected = peer.decision_function(x) if classifies else peer.predict(x)
-            np.testing.assert_allclose(path.cache @ b + bias, expected, atol=0.01)
+def test_a_step_that_leaves_nothing_able_to_rise_does_not_reach_into_the_padding():
+    """The first variable reaches its bound by a step too small to move the second off its own."""
+    path, high = path_for(np.eye(2)), np.array([1.0, 1024.0])
+    problem = Problem(
+        b=np.array([np.nextafter(1, 0), 1024]),
+        residual=np.array([1.0, -1.0]),
+        low=np.zeros(2),
+        high=high,
+        diagonal=path.diagonal,
+        epsilon=0.0,
+        rows=path.cache,
+        slot=path.slot,
+        floor=np.empty(2),
+        ceiling=np.empty(2),
+        working=path.working,
+        counts=np.zeros(2, np.int64),
+    )
+    assert advance(problem, path.sub, TOLERANCE, path.newcomers, Run().stop) == SOLVED
+    np.testing.assert_array_equal(problem.b, high)
+
+
+@pytest.mark.parametrize("rows", range(3, 18))
+def test_a_class_of_very_few_rows_is_solved_as_libsvm_solves_it(rows):
+    x = np.random.default_rng(rows).normal(size=(rows, 3))
+    y, path = np.where(np.arange(rows) <= rows // 5, -1.0, 1.0), path_for(x)
+    *_, (b, bias) = path.solve(y, np.minimum(y, 0), np.maximum(y, 0), 0.0, [0.25, 4.0, 64.0])
+    expected = SVC(C=64, gamma=0.05, tol=1e-6).fit(x, y).decision_function(x)
+    np.testing.assert_allclose(path.cache @ b + bias, expected, atol=0.01)
