@@ -41,11 +41,11 @@ class Estimator(Protocol):
     def get_params(self) -> object: ...
 
 
-# The forms in which a user gives these.
+# The forms in which a user gives these. To a type checker, unlike models make a list of objects.
 ModelLike: TypeAlias = str | Family | Spec[Family] | Estimator
 StepLike: TypeAlias = str | Step | Spec[Step] | Estimator
-StepsLike: TypeAlias = StepLike | Sequence[StepLike]
-ModelsLike: TypeAlias = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
+StepsLike: TypeAlias = StepLike | Sequence[object]
+ModelsLike: TypeAlias = ModelLike | Sequence[object] | Mapping[str, Any]
 SearchLike: TypeAlias = Literal["grid", "random", "bayes", "bayesian", "race", "racing"] | Search
 MetricsLike: TypeAlias = MetricLike | Sequence[MetricLike]
 
