@@ -27,6 +27,13 @@ def macro(function, **options):
     return score
 
 
+def brier(truth, shares, sample_weight):
+    """scikit-learn 1.6 takes two classes only, so several are summed here."""
+    if shares.ndim == 1:
+        return peer.brier_score_loss(truth, shares, sample_weight=sample_weight)
+    return sum(brier(truth == k, column, sample_weight) for k, column in enumerate(shares.T))
+
+
 FOR_NUMBERS = {
     "rmse": peer.root_mean_squared_error,
     "mse": peer.mean_squared_error,
@@ -53,7 +60,7 @@ FOR_SCORES = {
     "auc": peer.roc_auc_score,
     "average_precision": peer.average_precision_score,
     "log_loss": peer.log_loss,
-    "brier": peer.brier_score_loss,
+    "brier": brier,
 }
 
 
