@@ -274,6 +274,14 @@ def test_a_rows_code_knows_no_target_of_its_own_group_or_time(role):
     assert correlation(replace(sample, **{role: shop})) < 0.15
 
 
+def test_levels_that_mean_nothing_are_not_put_in_order_of_their_own_targets():
+    rng = np.random.default_rng(0)
+    state = [f"s{k}" for k in rng.integers(50, size=3000)]
+    sample = fw.Dataset({"state": state, "y": rng.random(3000) < 0.05}, "y").sample
+    _, codes = learn_coding(sample, 128, Run())
+    assert max(abs(np.corrcoef(line, sample.y)[0, 1]) for line in codes) < 0.06
+
+
 def test_a_rows_code_knows_no_later_target():
     sample = replace(many_levels(900).sample, time=np.arange(900.0)[::-1])
     coding, codes = learn_coding(sample, 32, Run())

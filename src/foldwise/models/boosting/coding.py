@@ -21,6 +21,10 @@ _FEW_LEVELS = 4
 _STRAY_SHARE = 0.01
 # A level's mean needs about so many rows, or groups, before a row's own part in it is harmless.
 _UNITS_TO_TRUST = 30
+# Put in order of their means, more levels than this fit noise better than a number can. Then the
+# means must vary so many times as much as chance would make them.
+_HARMLESS_LEVELS = 12
+_LEAST_VARIANCE_RATIO = 10
 _MOST_SINGLED_OUT = 63
 _MOST_CLASSES = 7
 # A level's mean is drawn towards the table's by this many rows.
@@ -114,7 +118,7 @@ class _Categories:
     def _of_column(self, column: int, places: Array, size: int) -> Iterator[_Feature]:
         """Each level against the rest; and, with more than a few, levels in order of mean.
 
-        Where a level has few rows, a training row is given the mean of the rows before it.
+        Where those means are not sure, a training row is given the mean of the rows before it.
         """
         counts = np.bincount(places, minlength=size)
         seen = int(np.count_nonzero(counts))
@@ -124,7 +128,7 @@ class _Categories:
         strays = counts[commonest[_FEW_LEVELS:]].sum()
         if seen == singled_out and strays <= _STRAY_SHARE * len(places):
             return
-        if seen <= _MOST_SINGLED_OUT and self._units.max() >= _UNITS_TO_TRUST * seen:
+        if self._has_sure_means(places, size, seen):
             for target in self._targets:
                 yield _by_level(column, _ranges(self._means(places, size, target), self.bins))
             return
@@ -138,6 +142,18 @@ class _Categories:
             codes = cuts.searchsorted(self._means(places, size, target))
             training = cuts.searchsorted(earlier).astype(np.uint8)
             yield _by_level(column, codes)._replace(bins=len(cuts) + 1, training=training)
+
+    def _has_sure_means(self, places: Array, size: int, seen: int) -> bool:
+        """Whether the order of the levels' means owes little to chance."""
+        if seen > _MOST_SINGLED_OUT or self._units.max() < _UNITS_TO_TRUST * seen:
+            return False
+        if seen <= _HARMLESS_LEVELS:
+            return True
+        between = total = 0.0
+        for target in self._targets:
+            between += self._weights @ self._means(places, size, target)[places] ** 2
+            total += self._weights @ target**2
+        return between / seen > _LEAST_VARIANCE_RATIO * total / len(places)
 
     @cached_property
     def _weights(self) -> Array:
