@@ -77,3 +77,28 @@ def results(study):
 
 def refusal(message):
     return pytest.raises(fw.FoldwiseError, match=re.escape(message))
+
+
+PRAISE, BLAME = ["excellent", "delicious", "wonderful"], ["terrible", "disgusting", "awful"]
+
+
+def comments(tones, rng, length=8):
+    """Made-up words, and among them one of praise or blame as each tone is above 0 or not."""
+    filler = ["".join(letters) for letters in rng.choice(list("bdfgkmpzaiou"), (300, 5))]
+    return [
+        " ".join(rng.permutation([rng.choice(PRAISE if tone > 0 else BLAME), *others]))
+        for tone, others in zip(tones, rng.choice(filler, (len(tones), length)), strict=True)
+    ]
+
+
+def raw_frame(classes, rows=160, seed=0):
+    """`mixed_frame` with a date, a comment and a code of many levels, each with blanks."""
+    frame, rng = mixed_frame(classes, rows, seed), np.random.default_rng(seed)
+    hours = rng.integers(24 * 800, size=rows).astype("m8[h]")
+    raw = {
+        "when": (np.datetime64("2022-01-01T00") + hours).astype("M8[us]"),
+        "comment": comments(frame["income [€], net"], rng),
+        "code": [f"K{number:03}" for number in rng.integers(70, size=rows)],
+    }
+    kept = pl.Series(np.arange(rows) % 17 != 4)
+    return frame.with_columns(pl.when(kept).then(pl.Series(v)).alias(k) for k, v in raw.items())

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from made import mixed, mixed_frame, refusal
+from made import mixed, mixed_frame, raw_frame, refusal
 
 import foldwise as fw
 from foldwise.cli.main import app, main
@@ -226,6 +226,31 @@ def test_check_says_how_the_file_was_read_and_what_is_wrong(command, tmp_path):
     ]
     assert '"copy" gives the target away' in got["findings"][0]
     assert "with semicolons between fields" in command("check t.csv")
+
+
+def test_check_lists_every_problem_and_says_how_the_rest_is_used(capsys, tmp_path):
+    frame = raw_frame(2).with_columns(
+        day=pl.lit("01/02/2024"), size=pl.Series([1.0, np.inf] * 80), weight=pl.lit(-1)
+    )
+    frame.write_csv(path := tmp_path / "t.csv")
+    assert main(["check", str(path), "--target", "y", "--weights", "weight", "--json"]) == 2
+    printed = capsys.readouterr()
+    got = json.loads(printed.out)
+    for name, problem in zip(("day", "size", "weight"), got["problems"], strict=True):
+        assert f'"{name}"' in problem
+    uses = {column["column"]: column["use"] for column in got["columns"]}
+    assert "hour, weekday" in uses["when"] and "words" in uses["comment"]
+    assert "spelling" in uses["code"] and "3 problems" in printed.err
+
+
+def test_text_and_a_gap_can_be_asked_for(command, tmp_path):
+    raw_frame(0).drop_nulls("when").write_csv(tmp_path / "t.csv")
+    options = "--time when --text code --steps text,calendar --folds 3 --gap 2w --save t.fw"
+    assert "gap of 14 days" in " ".join(
+        command(f"tune t.csv --target y --models linear {options}").split()
+    )
+    spellings = {c.name: c.spelling for c in fw.load(tmp_path / "t.fw").schema.features}
+    assert spellings["code"] == spellings["comment"] == "text"
 
 
 @pytest.mark.parametrize(

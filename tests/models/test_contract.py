@@ -6,7 +6,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from made import TASKS, mixed, mixed_frame, numbers
+from made import TASKS, mixed, mixed_frame, numbers, raw_frame
 
 import foldwise as fw
 from foldwise.models.family import FAMILIES
@@ -49,7 +49,13 @@ def arguments(name):
     """The model and steps that put one component to work."""
     if name in FAMILIES:
         return FAMILIES[name](**QUICK.get(name, {})), None
-    return fw.models.knn(), [STEPS[name](**QUICK.get(name, {}))]
+    model = fw.models.elastic_net(penalty=0.05) if name == "calendar" else fw.models.knn()
+    return model, [STEPS[name](**QUICK.get(name, {}))]
+
+
+def frame_for(name, *shape, **options):
+    """A step for dates or text is given some."""
+    return (raw_frame if name in ("calendar", "text") else mixed_frame)(*shape, **options)
 
 
 def study_of(name, data, **options):
@@ -67,7 +73,7 @@ everything = pairs({**FAMILIES, **STEPS})
 
 @everything
 def test_it_learns_from_categories_and_blanks_and_gives_probabilities(name, classes):
-    study = study_of(name, mixed(classes))
+    study = study_of(name, fw.Dataset(frame_for(name, classes), "y"))
     gain = study.best().score - study.baseline[study.metric]
     assert gain == 0 if name == "baseline" else (gain > 0.1 if classes else gain < -0.3)
     shares = study.predictions().select(pl.col("^p_.*$")).to_numpy()
@@ -80,7 +86,7 @@ def test_it_learns_from_categories_and_blanks_and_gives_probabilities(name, clas
 
 @everything
 def test_held_out_targets_do_not_change_their_predictions(name, classes):
-    frame = mixed_frame(classes)
+    frame = frame_for(name, classes)
     held_out = pl.Series(np.arange(160) % 3 == 1)
     changed = frame.with_columns(
         y=pl.when(held_out).then(pl.col("y").shuffle(seed=1)).otherwise("y")
@@ -94,7 +100,7 @@ def test_held_out_targets_do_not_change_their_predictions(name, classes):
 
 @everything
 def test_workers_do_not_change_a_result(name, classes):
-    data = mixed(classes)
+    data = fw.Dataset(frame_for(name, classes), "y")
     one, four = (study_of(name, data, workers=workers) for workers in (1, 4))
     assert one.predictions().equals(four.predictions())
     assert one.fit().predict(data).equals(four.fit().predict(data))
@@ -106,15 +112,15 @@ def test_its_state_is_arrays_and_json(name, classes):
         assert isinstance(value, np.ndarray) and not value.dtype.hasobject, type(value)
         return None
 
-    pipeline = fitted(name, mixed(classes)).pipeline
+    pipeline = fitted(name, fw.Dataset(frame_for(name, classes), "y")).pipeline
     assert json.dumps([pipeline.state, pipeline.step_states], default=plain)
 
 
 @everything
 @pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 def test_new_rows_with_blanks_and_new_levels_are_predicted_in_order(name, classes):
-    model = fitted(name, mixed(classes))
-    new = mixed_frame(classes, 6, seed=3).with_columns(
+    model = fitted(name, fw.Dataset(frame_for(name, classes), "y"))
+    new = frame_for(name, classes, 6, seed=3).with_columns(
         member=pl.Series(["maybe", None, "yes", "no", "no", "no"]),
         count=pl.Series([1, 2, None, 3, 4, 0]),
     )

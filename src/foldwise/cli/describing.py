@@ -1,12 +1,13 @@
 """`foldwise check` and `foldwise models`."""
 
 from foldwise.cli.options import File, Reading, Roles
+from foldwise.errors import FoldwiseError
 
 
 def check(
     file: File, /, *, roles: Roles = Roles(), json: bool = False, reading: Reading = Reading()
 ) -> None:
-    """Show how a file is read, each column's role and type, and what to beware of.
+    """Show how a file is read, how each column will be used, and all that is wrong with it.
 
     For example:
 
@@ -20,8 +21,12 @@ def check(
     from foldwise.cli import output
     from foldwise.inspection.checking import Check
 
-    frame, how = reading.read(file, roles)
-    output.checked(Check(frame, how, roles.of(frame) if roles.target else None), json)
+    frame, how = reading.read(file, roles, lenient=True)
+    found = Check.of(frame, how, roles.asked(frame))
+    output.checked(found, json)
+    if count := len(found.problems):
+        which = "" if count == 1 else f"There are {count:,} problems. The first: "
+        raise FoldwiseError(which + found.problems[0])
 
 
 def models(*, json: bool = False) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from foldwise.data.reading import HowRead, Options
     from foldwise.folds.supplied import FoldsLike
+    from foldwise.inspection.checking import Asked
 
 Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -93,11 +94,15 @@ class Reading:
             missing=None if self.missing is None else _missing_values(self.missing),
         )
 
-    def read(self, file: str, roles: "Roles") -> tuple["pl.DataFrame", "HowRead"]:
+    def read(
+        self, file: str, roles: "Roles", lenient: bool = False
+    ) -> tuple["pl.DataFrame", "HowRead"]:
         """A table to learn from, and how it was read."""
         from foldwise.data.reading import read_and_describe
 
-        options = replace(self.options(), as_text=roles.as_text(), target=roles.target)
+        options = replace(
+            self.options(), as_text=roles.as_text(), target=roles.target, lenient=lenient
+        )
         return read_and_describe(file, options)
 
     def new_rows(self, file: str, models: Iterable["fw.FittedModel"]) -> "pl.DataFrame":
@@ -165,6 +170,20 @@ class Roles:
             groups=self.groups,
             time=self.time,
             weights=self.weights,
+        )
+
+    def asked(self, frame: "pl.DataFrame") -> "Asked":
+        from foldwise.inspection.checking import Asked
+
+        roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
+        return Asked(
+            named={role: name for role, name in roles.items() if name},
+            features=names(self.features, frame.columns),
+            drop=names(self.drop, frame.columns),
+            categorical=names(self.categorical, frame.columns),
+            text=names(self.text, frame.columns),
+            positive=self.positive,
+            task=self.task,
         )
 
     def dataset(

@@ -49,7 +49,8 @@ def checked(check: Check, as_json: bool) -> None:
     how = {own.name: getattr(check.how, own.name) for own in fields(check.how) if own.repr}
     facts = {"file": how, "rows": check.frame.height, "columns": _rows(check.columns)}
     notes = check.data.notes if check.data else []
-    return print_json({**facts, "findings": check.findings, "notes": notes})
+    found = {"problems": check.problems, "findings": check.findings, "notes": notes}
+    return print_json({**facts, **found})
 
 
 def evaluated(scores: Evaluation | Evaluations | None, curve: Roc | None, as_json: bool) -> None:

@@ -45,6 +45,7 @@ def importance(
     shuffles: int = 5,
     together: float = 0.9,
     scale: bool = False,
+    parts: bool = False,
     report: str | None = None,
     json: bool = False,
     trust: Trust = None,
@@ -70,6 +71,7 @@ def importance(
         shuffles: How many times to shuffle each column.
         together: Shuffle columns as one if they are this correlated. With 0, none are.
         scale: Scale the values to run from 0 to 100.
+        parts: Also show the parts of dates; with --method model, each of the model's inputs.
         report: Write an HTML report to this file.
         json: Print the result as JSON.
     """
@@ -101,6 +103,7 @@ def importance(
         rows,
         method,
         scale=scale,
+        parts=parts,
         metric=names(fitting.metric) or None,
         repeats=shuffles,
         together=together or None,

@@ -11,6 +11,7 @@ from foldwise.data.frames import match_column, without_nan
 from foldwise.data.missing import Markers, without
 from foldwise.data.table import UNKNOWN, Conventions, Learned
 from foldwise.data.text import Readings
+from foldwise.errors import FoldwiseError
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class Rules:
         as_text: Says, given a column's name, whether to leave it as text.
         target: The column whose values may be class labels.
         learned: For new rows: how training read each column. Other columns are left untouched.
+        lenient: Whether a column that cannot be typed stays text, and is listed in `refusals`.
     """
 
     given: Conventions = UNKNOWN
@@ -38,6 +40,7 @@ class Rules:
     as_text: Callable[[str], bool] | None = None
     target: str | None = None
     learned: Learned | None = None
+    lenient: bool = False
 
 
 class TypedColumn(NamedTuple):
@@ -54,6 +57,7 @@ class Typed:
 
     columns: dict[str, TypedColumn]
     settled: Conventions
+    refusals: dict[str, str] = field(default_factory=dict)
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -80,13 +84,16 @@ def type_table(frame: pl.DataFrame, rules: Rules) -> Typed:
             readings[name] = text.readings_of(cells[name], known[name], codes=not rules.learned)
     pointed = rules.in_file and any(dtype.is_float() for dtype in frame.dtypes)
     source = _Source(rules, readings, known, pointed)
-    columns = {
-        name: source.typed(series, name == target)
-        if name in known
-        else TypedColumn(series, series, UNKNOWN)
-        for name, series in cells.items()
-    }
-    return Typed(columns, source.settled)
+    columns = {name: TypedColumn(series, series, UNKNOWN) for name, series in cells.items()}
+    refusals = {}
+    for name in known:
+        try:
+            columns[name] = source.typed(cells[name], name == target)
+        except FoldwiseError as error:
+            if not rules.lenient:
+                raise
+            refusals[name] = str(error)
+    return Typed(columns, source.settled, refusals)
 
 
 def _as_new_cells(series: pl.Series, known: Conventions) -> pl.Series:

@@ -36,6 +36,7 @@ class Options(FileOptions):
     missing: Missing | None = None
     target: str | None = None  # a column whose spellings may be class labels
     learned: Learned | None = None  # for new rows
+    lenient: bool = False  # for a description, which lists the columns that cannot be typed
 
     def keeps_text(self, name: str) -> bool:
         if self.learned and ((known := self.learned(name)) is None or known.decimal == ","):
@@ -51,6 +52,7 @@ class Options(FileOptions):
             as_text=self.as_text,
             target=self.target,
             learned=self.learned,
+            lenient=self.lenient,
         )
 
 
@@ -146,9 +148,21 @@ def read_and_describe(path: FilePath, options: Options) -> tuple[pl.DataFrame, H
         if how.typed is None:
             frame = _typed_parquet(frame, options)
     if how.typed is not None:
-        _HANDED_OUT[id(frame)] = how.typed
-        weakref.finalize(frame, _HANDED_OUT.pop, id(frame))
+        _remember(frame, how.typed)
     return frame, how
+
+
+def _remember(frame: pl.DataFrame, typed: Typed) -> None:
+    _HANDED_OUT[id(frame)] = typed
+    weakref.finalize(frame, _HANDED_OUT.pop, id(frame))
+
+
+def part_of(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Some columns of a frame that is as it was read, with the record of how they were typed."""
+    part = pl.DataFrame([frame[name] for name in names])
+    if typed := _HANDED_OUT.get(id(frame)):
+        _remember(part, replace(typed, columns={name: typed.columns[name] for name in names}))
+    return part
 
 
 def typing_of(frame: pl.DataFrame) -> Typed | None:

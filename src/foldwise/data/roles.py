@@ -10,7 +10,7 @@ from foldwise.arrays import Array
 from foldwise.data import columns, missing, wording
 from foldwise.data.dates import is_dated
 from foldwise.data.frames import check_alignment, find_column, to_series
-from foldwise.data.identifiers import why_identifier
+from foldwise.data.identifiers import ALL_DIFFERENT, NAMED_AS_ONE, ROW_NUMBERS, why_identifier
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import Target
@@ -22,6 +22,9 @@ from foldwise.limits import require_memory
 # ends near 1e38 and 1e-38.
 _LARGEST = 1e30
 _MOST_LEVELS_COMPARED = 1000
+_NAMES_ROWS = "row names"
+_ALL_BLANK = "blank in every row"
+_OF_NO_USE = (_NAMES_ROWS, _ALL_BLANK, ROW_NUMBERS, ALL_DIFFERENT, NAMED_AS_ONE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class Predictors:
 
 def left_out(name: str, reason: str) -> str:
     return f'Left out "{name}": {reason}.'
+
+
+def is_routine(note: str) -> bool:
+    """Whether a note only says that a column of no use to any model was left out."""
+    return note.endswith(tuple(f'": {reason}.' for reason in _OF_NO_USE))
 
 
 def _twin_levels(column: Column) -> str | None:
@@ -128,7 +136,7 @@ def code_predictors(
     given = frame.to_dict()
     for name in names:
         if name == ROW_NAMES and not keep_all:
-            excluded[name] = "row names"
+            excluded[name] = _NAMES_ROWS
             continue
         series = to_series(given[name], name)
         declared = name in categorical or name in text
@@ -151,7 +159,7 @@ def code_predictors(
 
 def _why_left_out(series: pl.Series, declared: bool, only_predictor: bool) -> str | None:
     if series.null_count() == len(series):
-        return "blank in every row"
+        return _ALL_BLANK
     return None if declared else why_identifier(series, only_predictor)
 
 
@@ -202,7 +210,7 @@ def build_sample(
     notes = []
     if not usable.all():
         notes.append(f'Left out {(~usable).sum():,} rows whose "{target.name}" is blank.')
-    coded = {role: _role_values(role, roles[role], usable) for role in roles.keys() - {"target"}}
+    coded = {role: role_values(role, roles[role], usable) for role in roles.keys() - {"target"}}
     if "weights" in coded and (weightless := usable & (coded["weights"] == 0)).any():
         notes.append(f"Left out {weightless.sum():,} rows whose weight is 0.")
         usable &= ~weightless
@@ -221,7 +229,7 @@ def build_sample(
     return sample, notes
 
 
-def _role_values(role: str, series: pl.Series, usable: Array) -> Array:
+def role_values(role: str, series: pl.Series, usable: Array) -> Array:
     if role == "groups":
         names = series.cast(pl.String) if columns.is_text(series) else series
         values = names.rank("dense").cast(pl.Float64).to_numpy() - 1

@@ -26,7 +26,7 @@ from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
 from foldwise.inspection import model_importance
 from foldwise.inspection.model_importance import ModelMeasure
-from foldwise.inspection.permutation import Shuffling, correlated_groups
+from foldwise.inspection.permutation import Shuffling, correlated_groups, date_parts
 from foldwise.inspection.sensitivity import (
     Centre,
     Curve,
@@ -189,8 +189,7 @@ class Importance(Result):
         curves = {names[0]: curve for names, curve in zip(self.members, self.curves, strict=True)}
         if feature not in curves:
             raise unknown("column", feature, curves)
-        column = next(column for column in self.schema.features if column.name == feature)
-        values, responses = curves[feature]
+        column, values, responses = curves[feature]
         names = [f"p_{name}" for name in label_names(self.schema.target.labels)]
         outputs = zip(names or ("low", "predicted", "high"), responses.T.tolist(), strict=True)
         return {"value": decode(values, column).to_list(), **dict(outputs)}
@@ -202,6 +201,7 @@ def importance(
     method: ImportanceMethod = "permutation",
     *,
     scale: bool = False,
+    parts: bool = False,
     candidate: CandidateLike | None = None,
     metric: MetricsLike | None = None,
     repeats: int = 5,
@@ -220,6 +220,8 @@ def importance(
         data: The rows to judge on. A study uses its own held-out rows unless given others.
         method: `"permutation"`, `"model"` (its own measure), `"sensitivity"` or `"filter"`.
         scale: Whether to scale the values to run from 0 to 100.
+        parts: For permutation: whether to add each date's hour, weekday and week. For a model's
+            own measure: whether to list its inputs, in place of the columns they were made from.
         candidate: Which of a study's candidates. By default, the winner.
         metric: For permutation. By default, the study's first.
         repeats: For permutation: how many times each column is shuffled.
@@ -258,11 +260,11 @@ def importance(
     elif method == "permutation":
         whole_number("repeats", repeats, 1, 1000)
         if isinstance(subject, Study) and data is subject.data:
-            found = _on_splits(subject, candidate, metric, repeats, together)
+            found = _on_splits(subject, candidate, metric, repeats, together, parts)
         else:
-            found = _on_rows(_fitted(subject, candidate), data, metric, repeats, together)
+            found = _on_rows(_fitted(subject, candidate), data, metric, repeats, together, parts)
     elif method == "model":
-        found = _model_importance(_fitted(subject, candidate), measure)
+        found = _model_importance(_fitted(subject, candidate), measure, parts)
     else:
         plan = Sensitivity(
             measure=measure or "deviation",
@@ -311,10 +313,12 @@ def _filter(data: Dataset) -> Importance:
     )
 
 
-def _model_importance(model: FittedModel, measure: str | None) -> Importance:
+def _model_importance(model: FittedModel, measure: str | None, parts: bool) -> Importance:
     pipeline = model.pipeline
     measure = model_importance.settle_measure(pipeline.recipe.model.component, measure)
     inputs = model_importance.inputs_of(pipeline, model.training.typical_row(model.schema.features))
+    if parts:
+        inputs = [replace(column, made_from=None) for column in inputs]
     found = model_importance.by_source(pipeline, inputs, measure)
     if found.keys() <= set(model.features):
         found = dict.fromkeys(model.features, 0.0) | found
@@ -379,11 +383,13 @@ def _shuffling(
     ranks: bool,
     repeats: int,
     together: float | None,
+    parts: bool,
 ) -> Shuffling:
     metrics = arguments.as_metrics(given) or list(usual)
     arguments.settle_task(data, [], metrics)
     metric: Metric = arguments.settle_metrics(metrics[:1], data, None, ranks)[0]
-    return Shuffling(correlated_groups(data.sample, together), metric, repeats)
+    groups = correlated_groups(data.sample, together)
+    return Shuffling(groups, metric, repeats, date_parts(data.sample.x) if parts else ())
 
 
 def _on_splits(
@@ -392,9 +398,10 @@ def _on_splits(
     metric: MetricsLike | None,
     repeats: int,
     together: float | None,
+    parts: bool,
 ) -> Importance:
     results, chosen = study.results, study.find(candidate)
-    shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together)
+    shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together, parts)
     resamples = results.resamples
     if not resamples.has_spread:
         # One row cannot be shuffled, and one split has no spread.
@@ -440,11 +447,14 @@ def _on_rows(
     metric: MetricsLike | None,
     repeats: int,
     together: float | None,
+    parts: bool,
 ) -> Importance:
     data = _required(data, "permutation")
     sample, notes = model.labelled_rows(data)
     rows = Dataset.restored(model.schema, sample)
-    shuffling = _shuffling(rows, metric, model.metrics, model.predictor.ranks, repeats, together)
+    shuffling = _shuffling(
+        rows, metric, model.metrics, model.predictor.ranks, repeats, together, parts
+    )
     if model.training.seen(
         data if isinstance(data, Dataset) else None, row_hashes(sample.x, sample.y)
     ):
@@ -473,6 +483,7 @@ def _shuffled(
     members = [[names[j] for j in group] for group in shuffling.groups]
     if len(members) < len(names):
         notes.append("Names joined by + are so correlated that they were shuffled together.")
+    members += [[part.name] for part in shuffling.parts]
     meaning = (
         f"how much worse {metric.name} gets when it is shuffled, for {where}, with {LEVEL:.0%} "
         "intervals"

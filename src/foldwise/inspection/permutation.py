@@ -1,7 +1,9 @@
 """How much worse a model scores when a column is shuffled."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from foldwise.metrics.sums import deviation
 from foldwise.models.capabilities import Shuffles
 from foldwise.pipeline.predictor import Predictor
 from foldwise.seeds import Stream, generator
+from foldwise.steps.dates import days_of_part, varying_parts
 
 MOST_ROWS = 20_000
 _MOST_CELLS = 1 << 22
@@ -49,6 +52,27 @@ def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
     return [np.flatnonzero(group == name) for name in dict.fromkeys(group.tolist())]
 
 
+class DatePart(NamedTuple):
+    """A part of a date column that can be shuffled while the rest of each date stays."""
+
+    name: str
+    place: int
+    days: Callable[[Array], Array]  # how many of each date's days it accounts for
+
+
+def date_parts(x: Table) -> list[DatePart]:
+    """The hour, weekday and week of each date that has more than its week."""
+    parts = []
+    for j, column in enumerate(x.columns):
+        varying = varying_parts(x.column(j), column) if column.kind == "date" else []
+        if names := [name for name in ("hour", "weekday") if name in varying]:
+            parts += [
+                DatePart(column.part(name).name, j, partial(days_of_part, name, column))
+                for name in (*names, "week")
+            ]
+    return parts
+
+
 class Called(NamedTuple):
     """The labels that one split's model gives its held-out rows."""
 
@@ -64,6 +88,7 @@ class Shuffling:
     groups: Sequence[Array]
     metric: Metric
     repeats: int
+    parts: Sequence[DatePart] = ()  # each is shuffled too, after the groups
 
     def __call__(self, predictor: Predictor, train: Sample, held_out: Sample, run: Run) -> Array:
         """As the engine's hook: each group's mean loss on a split."""
@@ -112,7 +137,8 @@ class Shuffling:
         rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, Stream.SHUFFLES)
         orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
         shuffled = _shuffled(predictor, rows.x, Shuffles(self.groups, orders), run)
-        return rows, predictor.predict(rows.x, run), shuffled
+        in_parts = (_shuffled_part(predictor, rows.x, part, orders, run) for part in self.parts)
+        return rows, predictor.predict(rows.x, run), chain(shuffled, in_parts)
 
     def _compared(
         self,
@@ -148,6 +174,17 @@ def _donors(rows: Sample, rng: np.random.Generator) -> Array:
         return order
     places = np.searchsorted(np.cumsum(rows.row_weights), order + rng.random())
     return np.minimum(places, len(rows) - 1)
+
+
+def _shuffled_part(
+    predictor: Predictor, x: Table, part: DatePart, orders: Array, run: Run
+) -> Predictions:
+    own, each = part.days(x.column(part.place)), []
+    for order in orders:
+        values = x.copy_values()
+        values[:, part.place] += np.nan_to_num(own[order] - own)
+        each.append(predictor.predict(Table(values, x.columns), run))
+    return Predictions.join(each, 0)
 
 
 def _shuffled(

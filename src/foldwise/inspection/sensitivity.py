@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.components import Run
-from foldwise.data.table import Table
+from foldwise.data.table import Column, Table
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.metrics.predictions import Predictions, all_classes
 from foldwise.metrics.sums import quantiles
@@ -39,6 +39,7 @@ _CHOICES = {
 class Curve(NamedTuple):
     """For each value: each class's mean probability; or the least, mean and greatest number."""
 
+    column: Column
     values: Array
     responses: Array
 
@@ -79,7 +80,7 @@ class Sensitivity:
                 return np.eye(classes)[predictions.response[0]]
             return all_classes(predictions.probability[0], positive)
 
-        grids = [self._grid(values[:, j], x.categorical[j], weights) for j in varied]
+        grids = [self._grid(values[:, j], x.columns[j], weights) for j in varied]
         base_weights = None
         if self.design == "data":
             chosen = np.random.default_rng(run.seed).permutation(len(values))[:MOST_BASE_ROWS]
@@ -89,7 +90,7 @@ class Sensitivity:
             base = np.array([[self._typical(*column, weights) for column in columns]])
         each = (_over_grid if self.design == "global" else _along)(respond, base, varied, grids)
         summaries = (_summary(responses, classes, base_weights) for responses in each)
-        return list(map(Curve, grids, summaries))
+        return list(map(Curve, (x.columns[j] for j in varied), grids, summaries))
 
     def size(self, curve: Curve, shares: Array | None, ordered: bool) -> float:
         """Classes count by their shares. A category has no order, so its responses are sorted."""
@@ -98,11 +99,14 @@ class Sensitivity:
         responses = curve.responses if ordered else np.sort(curve.responses, 0)
         return float(np.average(MEASURES[self.measure](responses), weights=shares))
 
-    def _grid(self, column: Array, categorical: bool, weights: Array | None) -> Array:
-        present, weights = _present(column, weights)
+    def _grid(self, values: Array, column: Column, weights: Array | None) -> Array:
+        present, weights = _present(values, weights)
         if not len(present):
-            return column[:1]
-        if categorical:
+            return values[:1]
+        if column.spelling:  # It has too many values to try them all.
+            codes, counts = np.unique(present, return_counts=True)
+            return np.sort(codes[np.argsort(-counts, kind="stable")[: self.levels]])
+        if column.kind == "category":
             return np.unique(present)
         if self.spacing == "quantile":
             return np.unique(quantiles(present, np.linspace(0, 1, self.levels), weights))

@@ -76,7 +76,7 @@ class Calendar(Step[CalendarState]):
     def learn(self, sample: Sample, settings: Settings, run: Run) -> CalendarState:
         x, cycles = sample.x, settings["cycles"]
         parts = {
-            column.name: _varying_parts(x.column(j), column, cycles)
+            column.name: varying_parts(x.column(j), column, cycles)
             for j, column in enumerate(x.columns)
             if column.kind == "date"
         }
@@ -110,7 +110,8 @@ def _local_times(days: Array, column: Column) -> Array:
     return (seconds + 60 * max(column.conventions.offsets, default=0)).view("M8[s]")
 
 
-def _varying_parts(days: Array, column: Column, cycles: bool) -> list[str]:
+def varying_parts(days: Array, column: Column, cycles: bool = False) -> list[str]:
+    """The names of the parts that tell these dates apart."""
     days = np.unique(days[~np.isnan(days)])
     if len(days) < 2:
         return []
@@ -121,6 +122,14 @@ def _varying_parts(days: Array, column: Column, cycles: bool) -> list[str]:
     if "day of year" in names and "month" in names:
         names.remove("month")  # They are one cycle.
     return [name for name in names if np.ptp(days) >= _LEAST_OF_CYCLE * PARTS[name].days]
+
+
+def days_of_part(name: str, column: Column, days: Array) -> Array:
+    """The days that the `"hour"`, `"weekday"` or `"week"` of each date adds to it."""
+    times = _local_times(days, column)
+    hour, weekday = PARTS["hour"].of(times) / 24, PARTS["weekday"].of(times)
+    parts = {"hour": hour, "weekday": weekday, "week": days - weekday - hour}
+    return np.where(np.isnan(days), np.nan, parts[name])
 
 
 def _waves(name: str, values: Array) -> dict[str, Array]:

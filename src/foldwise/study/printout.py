@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from foldwise.data.roles import is_routine
 from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, Values, number
 from foldwise.display.naming import described, setting
 from foldwise.results.candidate import Candidate
@@ -54,7 +55,7 @@ class Printout:
             blocks.append(f"{picker} {described(chosen.model, chosen.params)}, with {own}.")
         whose = "" if chosen.id == winner.id else ", from that pick"
         blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(results, winner)]
-        if remarks := self.notes:
+        if remarks := [note for note in self.notes if note not in self._routine]:
             blocks += [Heading("Notes"), Bullets(remarks)]
         return blocks
 
@@ -86,6 +87,12 @@ class Printout:
         if not isinstance(members, dict):
             return [" ".join(sentences)]
         return [" ".join([*sentences, "Its members:"]), Grid(dict(members))]
+
+    @property
+    def _routine(self) -> set[str]:
+        """The notes that need no action. The report has them all."""
+        settled = (str(edge) for edge in self.tuned.edges if edge.verdict in ("flat", "inside"))
+        return {*filter(is_routine, self.data_notes), *settled}
 
     @property
     def leaderboard(self) -> list[Block]:
