@@ -221,7 +221,16 @@ def build_sample(
     else:
         y = y.copy()  # It may share memory with the user's table, which may be edited later.
         _refuse_extremes(*_ends(y[:, None]), [target.name])
-    sample = Sample(table, y, target.labels, target.positive_place, np.arange(len(y)), **coded)
+    sample = Sample(
+        x=table,
+        y=y,
+        labels=target.labels,
+        positive=target.positive_place,
+        rows=np.arange(len(y)),
+        weights=coded.get("weights"),
+        groups=coded.get("groups"),
+        time=coded.get("time"),
+    )
     if "time" in roles:
         sample = replace(sample, dated=is_dated(columns.interpret(roles["time"])))
     if not usable.all():

@@ -76,7 +76,7 @@ def _blocks(array: Array) -> Iterator[Array]:
     return (raw[start : start + _BLOCK_BYTES] for start in range(0, len(raw), _BLOCK_BYTES))
 
 
-def _read_array(member: IO[bytes], dtype: np.dtype[np.generic], shape: list[int]) -> Array:
+def _read_array(member: IO[bytes], dtype: np.dtype[Any], shape: list[int]) -> Array:
     array = np.empty(shape, dtype)
     for block in _blocks(array):
         block.data[:] = member.read(len(block))
@@ -103,10 +103,12 @@ def is_plain(value: object) -> bool:
         return _holds_no_objects(value.dtype)
     if type(value) is dict:
         return is_plain(list(value.items()))
-    return all(map(is_plain, value)) if type(value) in (list, tuple) else type(value) in _SCALARS
+    if type(value) is list or type(value) is tuple:
+        return all(map(is_plain, value))
+    return type(value) in _SCALARS
 
 
-def _holds_no_objects(dtype: np.dtype[np.generic]) -> bool:
+def _holds_no_objects(dtype: np.dtype[Any]) -> bool:
     parts = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
     return all(part.kind in _ARRAY_KINDS for part in parts)
 
@@ -159,12 +161,12 @@ def unpack(value: Any, arrays: list[Array]) -> Any:
     return value
 
 
-def describe_type(dtype: np.dtype[np.generic]) -> str | list[list[str]]:
+def describe_type(dtype: np.dtype[Any]) -> str | list[list[str]]:
     """A type code, or the fields of a record."""
     return [[name, dtype[name].str] for name in dtype.names] if dtype.names else dtype.str
 
 
-def read_type(described: str | list[list[str]]) -> np.dtype[np.generic]:
+def read_type(described: str | list[list[str]]) -> np.dtype[Any]:
     fields = described if isinstance(described, str) else [tuple(pair) for pair in described]
     dtype = np.dtype(fields, align=True)
     if not _holds_no_objects(dtype):
