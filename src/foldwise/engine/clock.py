@@ -12,11 +12,13 @@ class Clock:
     """Counts down from a limit. It stands still while a kernel is compiled.
 
     Attributes:
-        reserved: The seconds that are set aside for what follows the search.
+        overhead: The seconds that are set aside for the work around the fits.
+        reserved: Those set aside for the final fit.
     """
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
+        self.overhead = 0.0
         self.reserved = 0.0
         self._started = time.monotonic()
         self._compiled_before = _seconds_compiling()
@@ -33,7 +35,11 @@ class Clock:
     @property
     def left(self) -> float:
         """The seconds for which the search may go on."""
-        return self.seconds - self.reserved - self.spent
+        return self.seconds - self.overhead - self.reserved - self.spent
+
+    def allow_grace(self) -> None:
+        """Run a little over, rather than end with no answer at all."""
+        self.reserved = -(0.05 * self.seconds + 0.25)
 
     def check(self) -> None:
         if self.left <= 0:

@@ -6,7 +6,7 @@ from functools import partial
 
 from foldwise.components import Run
 from foldwise.data.sample import Sample
-from foldwise.engine.clock import Clock, OutOfTime
+from foldwise.engine.clock import Clock
 from foldwise.engine.fit_cache import FitCache
 from foldwise.engine.fitting import Fold, Hook, Job, score, score_sets
 from foldwise.engine.parallel.budget import WorkersLike, run_alone, single_threaded_libraries
@@ -15,6 +15,7 @@ from foldwise.engine.parallel.workers import Workers
 from foldwise.engine.plan import Task, plan
 from foldwise.engine.spill import Spill
 from foldwise.engine.store import Store
+from foldwise.engine.timetable import Timetable
 from foldwise.errors import FitError, FoldwiseError
 from foldwise.folds.splits import Resamples, Split
 from foldwise.metrics.metric import Metric
@@ -52,6 +53,7 @@ class Engine:
     ) -> None:
         self.job = job
         self.clock = clock
+        self.timetable: Timetable | None = None
         self.results = Results(job.sample, resamples, job.metrics, seed)
         self._workers = Workers(job, workers, clock)
         self._progress = progress
@@ -63,17 +65,17 @@ class Engine:
     ) -> None:
         """Compute what is missing for these candidates: on every split, unless some are given.
 
-        If the clock runs out, those that are not complete leave the results, and `OutOfTime` is
-        raised.
+        With a clock, those that there is no time for are left out, or `OutOfTime` is raised.
         """
         resamples = self.results.resamples
         apparent = [resamples.apparent] if resamples.apparent else []
         wanted = [*(resamples if splits is None else splits), *apparent]
-        try:
+        if self.timetable is None:
             self.fill([candidate.recipe for candidate in candidates], wanted)
-        except OutOfTime:
-            self.results.pool_where_undefined(self.results.withdraw_unfinished())
-            raise
+        else:
+            for group in self.timetable.turns(self.results, candidates, self.cores):
+                self.fill([candidate.recipe for candidate in group], wanted)
+            self.results.leave_out(candidates, wanted)
         self.results.pool_where_undefined(candidates)
 
     def supply(self, candidate: Candidate, predictions: Predictions) -> None:

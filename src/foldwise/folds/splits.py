@@ -89,16 +89,21 @@ class Resamples:
         """How many splits' worth of distinct rows are scored: v, however often it is repeated."""
         return len(self) * len(np.unique(self.scored_rows)) / len(self.scored_rows)
 
-    @cached_property
+    @property
     def held_out_ratio(self) -> float:
         """Held-out rows for each distinct row fitted."""
+        return len(self.scored_rows) / len(self) / self.mean_fitted
+
+    @cached_property
+    def mean_fitted(self) -> float:
+        """How many distinct rows a split fits, on average."""
         fitted = sum(
             self.rows - len(split.held_out)
             if split.fitted is None
-            else len(np.unique(split.fitted))
+            else np.count_nonzero(np.bincount(split.fitted))
             for split in self.splits
         )
-        return len(self.scored_rows) / fitted
+        return fitted / len(self)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -30,6 +30,7 @@ from foldwise.results.candidate import Candidate, Cell, Outcome
 from foldwise.results.stand_ins import load_recipe, save_recipe
 
 MOST_CELLS = 5_000_000
+_NO_TIME = "There was no time for it."
 _DRAWS_FOR_ERROR = 200
 _ROWS_AT_ONCE = 8000
 
@@ -70,18 +71,35 @@ class Results:
             self.candidates.append(Candidate(len(self.candidates), model, params, recipe))
         return self.candidates[self._ids[model, recipe.key]]
 
-    def withdraw_unfinished(self) -> list[Candidate]:
-        """Take out the candidates that time ran out on, and return the rest, numbered afresh."""
-        needed = len(self.resamples) + (self.resamples.apparent is not None)
-        staying = [
-            candidate
-            for candidate in self.candidates
-            if len(self.cells(candidate)) == needed or self.status(candidate) != "ok"
-        ]
+    def leave_out(self, candidates: Iterable[Candidate], splits: Sequence[Split]) -> None:
+        """Those that lack one of these splits had no time, and count as failed until withdrawn."""
+        for candidate in candidates:
+            cells = self.cells_by_recipe.setdefault(candidate.recipe.key, {})
+            if missing := [split.id for split in splits if split.id not in cells]:
+                cells[missing[0]] = Cell(_NO_TIME)
+
+    def withdraw_left_out(self) -> list[Candidate]:
+        """Take out and return the candidates that had no time. The rest are numbered afresh."""
+        models = {candidate.model for candidate in self.finished() if self.is_complete(candidate)}
+
+        def stays(candidate: Candidate) -> bool:
+            if failures := {cell.failure for cell in self.cells(candidate).values()} - {None}:
+                return failures != {_NO_TIME}
+            was_beaten = candidate.id in self.dropped and candidate.model in models
+            return was_beaten or self.is_complete(candidate)
+
+        staying = list(filter(stays, self.candidates))
+        withdrawn = [candidate for candidate in self.candidates if not stays(candidate)]
         self.dropped = {place for place, own in enumerate(staying) if own.id in self.dropped}
         self.candidates = [replace(own, id=place) for place, own in enumerate(staying)]
         self._ids = {(own.model, own.recipe.key): own.id for own in self.candidates}
-        return self.candidates
+        self.pool_where_undefined(self.candidates)
+        return withdrawn
+
+    def is_complete(self, candidate: Candidate) -> bool:
+        """Whether it has a score on every split."""
+        needed = len(self.resamples) + (self.resamples.apparent is not None)
+        return len(self.cells(candidate)) == needed and self.status(candidate) == "ok"
 
     def pool_where_undefined(self, candidates: Sequence[Candidate]) -> None:
         """Pool each label metric that one of these candidates left undefined in a split."""

@@ -77,34 +77,18 @@ class AutomaticSearch:
         self._truth = self._results.truth.rows(rows)
         self._row_weights = self._results.sample.row_weights[rows]
         self._courses: list[Course] = []
-        self._first_wave: Sequence[Course] = ()
-        self._overhead = engine.clock.reserved if engine.clock else 0.0
-        self._unfinished: list[Course] = []
-
-    @property
-    def notes(self) -> list[str]:
-        """What the clock cut short, of the first wave. Later ones only fill the time left."""
-        cut = [course for course in self._unfinished if course in self._first_wave]
-        stopped = dict.fromkeys(course.model for course in cut if course.done)
-        untried = dict.fromkeys(course.model for course in cut if not course.done)
-        notes = []
-        if stopped:
-            notes.append(f"The time limit stopped {', '.join(stopped)} while still improving.")
-        if untried:
-            notes.append(f"Left out for lack of time: {', '.join(untried)}.")
-        return notes
 
     def run(self, waves: Iterable[Sequence[Course]]) -> None:
         """Take each wave to its end, until more of them gain nothing."""
         least, idle = math.inf, 0
         for wave in waves:
-            self._first_wave = self._first_wave or wave
             self._courses += wave
             try:
                 while going := self._next_round():
                     self._advance(going)
             except OutOfTime:
-                self._unfinished += [course for course in wave if not course.is_over]
+                for course in wave:
+                    self._leave_out(course)
                 return
             _, loss = self._blend()
             idle = idle + 1 if loss > least * (1 - _LEAST_GAIN_OF_A_WAVE) else 0
@@ -117,12 +101,21 @@ class AutomaticSearch:
         going = [course for course in self._courses if not course.is_over]
         going.sort(key=lambda course: course.next.cost)
         if self._engine.clock and not self._contenders:
+            self._engine.clock.allow_grace()
             return going[:1]
         for course in filter(self._would_overrun, going):
-            course.end()
-            self._unfinished.append(course)
+            self._leave_out(course)
         going = [course for course in going if not course.is_over]
         return [course for course in going if course.next.cost <= _ROUND * going[0].next.cost]
+
+    def _leave_out(self, course: Course) -> None:
+        """Its next stage is entered with no results, so that the study can tell of it."""
+        if not course.is_over:
+            self._enter(course)
+            course.end()
+
+    def _enter(self, course: Course) -> list[Candidate]:
+        return [self._results.add(course.model, *setting) for setting in course.next.settings]
 
     def _would_overrun(self, course: Course) -> bool:
         """Whether its next stage is sure to be stopped, going by the pace so far."""
@@ -135,11 +128,7 @@ class AutomaticSearch:
         return more * pace / self._engine.cores > clock.left
 
     def _advance(self, courses: Sequence[Course]) -> None:
-        results = self._results
-        entered = {
-            course: [results.add(course.model, *setting) for setting in course.next.settings]
-            for course in courses
-        }
+        entered = {course: self._enter(course) for course in courses}
         # The dearest start first, which leaves no core idle at the end of a round.
         self._engine.evaluate([c for course in reversed(courses) for c in entered[course]])
         for course, candidates in entered.items():
@@ -188,6 +177,6 @@ class AutomaticSearch:
         if (clock := self._engine.clock) is None:
             return
         resamples = self._results.resamples
-        rows_fitted = len(resamples.scored_rows) / resamples.held_out_ratio
+        rows_fitted = len(resamples) * resamples.mean_fitted
         seconds = [course.seconds * resamples.rows / rows_fitted for course in self._courses]
-        clock.reserved = self._overhead + (sum(seconds) if self._refits_all else max(seconds))
+        clock.reserved = sum(seconds) if self._refits_all else max(seconds)

@@ -75,6 +75,7 @@ def bayes(candidates: int | None = None, seconds: float | None = None) -> Search
 
     Args:
         candidates: How many to try, over all models. With neither budget, 30.
-        seconds: Start no new batch after this long. Such a study cannot be reproduced.
+        seconds: Stop after this long, once a candidate has finished. Such a study cannot be
+            reproduced.
     """
     return Bayes(30 if candidates is None and seconds is None else candidates, seconds)

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.engine.engine import Engine
+from foldwise.engine.timetable import cheapest_first
 from foldwise.errors import FoldwiseError, whole_number
 from foldwise.folds.splits import Split
 from foldwise.metrics.sums import magnitude
@@ -41,6 +42,14 @@ class Race(Search):
         results = engine.results
         stages = stages_of(results)
         models = dict.fromkeys(c.model for c in candidates)
+        if engine.timetable and candidates:
+            # A race that time cuts short has no finisher, so they go one at a time, each with one.
+            cheapest, *_ = cheapest_first(results, candidates)
+            own = [c for c in candidates if c.model == cheapest[0].model]
+            if len(models) > 1:
+                self.evaluate(engine, own)
+                return self.evaluate(engine, [c for c in candidates if c not in own])
+            engine.evaluate(cheapest)
         # Newcomers, as from widening, race against those that have already finished.
         field = [c for c in results.candidates if c.model in models and c.id not in results.dropped]
         merits: dict[int, list[float]] = {candidate.id: [] for candidate in field}

@@ -131,6 +131,7 @@ def random(candidates: int | None = None, seconds: float | None = None) -> Searc
 
     Args:
         candidates: How many to try, over all models. With neither budget, 30.
-        seconds: Start no new batch after this long. Such a study cannot be reproduced.
+        seconds: Stop after this long, once a candidate has finished. Such a study cannot be
+            reproduced.
     """
     return Random(30 if candidates is None and seconds is None else candidates, seconds)

@@ -17,6 +17,7 @@ from foldwise.engine.fitting import Hook, Job
 from foldwise.engine.parallel.budget import WorkersLike, worker_count
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.store import Store
+from foldwise.engine.timetable import Timetable
 from foldwise.ensemble.cross_fitting import add_ensemble, favour_ensemble
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples
@@ -28,18 +29,16 @@ from foldwise.models.family import Family
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
+from foldwise.search import Search
 from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.space import Space
 from foldwise.search.widening import Edge, widen
 from foldwise.steps.step import Step
-from foldwise.study import arguments, resampling
+from foldwise.study import arguments, resampling, time_limit
 from foldwise.study.arguments import Entry, SearchLike
 from foldwise.study.portfolio import Portfolio
 
 _Starter = Callable[[Job, Resamples], AbstractContextManager[Engine]]
-# What a final model costs apart from its fit: it goes over the table for ranges and fingerprints.
-_SECONDS_FOR_A_CELL = 1e-8
-_NOTABLE_SECONDS = 0.5
 # The cores wait for each other between rounds, so their speed grows as this power of their number.
 _SPEED_UP = 0.7
 
@@ -81,14 +80,15 @@ class Procedure:
         """`clock` is for `seconds`, if they have already begun."""
         if self.seconds is not None:
             clock = clock or Clock(self.seconds)
-            clock.reserved += _SECONDS_FOR_A_CELL * len(sample) * len(sample.x.columns)
+            clock.overhead = time_limit.overhead(sample)
+        elif isinstance(self.search, Search) and self.search.seconds:
+            clock = Clock(self.search.seconds)
         tune = self._tune_given if self.entries else self._tune_automatically
         tuned = tune(sample, partial(self._engine, progress=progress, clock=clock), clock)
-        if not tuned.results.finished():
-            raise _no_answer(tuned.results, clock)
-        if clock and clock.compiling > _NOTABLE_SECONDS:
-            note = f"Compiling took {clock.compiling:.0f} s, once, which the limit does not count."
-            tuned = replace(tuned, notes=[*tuned.notes, note])
+        results = tuned.results
+        if not results.finished():
+            causes = (f"{c.model}: {results.outcome(c).failure}" for c in results.candidates)
+            raise FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
         return tuned
 
     def _tune_given(self, sample: Sample, start: _Starter, clock: Clock | None) -> Tuned:
@@ -101,15 +101,19 @@ class Procedure:
             resampling.check_out_of_bag(spaces)
         edges = []
         with start(self._job(sample, resamples), resamples) as engine:
+            if clock:
+                for_a_first = time_limit.for_a_linear_fit(sample) if self.seconds else None
+                engine.timetable = Timetable(clock, self.ensemble, for_a_first)
             with suppress(OutOfTime):
                 search.run(spaces, engine)
                 if search.on_grid and not search.seconds:
                     edges = widen(spaces, engine, search, self.widen)
+            notes += time_limit.conclude(engine)
             if self.ensemble and (why_not := add_ensemble(engine)):
                 notes.append(why_not)
         results = engine.results
         adaptive = search.adaptive or bool(results.dropped) or any(edge.widened for edge in edges)
-        return Tuned(results, search.name, adaptive, bool(search.seconds or clock), edges, notes)
+        return Tuned(results, search.name, adaptive, clock is not None, edges, notes)
 
     def _tune_automatically(self, sample: Sample, start: _Starter, clock: Clock | None) -> Tuned:
         cores = worker_count(local_workers(self.workers))
@@ -129,7 +133,7 @@ class Procedure:
         with start(job, resamples) as engine:
             search = AutomaticSearch(engine, refits_all=self.ensemble and not averaged)
             search.run(portfolio.waves(resamples))
-            notes += search.notes
+            notes += time_limit.conclude(engine)
             if self.ensemble and (why_not := add_ensemble(engine, averaged)):
                 notes.append(why_not)
             favour_ensemble(engine.results)
@@ -170,16 +174,6 @@ class Procedure:
         entry.family.accept(sample)
         spec = entry.family(**entry.family.default_space(sample)) if entry.by_name else entry.spec
         return Space(entry.label, spec, self.steps, default=entry.by_name)
-
-
-def _no_answer(results: Results, clock: Clock | None) -> FoldwiseError:
-    if clock and not results.candidates:
-        return FoldwiseError(
-            f"Not even a linear fit on a sample of the rows ended within {clock.seconds:g} s. "
-            "Allow more seconds."
-        )
-    causes = (f"{c.model}: {results.outcome(c).failure}" for c in results.candidates)
-    return FoldwiseError("Every candidate failed. " + " ".join([*dict.fromkeys(causes)][:3]))
 
 
 class _Selecting(Family):
