@@ -5,6 +5,7 @@ A coalition takes its columns from the row, and the other columns from a backgro
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -65,9 +66,8 @@ def _enumerated(respond: Respond, game: Game) -> Shapley:
         same_as = coalition & (differs @ (1 << np.arange(width)))[row, other]
         new = same_as == coalition
         worth = np.empty((len(lot), len(members), size))
-        worth.ravel()[new] = _worth(
-            respond, game, lot[row[new]], other[new], lambda at: members[coalition[new][at]]
-        )
+        mixes = partial(members[coalition[new]].take, axis=0)
+        worth.ravel()[new] = _worth(respond, game, lot[row[new]], other[new], mixes)
         values[lot] = worth[row, same_as, other].reshape(worth.shape) @ game.shares @ signed
     return Shapley(values)
 

@@ -126,22 +126,23 @@ def summarise(sample: Sample) -> Summary:
     }
 
 
-def made_up_rows(summary: Summary, columns: Sequence[Column], size: int) -> Array:
-    """Rows in which each column is spread as in training, and goes with the others much as it did.
+def made_up_rows(summary: Summary, columns: Sequence[Column], size: int, sets: int = 1) -> Array:
+    """Sets of rows, end to end. In each, the columns are spread and go together as in training.
 
     This is Iman and Conover's method: a column's quantiles, in the order of correlated noise.
     """
     rng, loadings = np.random.default_rng(0), summary["loadings"].astype(float)
     own = np.sqrt(np.maximum(1 - (loadings**2).sum(1), 1e-6))
-    noise = rng.normal(size=(size, loadings.shape[1])) @ loadings.T
+    noise = rng.normal(size=(sets, size, loadings.shape[1])) @ loadings.T
     noise += own * rng.normal(size=noise.shape)
-    rows = np.full(noise.shape, np.nan)
+    rows = np.empty(noise.shape)
     for j, histogram in enumerate(histograms(summary, columns)):
         count = 0 if is_free_text(columns[j]) else round(size * (1 - histogram.weighted[-1]))
-        filled = rng.permutation(size)[:count]
-        in_order = filled[np.argsort(noise[filled, j])]
-        rows[in_order, j] = histogram.quantiles((np.arange(count) + 0.5) / max(count, 1))
-    return rows
+        values = np.full(size, np.nan)
+        values[:count] = histogram.quantiles((np.arange(count) + 0.5) / max(count, 1))
+        blank = rng.permuted(np.tile(np.isnan(values), (sets, 1)), axis=1)
+        rows[..., j] = values[np.where(blank, np.inf, noise[..., j]).argsort().argsort()]
+    return rows.reshape(-1, len(columns))
 
 
 def centred_ranks(masses: Array) -> Array:

@@ -22,7 +22,7 @@ from foldwise.explanation.drift import Drift, find_drift
 from foldwise.explanation.reasons import Explanation, ScaleName, explain_game
 from foldwise.explanation.shapley import Game, lots
 from foldwise.explanation.shifts import NewRows
-from foldwise.explanation.subject import Subject
+from foldwise.explanation.subject import Subject, outputs_of
 from foldwise.explanation.summary import QUANTILES, made_up_rows
 from foldwise.fitted import new_rows
 from foldwise.limits import require_memory
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 MOST_BACKGROUND = 256
 # Sampling costs the background's rows times the columns, so a wide table has fewer rows.
 _BACKGROUND_CELLS, _LEAST_BACKGROUND = 1600, 8
+_SETS = 12
 
 
 class Given(NamedTuple):
@@ -153,14 +154,8 @@ def _background(
 ) -> tuple[Table, Array, str]:
     """Its rows, in a coding that also holds for `x`; their shares; and what it is, in words."""
     if source is None:
-        if (summary := model.training.summary) is None:
-            raise FoldwiseError(
-                "This model was saved by foldwise 0.2.0, with no summary of its training rows. "
-                "Give some typical rows as background= (--background), or fit it again."
-            )
-        size = min(max(_BACKGROUND_CELLS // len(x.columns), _LEAST_BACKGROUND), QUANTILES)
-        rows = made_up_rows(summary, model.schema.features, size)
-        return Table(rows, x.columns), np.full(size, 1 / size), "typical rows"
+        rows = _typical_rows(model)
+        return Table(rows, x.columns), np.full(len(rows), 1 / len(rows)), "typical rows"
     given = given_rows(model, source, "in the background")
     count, others = len(given.x), given.x
     shares = np.ones(count) if given.weights is None else given.weights
@@ -173,6 +168,23 @@ def _background(
         drawn, shares = np.unique(shares[order].cumsum().searchsorted(marks), return_counts=True)
         others, against = others.take(order[drawn]), f"{len(drawn)} of {against}"
     return _recoded(others, x.columns), shares / shares.sum(), against
+
+
+def _typical_rows(model: FittedModel) -> Array:
+    """Of some sets of made-up rows, the one whose mean prediction is nearest the target's mean."""
+    summary, columns = model.training.summary, model.schema.features
+    if summary is None:
+        raise FoldwiseError(
+            "This model was saved by foldwise 0.2.0, with no summary of its training rows. "
+            "Give some typical rows as background= (--background), or fit it again."
+        )
+    size = min(max(_BACKGROUND_CELLS // len(columns), _LEAST_BACKGROUND), QUANTILES)
+    rows = made_up_rows(summary, columns, size, _SETS)
+    classes, positive = model.predictor.classes, model.predictor.positive
+    outputs = outputs_of(model.predictions(Table(rows, columns)), classes, positive)
+    wanted = outputs_of(model.baseline_predictions(1), classes, positive)
+    gaps = abs(outputs.reshape(_SETS, size, -1).mean(1) - wanted).sum(1)
+    return rows.reshape(_SETS, size, -1)[gaps.argmin()]
 
 
 def _recoded(x: Table, columns: tuple[Column, ...]) -> Table:

@@ -225,7 +225,8 @@ def _model_and_rows(
         raise FoldwiseError("Only a study has candidates. Leave out candidate=.")
     if data is None:
         raise FoldwiseError(
-            "Effects need rows, and a fitted model holds none. Give them as data=, or pass the study."
+            "Effects need rows, and a fitted model holds none. Give them as data=, or pass "
+            "the study."
         )
     return subject, data
 
