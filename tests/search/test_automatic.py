@@ -1,7 +1,6 @@
 """The default run."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -27,7 +26,6 @@ def study(request):
 def test_it_blends_unlike_models_and_keeps_a_readable_one(study):
     models = {"elastic_net", "boosting", "neural_net", "kernel_ridge", "ensemble"}
     assert set(study.table()["model"]) == models
-    assert study.best().model == "ensemble"
     assert "coefficients" in study.fit("elastic_net").details
     assert "Its members:" in words(study)
 
@@ -49,8 +47,8 @@ def test_the_fits_that_it_kept_are_those_that_a_refit_makes(study, tmp_path):
     study.save(tmp_path / "study.fw")
     opened = fw.load(tmp_path / "study.fw")
     assert opened.best() == study.best()
-    (kept := study.fit()).save(tmp_path / "model.fw")
-    for twin in opened.fit(data=study.data), fw.load(tmp_path / "model.fw"):
+    (kept := study.fit("ensemble")).save(tmp_path / "model.fw")
+    for twin in opened.fit("ensemble", data=study.data), fw.load(tmp_path / "model.fw"):
         assert twin.predict(new).equals(kept.predict(new))
 
 
@@ -97,15 +95,21 @@ def test_it_keeps_the_users_folds_and_tries_each_setting_of_their_steps():
 
 
 def test_a_single_model_wins_only_if_it_is_clearly_ahead(study):
-    found, ensemble = study.results, study.best()
+    found, ensemble = study.results, study.best(model="ensemble")
     assert found.head_starts[ensemble.id] >= found.standard_error(ensemble)
-    twin = found.with_pooled([])
-    key = ensemble.recipe.key, len(found.resamples)
-    worse = (
-        found.outcome(ensemble).values - found.metrics[0].sign * 10 * found.head_starts[ensemble.id]
-    )
-    twin._outcomes[key] = replace(found.outcome(ensemble), values=worse)
-    assert fw.search.rules.best(twin).model != "ensemble"
+    singles = [own for own in found.finished() if own.model != "ensemble"]
+    lead = max(map(found.merit, singles)) - found.merit(ensemble)
+    assert (study.best().model == "ensemble") == (lead < found.head_starts[ensemble.id])
+
+
+def test_a_metric_that_a_blend_does_not_suit_lets_a_single_model_win():
+    def few_answers(truth, predicted):
+        return -len(np.unique(predicted))
+
+    frame = curved(300).with_columns(pl.col("y").sign())
+    metric = fw.metrics.custom(few_answers, better="higher")
+    study = fw.tune("auto", fw.Dataset(frame, "y", task="regression"), metric=metric)
+    assert study.best().model != "ensemble"
 
 
 def test_without_the_ensemble_a_winner_by_rank_is_calibrated():

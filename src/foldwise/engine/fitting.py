@@ -295,8 +295,9 @@ def _fitted(
         whole = fold.predictor(recipe, run)
         return [whole], lambda: tuple(whole.predict(rows.x, run) for rows in fold.scored)
     prepared, pipelines = fold.fit(recipes, run)
-    if job.keeps_fits:
-        fold.pipelines.update({pipeline.key: pipeline for pipeline in pipelines})
+    # A fit that started from another's differs in its last digits from the one that a refit makes.
+    if job.keeps_fits and len(pipelines) == 1:
+        fold.pipelines[pipelines[0].key] = pipelines[0]
 
     def predict() -> tuple[Predictions, ...]:
         if job.out_of_bag:
