@@ -102,6 +102,7 @@ class Fold:
     pipelines: dict[str, Pipeline] = field(default_factory=dict)
     _prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
     _locks: dict[tuple[str, ...], Lock] = field(default_factory=dict)
+    _inner: dict[int, list[tuple[Array, "Fold"]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample, split: Split, keeps_fits: bool = False) -> "Fold":
@@ -121,6 +122,9 @@ class Fold:
         }
         if self.resumable:
             self.resumable.keep_only({recipe.sharing_key for recipe in under_way})
+        for folds in self._inner.values():
+            for _, inner in folds:
+                inner.keep_only((), under_way)
 
     def prepared(self, chain: Sequence[Choice[Step]], run: Run) -> Prepared:
         if not chain:
@@ -171,7 +175,7 @@ class Fold:
             return prepared, pipelines
         if not any(recipe.balances or recipe.log_offset is not None for recipe in recipes):
             return prepared, pipelines
-        left_out = _predict_left_out(self.train, recipes, run)
+        left_out = self._predict_left_out(recipes, run)
         return prepared, [
             replace(pipeline, adjustment=self._adjustment(pipeline, prepared.train, own, run))
             for pipeline, own in zip(pipelines, left_out, strict=True)
@@ -221,29 +225,44 @@ class Fold:
             return textbook
         return learn_odds(train, left_out.rows, left_out.predictions.probability[0], textbook)
 
+    def _inner_folds(self, seed: int) -> list[tuple[Array, "Fold"]]:
+        """Held-out positions, each with its fold. They are kept, so their fits can go on too."""
+        if seed not in self._inner:
+            train, resumes = self.train, self.resumable is not None
+            folds = [
+                (held, Fold(train.take(fit), (train.take(held),), Resumable() if resumes else None))
+                for fit, held in _adjusting_splits(train, seed)
+            ]
+            self._inner.setdefault(seed, folds)
+        return self._inner[seed]
 
-def _predict_left_out(train: Sample, recipes: Sequence[Recipe], run: Run) -> list[LeftOut | None]:
-    """Each recipe's predictions in inner folds, or None if there are too few rows for those."""
+    def _predict_left_out(self, recipes: Sequence[Recipe], run: Run) -> list[LeftOut | None]:
+        """Each recipe's predictions in inner folds, or None if there are too few rows for those."""
+        if not (folds := self._inner_folds(run.seed)):
+            return [None] * len(recipes)
+        brief, parts = replace(run, kept=False), []
+        try:
+            for _, inner in folds:
+                prepared, pipelines = inner.fit_unadjusted(recipes, brief)
+                parts += inner.predict(pipelines, prepared, brief)
+        except _FAILURES:
+            if len(recipes) == 1:
+                return [None]
+            return [self._predict_left_out([recipe], run)[0] for recipe in recipes]
+        rows, joined = np.concatenate([held for held, _ in folds]), Predictions.join(parts, 1)
+        return [LeftOut(rows, joined.candidates(slice(i, i + 1))) for i in range(len(recipes))]
+
+
+def _adjusting_splits(train: Sample, seed: int) -> list[tuple[Array, Array]]:
+    """The inner splits that an adjustment is learned on; none, if they would lack a class."""
 
     def has_every_class(rows: Array) -> bool:
         return not train.classes or len(np.unique(train.y[rows])) == len(np.unique(train.y))
 
-    splits = [s for s in inner_splits(train, _INNER_FOLDS, run.seed) if has_every_class(s[0])]
+    splits = [s for s in inner_splits(train, _INNER_FOLDS, seed) if has_every_class(s[0])]
     splits = splits[-1:] if len(train) > _ROWS_FOR_ONE_SPLIT else splits
-    if not splits or not has_every_class(rows := np.concatenate([held for _, held in splits])):
-        return [None] * len(recipes)
-    brief, parts = replace(run, kept=False), []
-    try:
-        for fit, held_out in splits:
-            inner = Fold(train.take(fit), (train.take(held_out),))
-            prepared, pipelines = inner.fit_unadjusted(recipes, brief)
-            parts.append(predict_together(pipelines, inner.scored[0].x, brief, *prepared.scored))
-    except _FAILURES:
-        if len(recipes) == 1:
-            return [None]
-        return [_predict_left_out(train, [recipe], run)[0] for recipe in recipes]
-    joined = Predictions.join(parts, 1)
-    return [LeftOut(rows, joined.candidates(slice(i, i + 1))) for i in range(len(recipes))]
+    scored = [held for _, held in splits]
+    return splits if scored and has_every_class(np.concatenate(scored)) else []
 
 
 def run_task(job: Job, task: Task, fold: Fold, threads: int, stop: Array) -> list[Cell]:

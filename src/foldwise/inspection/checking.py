@@ -20,7 +20,7 @@ from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, Re
 from foldwise.errors import FoldwiseError, listing
 from foldwise.steps.dates import varying_parts
 from foldwise.study import findings
-from foldwise.study.preparation import wants_log
+from foldwise.study.preparation import SKEWED, skew_for_log
 
 _ROLES = {
     "target": "is predicted",
@@ -232,7 +232,7 @@ def _role_uses(asked: Asked, data: Dataset | None) -> dict[str, Use]:
     uses = {name: Use(role, _ROLES[role]) for role, name in asked.named.items()}
     if data is None:
         return uses
-    if wants_log(data.sample):
+    if skew_for_log(data.sample) > SKEWED:
         uses[data.target] = Use("target", "is predicted; being skewed, by its logarithm too")
     if data.schema.time in data.features:
         j = data.features.index(name := str(data.schema.time))

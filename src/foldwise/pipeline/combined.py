@@ -59,7 +59,10 @@ class Combined(Predictor):
         return combine(self.recipe, each, self.positive)
 
     def details(self, labels: Sequence[Label]) -> Details:
-        return self.recipe.model.component.details(self.recipe.model.settings, labels)
+        found = self.recipe.model.component.details(self.recipe.model.settings, labels)
+        for member in self.members:
+            found = found | (member.step_details if isinstance(member, Pipeline) else {})
+        return found
 
     def to_saved(self) -> Saved:
         return {

@@ -205,7 +205,11 @@ class Pipeline(Predictor):
         return ""
 
     def details(self, labels: Sequence[Label]) -> Details:
-        found = dict(self.recipe.model.component.details(self.state, labels))
+        return self.recipe.model.component.details(self.state, labels) | self.step_details
+
+    @property
+    def step_details(self) -> Details:
+        found: Details = {}
         for step, state in zip(self.recipe.chain, self.step_states, strict=True):
             found |= step.component.details(state)
         return found

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from foldwise.arrays import Settings
 from foldwise.components import Choice, Spec
 from foldwise.data.sample import Sample
@@ -21,7 +23,7 @@ from foldwise.search.automatic import Course, Stage
 from foldwise.search.space import Space
 from foldwise.steps.step import Step
 from foldwise.steps.subsampling import some_rows, subsample
-from foldwise.study.preparation import Kind, steps_for
+from foldwise.study.preparation import SKEWED, VERY_SKEWED, Kind, skew_for_log, steps_for
 
 _NANOSECOND = 1e-9
 _FOLDS, _MORE_FOLDS = 5, 10
@@ -34,6 +36,8 @@ _USEFUL_TREES, _MODELS_SHARING_TIME = 100, 4
 _MOST_TREES = 5000
 # Kernel ridge keeps this many rows, and is of little use where they are a small part of all.
 _CENTRES = 2000
+# Its inner fits learn the factor by which its predictions add up to the true total.
+_FITS_FOR_A_LOG = 3
 _KINDS: dict[Family, Kind] = {
     elastic_net: "linear",
     tree: "trees",
@@ -100,6 +104,7 @@ class _Models:
     available: int  # the rows that a split has to fit
     rows: int  # those that there is time for
     seconds: float  # what a limit allows for one split
+    log: bool = False  # whether they fit the target's logarithm
 
     def usual(self) -> list[Course]:
         wide = len(self.sample.x.columns) > 50
@@ -111,9 +116,25 @@ class _Models:
             *self.boosted(leaves=8, column_share=0.3, **few_cuts),
             *self.net(),
             *(self.kernel(centres=_CENTRES) if self.rows <= 4 * _CENTRES else ()),
+            *(self._logged.readable() if self._skew > SKEWED else ()),
+            *(self._logged.flexible() if self._skew > VERY_SKEWED else ()),
         ]
 
+    def flexible(self) -> list[Course]:
+        """The two that gain most from a logarithm. Each such fit costs as much as three."""
+        return [*self.net(), *self.boosted(pace=1.5, symmetric=True, leaves=32, column_share=0.7)]
+
+    @cached_property
+    def _skew(self) -> float:
+        return skew_for_log(self.sample, self.step_settings[0][1])
+
+    @property
+    def _logged(self) -> "_Models":
+        return replace(self, log=True)
+
     def further(self) -> Iterator[list[Course]]:
+        if SKEWED < self._skew <= VERY_SKEWED:
+            yield self._logged.flexible()
         yield [*self.net(hidden=(128, 128)), *self.boosted(leaves=48, column_share=0.3)]
         yield self.kernel(centres=2 * _CENTRES)
         yield [
@@ -143,6 +164,7 @@ class _Models:
         if elastic_net.too_costly(self.sample):
             return self._courses(tree, [[{"cp": cp} for cp in (0.003, 0.01, 0.03)]], self.rows)
         some = some_rows(self.sample, min(rows, 20_000), seed=0)
+        some = replace(some, y=np.log(some.y)) if self.log else some
         penalties = elastic_net.default_space(some)["penalty"]
         assert isinstance(penalties, list)
         return self._courses(elastic_net, [[{"penalty": size} for size in penalties]], rows)
@@ -169,15 +191,17 @@ class _Models:
 
     def _courses(self, family: Family, stages: list[list[Settings]], rows: int) -> list[Course]:
         """One for each setting of the user's steps, with the stages that are within allowance."""
-        costs = [_cost(family, stage[0], rows, self.sample) for stage in stages]
+        fits = _FITS_FOR_A_LOG if self.log else 1
+        costs = [fits * _cost(family, stage[0], rows, self.sample) for stage in stages]
         count = max(sum(cost <= self.allowance for cost in costs), 1)
         fewer = {"subsample.rows": rows} if rows < self.available else {}
+        marks = fewer | ({"log_target": True} if self.log else {})
         courses = []
         for shown, given in self.step_settings:
-            steps = steps_for(_KINDS[family], self.sample, given)
+            steps = steps_for(_KINDS[family], self.sample, given, self.log)
             steps = (subsample.choose(rows=rows), *steps) if fewer else steps
             own = [
-                Stage([(v | fewer | shown, Recipe(family.choose(**v), steps)) for v in stage], cost)
+                Stage([(v | marks | shown, Recipe(family.choose(**v), steps)) for v in stage], cost)
                 for stage, cost in zip(stages[:count], costs, strict=False)
             ]
             courses.append(Course(family.name, own))

@@ -18,7 +18,8 @@ from foldwise.steps.step import Step
 
 Kind = Literal["trees", "smooth", "linear"]
 
-_SKEWED = 1.0
+# From these skewnesses, the linear model is also fitted to the logarithm; and flexible ones are.
+SKEWED, VERY_SKEWED = 1.0, 2.0
 # Other steps would take a date for a plain number, or a text for a level.
 _KEEP_COLUMNS = (calendar, detrend, log_target, not_negative, text)
 
@@ -73,12 +74,12 @@ def steps_for(
     return tuple(steps)
 
 
-def wants_log(sample: Sample, given: Sequence[Choice[Step]] = ()) -> bool:
-    """Whether the target is positive and skewed, and its logarithm much less so."""
+def skew_for_log(sample: Sample, given: Sequence[Choice[Step]] = ()) -> float:
+    """The target's skewness, if a logarithm can be taken and would lessen it; otherwise 0."""
     if sample.classes or sample.y.min() <= 0 or any(c.component is log_target for c in given):
-        return False
+        return 0.0
     plain, logged = (_skewness(y, sample.row_weights) for y in (sample.y, np.log(sample.y)))
-    return plain > _SKEWED and abs(logged) < plain
+    return plain if abs(logged) < plain else 0.0
 
 
 def _skewness(values: Array, weights: Array) -> float:
