@@ -7,6 +7,7 @@ from scipy import stats
 
 import foldwise as fw
 from foldwise.inference.paired import adjusted, paired_difference, quartiles
+from foldwise.study.correction import Scoring
 
 MANY = fw.models.knn(k=range(1, 26), kernel=["uniform", "triweight"], power=[1, 2, 4, 8])
 THREE = {"line": "linear", "near": fw.models.knn(), "tree": fw.models.tree()}
@@ -37,8 +38,8 @@ def test_the_correction_equals_a_plain_loop_over_draws(metric):
         counts = correction.draws.counts[groups, draw]
         for candidate, merits, left_out in zip(
             correction.candidates,
-            correction._drawn(correction.candidates, 0, left_out=False),
-            correction._drawn(correction.candidates, 0, left_out=True),
+            correction.drawn(correction.candidates, 0),
+            correction.drawn(correction.candidates, 0, Scoring(left_out=True)),
             strict=True,
         ):
             parts = study.predictions(candidate.id).partition_by("split")
@@ -55,7 +56,7 @@ def test_the_correction_equals_a_plain_loop_over_draws(metric):
 
 
 def test_one_candidate_needs_no_correction_and_a_requirement_gets_a_verdict():
-    study = fw.tune("linear", mixed(0))
+    study = fw.tune("linear", mixed(0), metric="mae")
     estimate = study.estimate()
     assert estimate.low < estimate.value == study.best().score < estimate.high
     assert [study.estimate(require=level).verdict for level in (3, estimate.value, 0.1)] == [
@@ -82,11 +83,11 @@ def test_groups_widen_the_interval_and_repeats_do_not_narrow_it():
 
 def test_nested_resampling_equals_tuning_inside_each_outer_split():
     data, outer = mixed(0), fw.folds.vfold(3)
-    options = {"folds": 4, "widen": True, "steps": [fw.steps.keep_best([2, 4])]}
+    options = {"folds": 4, "metric": "mae", "widen": True, "steps": [fw.steps.keep_best([2, 4])]}
     model, scores = fw.models.knn(k=[1, 2]), []
     for fit, held_out in fw.tune("baseline", data, folds=outer).splits:
         inner = fw.tune(model, data.rows(fit), **options)
-        scores.append(inner.fit(inner.best("one_se")).evaluate(data.rows(held_out))["rmse"].value)
+        scores.append(inner.fit(inner.best("one_se")).evaluate(data.rows(held_out))["mae"].value)
     assert fw.tune(model, data, **options).estimate(
         nested=outer, rule="one_se"
     ).value == pytest.approx(np.mean(scores))
@@ -181,7 +182,7 @@ def test_a_comparison():
     assert plain["p"][2] == pytest.approx(stats.ttest_rel(scores["near"], scores["tree"]).pvalue)
     comparison = study.compare(margin=0.55)
     table = comparison.table()
-    assert (table["p"] > plain["p"]).all()
+    assert (table["high"] - table["low"] > plain["high"] - plain["low"]).all()
     assert comparison.tied == ["line"]
     assert table["equivalent"].equals((table["low"] > -0.55) & (table["high"] < 0.55))
     assert set(table["equivalent"]) == {True, False}

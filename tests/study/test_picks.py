@@ -41,7 +41,7 @@ def test_a_rival_that_blows_up_on_a_second_metric_alone():
 
 @pytest.mark.parametrize("rule", ["one_se", "tolerance", "cheapest"])
 def test_a_rule_gets_the_estimate_of_its_own_pick(rule):
-    study = fw.tune(NEIGHBOURS, mixed(0))
+    study = fw.tune(NEIGHBOURS, mixed(0), metric="mae")
     picked, estimate = study.best(rule, percent=60), study.estimate(rule=rule, percent=60)
     assert (estimate.candidate, estimate.rule, estimate.raw) == (picked.id, rule, picked.score)
     assert estimate.low < picked.score < estimate.high

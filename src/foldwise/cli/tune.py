@@ -70,7 +70,7 @@ class Deciding:
     nested: bool = False
     level: float = 0.95
     paired_test: Literal["corrected", "nadeau_bengio", "plain"] = "corrected"
-    adjust: Literal["holm", "bonferroni", "none"] = "holm"
+    adjust: Literal["holm", "bonferroni", "none"] = "none"
     margin: float | None = None
     cutoff: float | Literal["youden", "corner"] | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None

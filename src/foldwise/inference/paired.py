@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from foldwise.errors import unknown
 from foldwise.inference.intervals import critical, two_sided
 from foldwise.metrics.sums import deviation
 
-TESTS = {
-    "corrected": "a paired t-test corrected for shared training rows and for tuning",
+Test = Literal["corrected", "nadeau_bengio", "plain"]
+Adjustment = Literal["none", "holm", "bonferroni"]
+TESTS: dict[Test, str] = {
+    "corrected": "a paired test corrected for shared training rows and for tuning",
     "nadeau_bengio": "Nadeau and Bengio's corrected t-test",
     "plain": "the plain paired t-test, which finds too many differences",
 }
-ADJUSTMENTS = ("holm", "bonferroni", "none")
 # Set by the simulation in benchmarks/, so that its worst setting has about 5% false alarms.
 _SLACK = 0.9
 
@@ -49,7 +51,7 @@ class Difference:
 
 
 def paired_difference(
-    gaps: Array, test: str, independent: float, held_out_ratio: float
+    gaps: Array, test: Test, independent: float, held_out_ratio: float
 ) -> Difference:
     """The mean of the gaps between two models over the splits, with its standard error.
 
@@ -72,10 +74,10 @@ def paired_difference(
     return Difference(float(gaps.mean()), error, splits - 1)
 
 
-def adjusted(p: Array, method: str) -> Array:
+def adjusted(p: Array, method: Adjustment) -> Array:
     """P-values that allow for there being several."""
-    if method not in ADJUSTMENTS:
-        raise unknown("adjustment", method, ADJUSTMENTS)
+    if method not in get_args(Adjustment):
+        raise unknown("adjustment", method, get_args(Adjustment))
     if method != "holm":
         return np.minimum(p * (len(p) if method == "bonferroni" else 1), 1)
     order, result = np.argsort(p), np.empty(len(p))

@@ -4,31 +4,13 @@ Each bootstrap draw of the held-out predictions picks its own winner, which is t
 rows that the draw left out. No model is fitted again.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.inference.intervals import critical, wilson
 from foldwise.metrics.sums import deviation
 
 # Scores of like models on the same rows vary about equally. Past this ratio, one is erratic.
 _ERRATIC = 2
-
-
-class Calibration(NamedTuple):
-    """Set by the simulation in benchmarks/."""
-
-    luck: float  # a draw lacks some rows, so it can pick worse than the study did
-    spread: float  # rows are not the only source of error: the fitted models vary too
-
-
-def calibration(variability: str, among_others: bool) -> Calibration:
-    """By how much the winner's fits vary. Among other models, which kind wins varies too."""
-    if variability == "low":
-        return Calibration(0.85, 1.4 if among_others else 1.26)
-    return Calibration(1.0, 1.4 if variability == "averaged" else 1.6)
 
 
 def winners(merits: Array) -> Array:
@@ -64,30 +46,3 @@ def luck(of_each_winner: Array, of_the_winner: Array) -> float:
     """
     gaps = of_the_winner - of_each_winner
     return float(np.nanmean(gaps)) if not np.isnan(gaps).all() else 0.0
-
-
-def interval(
-    value: float, drawn: Array, spread: float, bounds: tuple[float, float], units: int, level: float
-) -> tuple[float, float]:
-    """An interval around a corrected score, from the spread of the draws' own winning scores."""
-    error = float(deviation(drawn)) * spread
-    if math.isnan(error) or units < 3:
-        return bounds
-    return bounded(value, error, critical(level, units - 1), bounds, units)
-
-
-def bounded(
-    value: float, error: float, z: float, bounds: tuple[float, float], units: int
-) -> tuple[float, float]:
-    """`z` standard errors each way, on a scale that leans away from a near bound."""
-    low, high = bounds
-    if math.isfinite(low) and math.isfinite(high):
-        share, spread = (value - low) / (high - low), error / (high - low)
-        rows = share * (1 - share) / spread**2 if spread and 0 < share < 1 else units
-        return tuple(low + (high - low) * end for end in wilson(share, rows, z))  # type: ignore[return-value]
-    bound = low if math.isfinite(low) else high
-    if not math.isfinite(bound) or value == bound:
-        return max(value - z * error, low), min(value + z * error, high)
-    factor = math.exp(min(z * error / abs(value - bound), 50))
-    ends = bound + (value - bound) / factor, bound + (value - bound) * factor
-    return min(ends), max(ends)

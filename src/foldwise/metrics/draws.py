@@ -91,6 +91,12 @@ def draw(units: Array, times: int, seed: int = 0) -> Draws:
     return Draws(units, counts.reshape(count, times).astype(np.float32))
 
 
+def jackknife(units: Array, most: int) -> Draws:
+    """Leave out each unit in turn, or each of `most` lots if there are more."""
+    lots = min(int(units.max()) + 1, most)
+    return Draws(units % lots, 1 - np.eye(lots, dtype=np.float32))
+
+
 def _by_byte(random_bytes: Array) -> Array:
     """Look up two bytes at a time, in blocks that stay in the cache."""
     table = (

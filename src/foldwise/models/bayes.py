@@ -40,7 +40,6 @@ class NaiveBayes(Family[Distributions]):
     tasks = ("classification",)
     parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
     brief_below = 100_000
-    variability = "low"
     answers_blanks = True
     shared = frozenset({"laplace"})
 

@@ -15,8 +15,6 @@ class Combination(Family):
     To fit it is to fit its members.
     """
 
-    variability = "averaged"
-
     def combine(self, settings: Settings, members: Predictions, positive: int) -> Predictions:
         """One candidate's predictions, from those with a candidate for each member."""
         raise NotImplementedError

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from typing_extensions import TypeVar
 
@@ -59,9 +59,6 @@ class Family(Component, Generic[S]):
 
     # Parameters whose values one fit can serve together.
     shared: frozenset[str] = frozenset()
-    # How far a few changed rows change its fit, which sets the width of its estimate's interval.
-    # "averaged" is for a model made of many fits that each vary.
-    variability: Literal["low", "averaged", "high"] = "high"
     # Whether it has a middling answer of its own for a blank where training had none.
     answers_blanks = False
     # Whether it gives scores that rank the rows, and not labels alone.

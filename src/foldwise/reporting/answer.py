@@ -22,7 +22,7 @@ _MEANINGS = {
     "r2": "R² is the share of the target's variation that the model explains.",
 }
 _TESTS = {
-    "corrected": "a paired t-test corrected for overlapping training sets and for tuning",
+    "corrected": "a paired test corrected for overlapping training sets and for tuning",
     "nadeau_bengio": "Nadeau and Bengio's corrected paired t-test",
     "plain": "an uncorrected paired t-test",
 }

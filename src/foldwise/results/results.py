@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from copy import copy
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -115,19 +113,6 @@ class Results:
         if more := set(metrics) - self.pooled:
             self.pooled |= more
             self._outcomes.clear()
-
-    def with_pooled(self, metrics: Sequence[int]) -> "Results":
-        """The same results, with these metrics pooled too. This one is left as it is."""
-        twin = copy(self)
-        twin.pooled, twin._outcomes, twin._errors = self.pooled | set(metrics), {}, {}
-        for candidate in self.candidates:
-            outcome = self.outcome(candidate)
-            values = outcome.values.copy()
-            for metric in () if outcome.failure else metrics:
-                values[metric] = self.pooled_value(candidate, metric)
-            key = candidate.recipe.key, len(self.cells(candidate))
-            twin._outcomes[key] = replace(outcome, values=values)
-        return twin
 
     def is_pooled(self, metric: int = 0) -> bool:
         return self.resamples.is_pooled or metric in self.pooled

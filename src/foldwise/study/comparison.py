@@ -5,25 +5,37 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.frames import to_user
-from foldwise.display.document import Block, Grid, Result
+from foldwise.data.frames import Frame, to_user
+from foldwise.display.document import Block, Columns, Grid, Result
 from foldwise.errors import FoldwiseError, listing, unknown
-from foldwise.inference.intervals import checked_level, critical
-from foldwise.inference.paired import TESTS, Difference, adjusted, paired_difference, quartiles
+from foldwise.inference.cross_validation import error_of_gap
+from foldwise.inference.intervals import LEVEL, checked_level, critical
+from foldwise.inference.paired import (
+    TESTS,
+    Adjustment,
+    Difference,
+    Test,
+    adjusted,
+    paired_difference,
+    quartiles,
+)
 from foldwise.metrics.sums import deviation
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best
 from foldwise.study.correction import Correction
 
-_PLOTS = ("dot", "box", "density", "scatter", "paired", "differences")
-# Leave-one-out's training sets overlap as 10 folds' do, and more, so its errors grow as theirs do.
-_OVERLAP = math.sqrt(1 + 10 / 9)
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PlotKind = Literal["dot", "box", "density", "scatter", "paired", "differences"]
+# With fewer rows, groups or members of a class in a split, draws within it vary too little.
+_FEWEST_IN_A_SPLIT = 10
 
 
 @dataclass(frozen=True)
@@ -65,31 +77,71 @@ def entrants(corrections: Sequence[Correction]) -> list[Entrant]:
     return found
 
 
-def difference(a: Entrant, b: Entrant, metric: str, test: str) -> Difference:
+def difference(a: Entrant, b: Entrant, metric: str, test: Test = "corrected") -> Difference:
     """`a` less `b`, with its standard error."""
     resamples, value = a.results.resamples, a.value(metric) - b.value(metric)
-    if a.has_spread(metric) and b.has_spread(metric):
-        gaps = a.scores(metric) - b.scores(metric)
-        return replace(
-            paired_difference(gaps, test, resamples.independent, resamples.held_out_ratio),
-            value=value,
-        )
-    if test != "corrected":
+    has_spread = a.has_spread(metric) and b.has_spread(metric)
+    # A custom metric is slow to call in every draw, and a saved study lacks its code.
+    builtin = a.results.metrics[a.place(metric)].builtin
+    if test == "corrected" and (builtin or not has_spread):
+        return _difference_over_rows(a, b, metric)
+    if not has_spread:
         raise FoldwiseError(
             f'The {test} test needs a score for each of several splits. Use test="corrected".'
         )
+    gaps = a.scores(metric) - b.scores(metric)
+    over_splits = paired_difference(gaps, test, resamples.independent, resamples.held_out_ratio)
+    return replace(over_splits, value=value)
+
+
+def tuned_difference(a: Entrant, b: Entrant, metric: str) -> Difference:
+    """The same, with the part of it that may come from the two models' tuning."""
+    return replace(difference(a, b, metric), luck=a.luck(metric) - b.luck(metric))
+
+
+def _difference_over_rows(a: Entrant, b: Entrant, metric: str) -> Difference:
+    """From draws of the held-out rows, which say far more than a few splits' scores do."""
+    resamples, value = a.results.resamples, a.value(metric) - b.value(metric)
     # Two studies may differ in whether they pooled the metric. Then it is pooled for both.
     pooled = [e.results.is_pooled(e.place(metric)) for e in (a, b)]
     if pooled[0] != pooled[1]:
         ours, theirs = (e.results.pooled_value(e.candidate, e.place(metric)) for e in (a, b))
         value = ours - theirs
-    first, second = (
-        e.results.redrawn([e.candidate], e.place(metric), a.correction.draws, any(pooled))[0]
-        for e in (a, b)
-    )
-    overlaps = len(resamples) > 1 or len(resamples.scored_rows) == resamples.rows
-    error = float(deviation(first - second)) * (_OVERLAP if overlaps else 1.0)
-    return Difference(value, error, a.correction.units - 1)
+    if a.correction is b.correction:
+        first, second = a.correction.drawn([a.candidate, b.candidate], a.place(metric))
+    else:
+        first, second = (
+            e.results.redrawn([e.candidate], e.place(metric), a.correction.draws, any(pooled))[0]
+            for e in (a, b)
+        )
+    error = float(deviation(first - second))
+    freedom = a.correction.freedom(a.place(metric))
+    thin = freedom < _FEWEST_IN_A_SPLIT * resamples.independent
+    if (
+        a.has_spread(metric)
+        and b.has_spread(metric)
+        and (thin or a.results.sample.time is not None)
+    ):
+        over_splits = deviation(a.scores(metric) - b.scores(metric))
+        error = float(np.fmax(error, over_splits / math.sqrt(resamples.independent)))
+    if len(resamples) > 1 or len(resamples.scored_rows) == resamples.rows:
+        # The rows that are scored were fitted too, in other splits.
+        noise = max(e.correction.noise(e.candidate) for e in (a, b))
+        error = error_of_gap(error, noise)
+    return Difference(value, error, freedom)
+
+
+class Pair(NamedTuple):
+    """Two models, and the first one's score less the second's."""
+
+    a: str
+    b: str
+    difference: float
+    low: float
+    high: float
+    p: float
+    t: float
+    df: float
 
 
 class Comparison(Result):
@@ -101,14 +153,19 @@ class Comparison(Result):
     def __init__(
         self,
         corrections: Sequence[Correction],
-        test: str,
-        adjust: str,
-        margin: float | None,
-        level: float,
-        pandas: bool,
+        *,
+        test: Test = "corrected",
+        adjust: Adjustment = "none",
+        margin: float | None = None,
+        level: float = LEVEL,
+        pandas: bool = False,
     ) -> None:
-        self._entrants, self._pandas = entrants(corrections), pandas
-        self.test, self.adjust, self.margin, self.level = test, adjust, margin, checked_level(level)
+        self.test = test
+        self.adjust = adjust
+        self.margin = margin
+        self.level = checked_level(level)
+        self._entrants = entrants(corrections)
+        self._pandas = pandas
         shared = set.intersection(*({m.name for m in c.results.metrics} for c in corrections))
         self._metrics = {m.name: m for m in corrections[0].results.metrics if m.name in shared}
         if not self._metrics:
@@ -127,54 +184,58 @@ class Comparison(Result):
 
     @property
     def best(self) -> str:
-        """The model with the best score."""
-        metric = self._metrics[self._name(None)]
+        """The winner: the model with the best score, after any head start that its study gave."""
+        metric = self._name(None)
         return max(
-            self._entrants, key=lambda entrant: metric.sign * entrant.value(metric.name)
+            self._entrants, key=lambda e: e.results.standing(e.candidate, e.place(metric))
         ).name
 
     @property
     def tied(self) -> list[str]:
-        """The best model, and those that cannot be told from it."""
-        top = self.best
-        pairs = zip(self._first["a"], self._first["b"], self._first["p"], strict=True)
-        return [
-            top,
-            *(
-                b if a == top else a
-                for a, b, p in pairs
-                if top in (a, b) and not p < 1 - self.level
-            ),
-        ]
+        """The models that could be the best, which are those that no other is clearly ahead of.
+
+        The winner comes first.
+        """
+        top, behind = self.best, self.behind
+        return [top, *(name for name in self.models if name != top and name not in behind)]
+
+    @property
+    def behind(self) -> list[str]:
+        """The models that some other is clearly ahead of."""
+        sign = self._metrics[self._name(None)].sign
+        clear = (pair for pair in self._first if pair.p < 1 - self.level)
+        beaten = {pair.b if sign * pair.difference > 0 else pair.a for pair in clear}
+        return [name for name in self.models if name in beaten and name != self.best]
 
     @property
     def verdict(self) -> str:
-        """The best model and its ties, in words."""
-        top, *tied = self.tied
-        rest = (
-            f"It cannot be told from {listing(tied)}."
-            if tied
-            else "It is clearly ahead of the rest."
-        )
-        return f'"{top}" has the best {self._name(None)}. {rest}'
+        """The best model, its ties and the rest, in words."""
+        (top, *tied), behind = self.tied, self.behind
+        sentences = [f'"{top}" comes first by {self._name(None)}.']
+        if tied:
+            sentences.append(f"It cannot be told from {listing(tied)}.")
+        if behind:
+            sentences.append(f"{listing(behind)} {'are' if behind[1:] else 'is'} clearly behind.")
+        return " ".join(sentences)
 
-    def table(self, metric: str | None = None) -> Any:
-        """A row for each pair of models: `a` less `b`, its interval and its adjusted p-value."""
-        return to_user(
-            self._first if metric is None else self._pairs(self._name(metric)), self._pandas
-        )
+    def table(self, metric: str | None = None) -> Frame:
+        """A row for each pair of models: `a` less `b`, its interval and its p-value."""
+        pairs = self._first if metric is None else self._pairs(self._name(metric))
+        return to_user(self._columns(pairs), self._pandas)
 
-    def summary(self) -> Any:
+    def summary(self) -> Frame:
         """For each metric and model, the spread of its scores over the splits."""
         return to_user(self._summary(list(self._metrics)), self._pandas)
 
-    def plot(self, kind: str = "dot", *, metric: str | None = None, ax: Any = None) -> Any:
+    def plot(
+        self, kind: PlotKind = "dot", *, metric: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """A `"dot"`, `"box"`, `"density"`, `"scatter"`, `"paired"` or `"differences"` plot."""
         from foldwise.display.plots import comparisons, tuning
 
         name, everyone = self._name(metric), self._entrants
-        if kind not in _PLOTS:
-            raise unknown("plot", kind, _PLOTS)
+        if kind not in get_args(PlotKind):
+            raise unknown("plot", kind, get_args(PlotKind))
         if kind == "dot":
             everyone = sorted(everyone, key=lambda e: -self._metrics[name].sign * e.value(name))
             values = np.array([entrant.value(name) for entrant in everyone])
@@ -190,12 +251,11 @@ class Comparison(Result):
             raise FoldwiseError(f'The "{kind}" plot needs two models or more. Use "dot" or "box".')
         if kind == "differences":
             pairs = self._pairs(name)
-            names = [f"{a} - {b}" for a, b in zip(pairs["a"], pairs["b"], strict=True)]
             return tuning.intervals(
-                names,
-                pairs["difference"],
-                pairs["low"],
-                pairs["high"],
+                [f"{pair.a} - {pair.b}" for pair in pairs],
+                [pair.difference for pair in pairs],
+                [pair.low for pair in pairs],
+                [pair.high for pair in pairs],
                 f"difference in {name}",
                 ax,
                 0,
@@ -204,13 +264,19 @@ class Comparison(Result):
             raise FoldwiseError(
                 f'The "{kind}" plot needs a score for each of several splits. Use "dot".'
             )
-        draw = comparisons.scatter_matrix if kind == "scatter" else getattr(comparisons, kind)
+        draw = {
+            "box": comparisons.box,
+            "density": comparisons.density,
+            "paired": comparisons.paired,
+            "scatter": comparisons.scatter_matrix,
+        }[kind]
         return draw({entrant.name: entrant.scores(name) for entrant in everyone}, name, ax)
 
     def blocks(self) -> list[Block]:
         name, summary = self._name(None), Grid(self._summary(list(self._metrics)))
         if len(self._entrants) < 2:
             return [f"There is one model, {self.best}, and so nothing to compare.", summary]
+        pairs = self._columns(self._first)
         adjustment = (
             "" if self.adjust == "none" else f", with {self.adjust.capitalize()}-adjusted p-values"
         )
@@ -218,7 +284,7 @@ class Comparison(Result):
             self.verdict,
             summary,
             f"Differences in {name}, by {TESTS[self.test]}{adjustment}:",
-            Grid({key: values for key, values in self._first.items() if key not in ("t", "df")}),
+            Grid({key: values for key, values in pairs.items() if key not in ("t", "df")}),
         ]
 
     def _name(self, metric: str | None) -> str:
@@ -226,35 +292,26 @@ class Comparison(Result):
             raise unknown("metric in this comparison", metric, self._metrics)
         return metric or next(iter(self._metrics))
 
-    def _pairs(self, metric: str) -> dict[str, list[Any]]:
+    def _pairs(self, metric: str) -> list[Pair]:
         pairs = list(combinations(self._entrants, 2))
-        luck = {
-            e.name: e.luck(metric) if self.test == "corrected" and pairs else 0.0
-            for e in self._entrants
-        }
-        gaps = [
-            replace(difference(a, b, metric, self.test), luck=luck[a.name] - luck[b.name])
-            for a, b in pairs
-        ]
+        if self.test == "corrected":
+            gaps = [tuned_difference(a, b, metric) for a, b in pairs]
+        else:
+            gaps = [difference(a, b, metric, self.test) for a, b in pairs]
+        p_values = adjusted(np.array([gap.p for gap in gaps]), self.adjust).tolist()
         level = 1 - (1 - self.level) / (max(len(pairs), 1) if self.adjust == "bonferroni" else 1)
-        ends = [gap.interval(level) for gap in gaps]
-        columns: dict[str, list[Any]] = {
-            "a": [a.name for a, _ in pairs],
-            "b": [b.name for _, b in pairs],
-            "difference": [gap.value for gap in gaps],
-            "low": [low for low, _ in ends],
-            "high": [high for _, high in ends],
-            "p": adjusted(np.array([gap.p for gap in gaps]), self.adjust).tolist(),
-            "t": [gap.statistic for gap in gaps],
-            "df": [gap.freedom for gap in gaps],
-        }
-        if self.margin is not None:
-            columns["equivalent"] = [
-                -self.margin < low and high < self.margin for low, high in ends
-            ]
+        return [
+            Pair(a.name, b.name, gap.value, *gap.interval(level), p, gap.statistic, gap.freedom)
+            for (a, b), gap, p in zip(pairs, gaps, p_values, strict=True)
+        ]
+
+    def _columns(self, pairs: list[Pair]) -> Columns:
+        columns = {name: [getattr(pair, name) for pair in pairs] for name in Pair._fields}
+        if (margin := self.margin) is not None:
+            columns["equivalent"] = [-margin < pair.low and pair.high < margin for pair in pairs]
         return columns
 
-    def _summary(self, metrics: list[str]) -> dict[str, list[Any]]:
+    def _summary(self, metrics: list[str]) -> Columns:
         rows = [
             {
                 "model": e.name,

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.inference import cross_validation
 from foldwise.inference import selection_bias as selection
+from foldwise.inference.cross_validation import Uncertainty
 from foldwise.inference.intervals import Estimate, undefined
-from foldwise.metrics.draws import Draws, draw
+from foldwise.metrics.draws import Draws, draw, jackknife
+from foldwise.metrics.sums import deviation
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best, simplest_first
@@ -19,8 +23,11 @@ _MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
 _ROW_DRAWS = 2e8
 # A custom metric is called once for each candidate, split and draw, so it gets fewer draws.
 _CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 3000, 40
-# These are no mean over rows, so on a handful of rows they are biased: RMSE by 8% on three.
-_NEED_ROWS, _FEWEST_ROWS_IN_A_SPLIT = ("rmse", "rse", "r2", "r2_corr"), 6
+_JACKKNIFE_LOTS = 100
+# These are no mean over rows, so in a fold they are biased: RMSE by 8% on three rows, and by as
+# much on twenty if the errors have a long tail.
+_NEED_ROWS = ("rmse", "rse", "r2", "r2_corr")
+_FEWEST_ROWS_IN_A_SPLIT = 6
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class StudyEstimate(Estimate):
         verdict: With `require=`: `"met"`, `"missed"` or `"undecided"`.
         candidate: The id of the candidate that it is for.
         rule: The rule that picked that candidate, or None if it was named.
+        by: The column whose new or later values it is for, if one was asked for.
     """
 
     metric: str = ""
@@ -42,6 +50,7 @@ class StudyEstimate(Estimate):
     verdict: str | None = None
     candidate: int | None = None
     rule: str | None = "best"
+    by: str | None = None
 
     def against(self, required: float, sign: int) -> "StudyEstimate":
         """With a verdict on a required level. `sign` is 1 if higher is better, and otherwise -1."""
@@ -52,6 +61,16 @@ class StudyEstimate(Estimate):
     def __str__(self) -> str:
         verdict = f" The required {self.required:g} is {self.verdict}." if self.verdict else ""
         return f"{self.metric} {super().__str__()}, {self.method}.{verdict}"
+
+
+class Scoring(NamedTuple):
+    """How a candidate is scored in a draw. By default, as the study scored it."""
+
+    left_out: bool = False  # on the rows that the draw missed
+    pooled: bool = False  # once, on the predictions of all the splits
+
+
+_AS_IN_THE_STUDY = Scoring()
 
 
 class Correction:
@@ -69,7 +88,7 @@ class Correction:
         )
         self.lucks: dict[tuple[str | None, int], float] = {}
         self.estimates: dict[tuple[int, float], StudyEstimate] = {}
-        self._scores: dict[tuple[int, int, bool], Array] = {}
+        self._scores: dict[tuple[int, int, Scoring], Array] = {}
 
     @cached_property
     def draws(self) -> Draws:
@@ -80,7 +99,7 @@ class Correction:
             times = int(np.clip(_CUSTOM_CALLS / cells, _FEWEST_CUSTOM_DRAWS, times))
         return draw(self.results.units, times, self.results.seed)
 
-    @property
+    @cached_property
     def units(self) -> int:
         """How many rows, groups or blocks of time were scored."""
         return len(np.unique(self.results.units[self.results.resamples.scored_rows]))
@@ -90,10 +109,44 @@ class Correction:
         if sum(model in (None, candidate.model) for candidate in self.candidates) == 1:
             return 0.0
         if (model, metric) not in self.lucks:
-            each = self._of_each_winner(model, metric, left_out=True)
-            [own] = self._drawn([winner := best(self.results, model)], metric, left_out=True)
-            self.lucks[model, metric] = self._calibration(winner).luck * selection.luck(each, own)
+            scoring = Scoring(left_out=True, pooled=self._pools(metric))
+            each = self._of_each_winner(model, metric, scoring)
+            [own] = self.drawn([best(self.results, model)], metric, scoring)
+            self.lucks[model, metric] = selection.luck(each, own)
         return self.lucks[model, metric]
+
+    def luck_of(self, chosen: Candidate, metric: int) -> float:
+        """The part of the winner's luck that is charged to a pick."""
+        results = self.results
+        winner = best(results)
+        lead = results.metrics[0].sign * (self.value(winner, 0) - self.value(chosen, 0))
+        share = selection.share_of_luck(lead, results.metrics[0].sign * self.luck(None))
+        return share * self.luck(None, metric)
+
+    def value(self, candidate: Candidate, metric: int) -> float:
+        """A candidate's score, without the bias that some metrics have on the rows of one split."""
+        if self._pools(metric):
+            return self.results.pooled_value(candidate, metric)
+        return float(self.results.outcome(candidate).values[metric])
+
+    def freedom(self, metric: int) -> float:
+        """The degrees of freedom of a standard error from the draws."""
+        results = self.results
+        freedom = float(min(self.units, len(self.draws)) - 1)
+        if results.metrics[metric].needs != "score":
+            return freedom
+        counts = np.bincount(results.sample.y[np.unique(results.resamples.scored_rows)])
+        return min(freedom, cross_validation.rank_freedom(counts))
+
+    def noise(self, candidate: Candidate) -> float:
+        """How far the candidate's score hangs on which rows it was fitted to, from 0 to 1."""
+        results = self.results
+        if results.sample.classes:
+            # A label or a rank flips with the least change in the fit.
+            return 1.0
+        truth = results.truth.rows(results.resamples.scored_rows)
+        [predicted] = results.predictions([candidate]).response
+        return cross_validation.fit_noise(truth.y, predicted, truth.weights)
 
     def estimate(
         self, metric: int, level: float, adaptive: bool, chosen: Candidate | None = None
@@ -101,64 +154,97 @@ class Correction:
         """For the winner, unless another candidate is chosen."""
         winner = best(self.results)
         if chosen is not None and chosen.id != winner.id:
-            own = self._estimate(chosen, "it from", metric, level, adaptive)
-            return replace(own, candidate=chosen.id)
+            return self._corrected(chosen, "it from", metric, level, adaptive)
         if (metric, level) not in self.estimates:
-            own = self._estimate(winner, "the best of", metric, level, adaptive)
+            own = self._corrected(winner, "the best of", metric, level, adaptive)
             self.estimates[metric, level] = own
         return replace(self.estimates[metric, level], candidate=winner.id)
 
-    def _estimate(
+    def less_luck(
+        self, chosen: Candidate, metric: int, level: float, luck: float, method: str
+    ) -> StudyEstimate:
+        """A candidate's score less so much luck, with its interval."""
+        measure = self.results.metrics[metric]
+        raw = float(self.results.outcome(chosen).values[metric])
+        if np.isfinite(raw):
+            value = float(np.clip(self.value(chosen, metric) - luck, *measure.bounds))
+            low, high = self._uncertainty(chosen, metric).interval(value, measure.bounds, level)
+            method += ", with the folds pooled" * self._pools(metric)
+        else:
+            method = undefined(measure.undefined if np.isnan(raw) else "out of range").method
+            value = low = high = raw = np.nan
+        return StudyEstimate(
+            value, low, high, method, level, metric=measure.name, raw=raw, candidate=chosen.id
+        )
+
+    def drawn(
+        self, candidates: Sequence[Candidate], metric: int, scoring: Scoring = _AS_IN_THE_STUDY
+    ) -> Array:
+        """Each candidate's score in each draw."""
+        results = self.results
+        if missing := [c for c in candidates if (c.id, metric, scoring) not in self._scores]:
+            if any(c.id in results.dropped for c in missing):
+                missing = list({c.id: c for c in (*missing, *results.finished())}.values())
+            draws = self.draws.left_out() if scoring.left_out else self.draws
+            values = results.redrawn(missing, metric, draws, scoring.pooled)
+            for candidate, row in zip(missing, values + self._blends(missing, metric), strict=True):
+                self._scores[candidate.id, metric, scoring] = row
+        return np.array([self._scores[c.id, metric, scoring] for c in candidates])
+
+    def _corrected(
         self, chosen: Candidate, picked: str, metric: int, level: float, adaptive: bool
     ) -> StudyEstimate:
-        results = self.results
-        measure, winner = results.metrics[metric], best(results)
-        raw = float(results.outcome(chosen).values[metric])
-        if not np.isfinite(raw):
-            reason = undefined(measure.undefined if np.isnan(raw) else "out of range").method
-            return StudyEstimate(np.nan, np.nan, np.nan, reason, level, measure.name)
-        if metric in self._biased_by_small_splits:
-            pooled = self._pooled._estimate(chosen, picked, metric, level, adaptive)
-            return replace(pooled, raw=raw, method=f"{pooled.method}, with the small folds pooled")
-        luck = self.luck(None, metric)
-        if chosen.id == winner.id:
-            drawn = self._of_each_winner(None, metric, left_out=False)
-        else:
-            lead = results.merit(winner) - results.merit(chosen)
-            luck *= selection.share_of_luck(lead, results.metrics[0].sign * self.luck(None))
-            [drawn] = self._drawn([chosen], metric, left_out=False)
-        value = float(np.clip(raw - luck, *measure.bounds))
-        spread = self._calibration(chosen).spread
-        low, high = selection.interval(value, drawn, spread, measure.bounds, self.units, level)
         method = "from resampling, with nothing picked"
         if len(self.candidates) > 1:
             method = f"corrected for picking {picked} {len(self.candidates)}"
             method += " (approximate, because the search adapted to the scores)" * adaptive
-        return StudyEstimate(value, low, high, method, level, measure.name, raw, adaptive)
+        estimate = self.less_luck(chosen, metric, level, self.luck_of(chosen, metric), method)
+        return replace(estimate, approximate=adaptive)
 
-    @cached_property
-    def _biased_by_small_splits(self) -> list[int]:
+    def _uncertainty(self, chosen: Candidate, metric: int) -> Uncertainty:
+        results, scoring = self.results, Scoring(pooled=self._pools(metric))
+        if chosen.id == best(results).id:
+            drawn = self._of_each_winner(None, metric, scoring)
+        else:
+            [drawn] = self.drawn([chosen], metric, scoring)
+        error = float(deviation(drawn))
+        if results.has_spread(metric):
+            # Draws of the rows cannot see that the fits, or the periods, differ between splits.
+            error = float(np.fmax(error, results.standard_error(chosen, metric=metric)))
+        return Uncertainty(
+            error=cross_validation.error_of_score(error, self.noise(chosen)),
+            freedom=self.freedom(metric),
+            units=self.units,
+            skewness=self._skewness(chosen, metric),
+        )
+
+    def _skewness(self, chosen: Candidate, metric: int) -> float:
+        """Between two bounds no tail is long, and a custom metric is too slow to call so often."""
+        results, measure = self.results, self.results.metrics[metric]
+        if not measure.builtin or np.isfinite(measure.bounds).all():
+            return 0.0
+        lots = jackknife(results.units, _JACKKNIFE_LOTS)
+        return cross_validation.skewness(results.redrawn([chosen], metric, lots, pooled=True)[0])
+
+    def _pools(self, metric: int) -> bool:
+        """Whether the estimate takes a metric once, where the study took its mean over splits."""
         results, resamples = self.results, self.results.resamples
+        measure = results.metrics[metric]
+        averaged = resamples.method == "mean" and results.has_spread(metric)
+        if not (averaged and measure.builtin and measure.name in _NEED_ROWS):
+            return False
+        # Pooled over periods, R² would credit the model with knowing the trend between them.
         small = len(resamples.scored_rows) < _FEWEST_ROWS_IN_A_SPLIT * len(resamples)
-        if not small or resamples.method != "mean":
-            return []
-        return [
-            j
-            for j, metric in enumerate(results.metrics)
-            if metric.builtin and metric.name in _NEED_ROWS and results.has_spread(j)
-        ]
+        return small or measure.name == "rmse" or results.sample.time is None
 
-    @cached_property
-    def _pooled(self) -> "Correction":
-        return Correction(self.results.with_pooled(self._biased_by_small_splits))
-
-    def _of_each_winner(self, model: str | None, metric: int, left_out: bool) -> Array:
+    def _of_each_winner(self, model: str | None, metric: int, scoring: Scoring) -> Array:
         """For each draw, the score of the candidate that wins in it."""
-        self._drawn(self.candidates, 0, left_out=False)
+        self.drawn(self.candidates, 0)
         rivals = self._rivals(model, metric)
-        merits = self.results.metrics[0].sign * self._drawn(rivals, 0, left_out=False)
+        merits = self.results.metrics[0].sign * self.drawn(rivals, 0)
+        merits += [[self.results.head_starts.get(rival.id, 0.0)] for rival in rivals]
         distinct, which = np.unique(selection.winners(merits), return_inverse=True)
-        values = self._drawn([rivals[i] for i in distinct], metric, left_out)
+        values = self.drawn([rivals[i] for i in distinct], metric, scoring)
         return values[which, np.arange(len(which))]
 
     def _rivals(self, model: str | None, metric: int) -> list[Candidate]:
@@ -168,21 +254,10 @@ class Correction:
         for place in {0, metric}:
             # Between two bounds, no one row can move a score far.
             if np.isinf(self.results.metrics[place].bounds).any():
-                drawn = self._drawn(rivals, place, left_out=False)
-                [own] = self._drawn([winner], place, left_out=False)
+                drawn = self.drawn(rivals, place)
+                [own] = self.drawn([winner], place)
                 rivals = list(compress(rivals, ~selection.erratic(drawn, own)))
         return rivals
-
-    def _drawn(self, candidates: Sequence[Candidate], metric: int, left_out: bool) -> Array:
-        """Each candidate's score in each draw, or on the rows that each draw left out."""
-        if missing := [c for c in candidates if (c.id, metric, left_out) not in self._scores]:
-            if any(c.id in self.results.dropped for c in missing):
-                missing = list({c.id: c for c in (*missing, *self.results.finished())}.values())
-            draws = self.draws.left_out() if left_out else self.draws
-            values = self.results.redrawn(missing, metric, draws) + self._blends(missing, metric)
-            for candidate, row in zip(missing, values, strict=True):
-                self._scores[candidate.id, metric, left_out] = row
-        return np.array([self._scores[c.id, metric, left_out] for c in candidates])
 
     def _blends(self, candidates: Sequence[Candidate], metric: int) -> Array:
         """What a scheme such as the .632 bootstrap adds to the mean held-out score."""
@@ -191,8 +266,3 @@ class Correction:
         blended = np.array([self.results.outcome(c).values[metric] for c in candidates])
         held_out = np.array([self.results.held_out_value(c, metric) for c in candidates])
         return (blended - held_out)[:, None]
-
-    def _calibration(self, winner: Candidate) -> selection.Calibration:
-        variability = "high" if winner.recipe.steps else winner.recipe.model.component.variability
-        among_others = any(candidate.model != winner.model for candidate in self.candidates)
-        return selection.calibration(variability, among_others)

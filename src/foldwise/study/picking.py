@@ -5,26 +5,26 @@ from typing import get_args
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
-from foldwise.results.results import Results
 from foldwise.search.rules import Rule, best, complexity, simplest_first, simplest_within
-from foldwise.study.comparison import Entrant, difference
+from foldwise.study.comparison import Comparison, Entrant, tuned_difference
 from foldwise.study.correction import Correction
 
 RULES = get_args(Rule)
 
 
-def pick(results: Results, rule: Rule, percent: float, model: str | None = None) -> Candidate:
+def pick(correction: Correction, rule: Rule, percent: float, model: str | None = None) -> Candidate:
     """The candidate that a rule chooses.
 
     `one_se` and `tolerance` stay within the winner's model, unless that is the ensemble.
     """
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
+    results = correction.results
     winner = best(results, model)
     if rule == "best":
         return winner
     if rule == "cheapest":
-        return _cheapest(results, winner, results.finished(model))
+        return _cheapest(correction, winner, model)
     if not percent >= 0:
         raise FoldwiseError(f"percent cannot be negative, and it is {percent}.")
     own = results.finished(model if winner.recipe.members else winner.model)
@@ -41,12 +41,16 @@ def pick(results: Results, rule: Rule, percent: float, model: str | None = None)
     return simplest_within(results, own, slack)
 
 
-def _cheapest(results: Results, winner: Candidate, candidates: list[Candidate]) -> Candidate:
-    correction, metric = Correction(results), results.metrics[0].name
+def _cheapest(correction: Correction, winner: Candidate, model: str | None) -> Candidate:
+    """Among the tied models, the cheapest candidate that the winner is not clearly ahead of."""
+    results = correction.results
+    top, metric = Entrant("", winner, correction), results.metrics[0].name
+    tied = Comparison([correction]).tied if model is None else [model]
 
-    def is_tied(candidate: Candidate) -> bool:
-        top, other = Entrant("", winner, correction), Entrant("", candidate, correction)
-        return candidate is winner or difference(top, other, metric, "corrected").p >= 1 - LEVEL
+    def could_be_best(candidate: Candidate) -> bool:
+        gap = tuned_difference(top, Entrant("", candidate, correction), metric)
+        return not gap.p < 1 - LEVEL
 
+    candidates = [candidate for candidate in results.finished() if candidate.model in tied]
     by_cost = sorted(simplest_first(results, candidates), key=results.cost)
-    return next(filter(is_tied, by_cost))
+    return next(filter(could_be_best, by_cost))

@@ -30,6 +30,7 @@ from foldwise.fitted.new_rows import labelled, prediction_columns
 from foldwise.folds.splits import Resamples
 from foldwise.folds.supplied import FoldsLike
 from foldwise.inference.intervals import LEVEL, checked_level
+from foldwise.inference.paired import Adjustment, Test
 from foldwise.io.bounds import require, within
 from foldwise.io.replacing import FilePath
 from foldwise.io.saved import (
@@ -150,7 +151,7 @@ class Study(Result):
             raise unknown(
                 "finished model", model, dict.fromkeys(c.model for c in self.results.finished())
             )
-        chosen = pick(self.results, rule, percent, model)
+        chosen = pick(self.correction, rule, percent, model)
         return replace(chosen, score=float(self.results.outcome(chosen).values[0]))
 
     def estimate(
@@ -197,7 +198,10 @@ class Study(Result):
                 raise FoldwiseError("Nested resampling needs the study's own call. Tune it again.")
             outer = None if nested is True else nested
             results = nested_results(
-                self._procedure, self.data.sample, outer, lambda t: pick(t, rule, percent)
+                self._procedure,
+                self.data.sample,
+                outer,
+                lambda inner: pick(Correction(inner), rule, percent),
             )
             whole = Correction(results).estimate(place, level, adaptive=False)
             method = f"by nested resampling ({results.resamples.name})"
@@ -210,8 +214,8 @@ class Study(Result):
     def compare(
         self,
         *others: "Study",
-        test: str = "corrected",
-        adjust: str = "holm",
+        test: Test = "corrected",
+        adjust: Adjustment = "none",
         margin: float | None = None,
         level: float = LEVEL,
     ) -> Comparison:
@@ -220,7 +224,8 @@ class Study(Result):
         Args:
             *others: More studies, made on the same rows with the same folds.
             test: `"corrected"`, `"nadeau_bengio"` or `"plain"`.
-            adjust: `"holm"`, `"bonferroni"` (which widens the intervals too) or `"none"`.
+            adjust: With `"none"`, each pair's interval and p-value agree. `"holm"` adjusts the
+                p-values for there being several, and `"bonferroni"` the intervals too.
             margin: A difference too small to matter. The table then says which pairs are
                 equivalent.
             level: The level of the intervals and tests.
@@ -232,7 +237,14 @@ class Study(Result):
                     "would be wrong. Tune them on one Dataset with the same folds and seed."
                 )
         corrections = [study.correction for study in (self, *others)]
-        return Comparison(corrections, test, adjust, margin, level, self.data.schema.pandas)
+        return Comparison(
+            corrections,
+            test=test,
+            adjust=adjust,
+            margin=margin,
+            level=level,
+            pandas=self.data.schema.pandas,
+        )
 
     def evaluate(self, candidate: CandidateLike | None = None) -> Evaluation:
         """A candidate's held-out predictions, pooled, and scored as a test set would be.
@@ -384,7 +396,7 @@ class Study(Result):
         found = [str(edge) for edge in self.edges if edge.verdict in ("edge", "rounds")]
         winner = Entrant("", self.find(None), self.correction)
         gap = replace(
-            difference(winner, self._baseline, self.metric, "corrected"),
+            difference(winner, self._baseline, self.metric),
             luck=self.correction.luck(None),
         )
         if self.results.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:

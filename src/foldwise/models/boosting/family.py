@@ -71,7 +71,6 @@ class Boosting(Incremental[Boosted | Format1]):
     replaced_in = (0, 3)
     measures = ("gain",)
     shared = frozenset({"trees"})
-    variability = "averaged"
     libraries = ("foldwise.models.boosting.learner",)
 
     if TYPE_CHECKING:

@@ -62,7 +62,6 @@ class LinearFamily(Family[L]):
 
     readable = True
     brief_below = 100_000
-    variability = "low"
     answers_blanks = True
     measures: tuple[str, ...] = ("standardised", "coefficient")
 

@@ -87,7 +87,6 @@ class Knn(Family[Neighbours]):
         Parameter("power", 2.0, "real", low=1, high=16),
         switch("scale", True),
     )
-    variability = "low"
     shared = frozenset({"k", "kernel"})
     libraries = ("foldwise.models.neighbours.searching",)
 

@@ -50,7 +50,6 @@ class Svm(Family[Machines]):
         Parameter("epsilon", 0.1, "real", low=0, log=True, simpler="higher"),
         switch("scale", True),
     )
-    variability = "low"
     shared = frozenset({"cost", "gamma", "degree", "epsilon"})
     libraries = ("foldwise.models.svm.machines",)
 

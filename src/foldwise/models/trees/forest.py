@@ -52,7 +52,6 @@ class Forest(Family[ForestState]):
     )
     measures = ("impurity",)
     shared = frozenset({"trees"})
-    variability = "averaged"
     libraries = ("foldwise.models.trees.growing",)
 
     if TYPE_CHECKING:

@@ -1,0 +1,102 @@
+"""How far a cross-validated score may be from the truth.
+
+Resampling the held-out losses gives the variance that holds for a stable fit (Bayle and others
+2020). That is too small, since each row also helped to fit the other folds (Bates, Hastie and
+Tibshirani 2024), and the rest of this module allows for it. No constant depends on the model.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.inference.intervals import critical, wilson
+from foldwise.metrics.sums import magnitude
+
+# What multiplies the rows' variance: for a steady fit, and what a wholly noisy one adds to that.
+# They were chosen on half of the tables of benchmarks/coverage.py, and checked on the others.
+_OF_A_SCORE, _OF_A_NOISY_SCORE = 1.35, 0.3
+_OF_A_GAP, _OF_A_NOISY_GAP = 1.0, 0.7
+
+
+def fit_noise(truth: Array, predicted: Array, weights: Array | None) -> float:
+    """How much of the squared error comes from fits that chase their rows, from 0 to 1.
+
+    What a prediction rightly knows is unrelated to its error, so their covariance is the variance
+    that the fit adds. For one nearest neighbour that is half of the error, which counts as 1.
+    """
+    unit = magnitude(np.concatenate([truth, predicted]))
+    error = predicted / unit - truth / unit
+    centred = predicted / unit - np.average(predicted / unit, weights=weights)
+    square = np.average(error**2, weights=weights)
+    added = np.average(centred * error, weights=weights)
+    return float(np.clip(2 * added / square, 0, 1)) if square > 0 else 0.0
+
+
+def error_of_score(over_rows: float, noise: float) -> float:
+    """The standard error of a score, as an estimate for the model that is refitted on all rows."""
+    return over_rows * math.sqrt(_OF_A_SCORE + _OF_A_NOISY_SCORE * noise)
+
+
+def error_of_gap(over_rows: float, noise: float) -> float:
+    """The standard error of the difference between two models' scores on the same splits."""
+    return over_rows * math.sqrt(_OF_A_GAP + _OF_A_NOISY_GAP * noise)
+
+
+def skewness(jackknifed: Array) -> float:
+    """The skewness of a statistic, from its values without each part of the rows."""
+    influence = np.mean(jackknifed) - jackknifed
+    if not np.isfinite(influence).all() or not influence.any():
+        return 0.0
+    influence = influence / magnitude(influence)
+    return float((influence**3).sum() / (influence @ influence) ** 1.5)
+
+
+def rank_freedom(counts: Array) -> float:
+    """The degrees of freedom of a rank metric, which its rarest class sets (Satterthwaite)."""
+    counts = np.maximum(counts[counts > 0], 2).astype(float)
+    return float((1 / counts).sum() ** 2 / (1 / (counts**2 * (counts - 1))).sum())
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """What the held-out predictions show of a score's sampling distribution."""
+
+    error: float
+    freedom: float
+    units: int  # rows, groups or blocks of time
+    skewness: float = 0.0
+
+    def interval(
+        self, value: float, bounds: tuple[float, float], level: float
+    ) -> tuple[float, float]:
+        """An interval that leans away from a near bound, and reaches further into a long tail."""
+        low, high = bounds
+        if math.isnan(self.error) or self.units < 3:
+            return bounds
+        z = critical(level, self.freedom)
+        if math.isfinite(low) and math.isfinite(high):
+            return self._between(value, bounds, z)
+        # A sample with too few of the large losses has too small a standard error as well. This
+        # is the first term of the Edgeworth expansion for that. The short side gives up nothing.
+        lean = self.skewness * (2 * critical(level) ** 2 + 1) / 6
+        down, up = (z + max(-lean, 0)) * self.error, (z + max(lean, 0)) * self.error
+        if math.isfinite(low) and value > low:
+            return _on_log_scale(low, value, -down), _on_log_scale(low, value, up)
+        if math.isfinite(high) and value < high:
+            return _on_log_scale(high, value, -down), _on_log_scale(high, value, up)
+        return max(value - down, low), min(value + up, high)
+
+    def _between(self, value: float, bounds: tuple[float, float], z: float) -> tuple[float, float]:
+        """Wilson's interval, for as many trials as would give this standard error."""
+        low, high = bounds
+        share, error = (value - low) / (high - low), self.error / (high - low)
+        trials = share * (1 - share) / error**2 if error and 0 < share < 1 else self.units
+        least, most = wilson(share, trials, z)
+        return low + (high - low) * least, low + (high - low) * most
+
+
+def _on_log_scale(bound: float, value: float, step: float) -> float:
+    """Take a step in the logarithm of the distance from a bound, which it then never crosses."""
+    return bound + (value - bound) * math.exp(min(step / (value - bound), 50))
