@@ -32,7 +32,7 @@ _MOST_ROWS_FOR_FOLDS = 200_000
 _MOST_HELD_OUT = 50_000
 _LEAST_ROWS = 200
 # A run is of some use once each of its models has had the time for this many trees.
-_USEFUL_TREES, _MODELS_SHARING_TIME = 100, 4
+_USEFUL_TREES, _MODELS_SHARING_TIME = 700, 4
 _MOST_TREES = 5000
 # Kernel ridge keeps this many rows, and is of little use where they are a small part of all.
 _CENTRES = 2000
@@ -67,7 +67,7 @@ class Portfolio:
         if rows > _MOST_ROWS_FOR_FOLDS or (splits < _FOLDS and rows > 10 * _LEAST_ROWS):
             held_out = min(0.2 * rows, _MOST_HELD_OUT) * min(splits, 1) ** 0.5
             return validation(max(held_out, 2 * _LEAST_ROWS) / rows)
-        return _MORE_FOLDS if self.seconds and splits > 40 * _MORE_FOLDS else _FOLDS
+        return _MORE_FOLDS if self.seconds and splits > 6 * _MORE_FOLDS else _FOLDS
 
     def can_average(self, resamples: Resamples, own_splits: bool) -> bool:
         """Whether the mean of the splits' fits is better than fitting again on all the rows."""
