@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 import foldwise as fw
@@ -36,11 +37,14 @@ def trees():
     train, new, data = x[:2000], x[2000:], fw.Dataset(x[:2000], y[:2000])
     forest = RandomForestRegressor(TREES, min_samples_leaf=5, max_features=6, random_state=0)
     boosting = lightgbm.LGBMRegressor(n_estimators=TREES, num_leaves=LEAVES, n_jobs=1, verbose=-1)
-    symmetric = boosting.__sklearn_clone__().set_params(num_leaves=64, max_depth=6, min_child_samples=1)
+    symmetric = clone(boosting).set_params(num_leaves=64, max_depth=6, min_child_samples=1)
     pairs = {
         "forest": (fw.models.forest(trees=TREES, min_leaf=5, mtry=6), forest),
         "boosting": (fw.models.boosting(trees=TREES, leaves=LEAVES), boosting),
-        "symmetric boosting": (fw.models.boosting(trees=TREES, leaves=64, symmetric=True), symmetric),
+        "symmetric boosting": (
+            fw.models.boosting(trees=TREES, leaves=64, symmetric=True),
+            symmetric,
+        ),
     }
     heading("Model", "Background rows", "foldwise, s", "SHAP, s", "Ratio")
     for name, (spec, estimator) in pairs.items():
@@ -48,7 +52,9 @@ def trees():
         estimator.fit(train, y[:2000])
         model.explain(new[:1])
         for size in (32, 100):
-            explainer = shap.TreeExplainer(estimator, train[:size], feature_perturbation="interventional")
+            explainer = shap.TreeExplainer(
+                estimator, train[:size], feature_perturbation="interventional"
+            )
             ours = seconds(model.explain, new, background=train[:size])
             theirs = seconds(explainer.shap_values, new, check_additivity=False)
             row(name, size, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
@@ -56,12 +62,22 @@ def trees():
 
 def ensemble():
     heading("Table", "Columns", "Model", "One row, s", "Greatest error / greatest contribution")
-    for name, target in (("concrete", "compressive_strength"), ("sonar", "Class"), ("churn", "churn")):
+    for name, target in (
+        ("concrete", "compressive_strength"),
+        ("sonar", "Class"),
+        ("churn", "churn"),
+    ):
         model = fw.tune("auto", fw.Dataset(DATA / f"{name}.csv", target), workers=1).fit("ensemble")
         one = fw.read(DATA / f"{name}.csv").head(1)
         found = model.explain(one)
         share = found.errors.max() / abs(found.contributions).max()
-        row(name, len(model.features), model.model, f"{seconds(model.explain, one):.2f}", f"{share:.0%}")
+        row(
+            name,
+            len(model.features),
+            model.model,
+            f"{seconds(model.explain, one):.2f}",
+            f"{share:.0%}",
+        )
 
 
 def drift():

@@ -10,16 +10,30 @@ from foldwise.components import Component
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.roc import Roc
+from foldwise.explanation.drift import Drift
+from foldwise.explanation.reasons import Explanation
 from foldwise.feature_selection.elimination import Elimination
+from foldwise.inspection.effects import Effects
 from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 
-RESULTS = (Comparison, Evaluation, Confusion, Roc, Importance, Elimination)
+RESULTS = (
+    Comparison,
+    Evaluation,
+    Confusion,
+    Roc,
+    Importance,
+    Elimination,
+    Explanation,
+    Effects,
+    Drift,
+)
 # Public to the other layers, but not to users.
 INNER = {
     "attach",
     "blocks",
     "by_name",
+    "counted_from",
     "encode",
     "find",
     "identity",

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -215,6 +217,48 @@ def test_a_saved_model_explains_alike_and_writes_reasons(tmp_path):
     rows.clear().write_parquet(tmp_path / "none.parquet")
     loaded.predict_file(tmp_path / "none.parquet", tmp_path / "out.csv", reasons=2)
     assert pl.read_csv(tmp_path / "out.csv").columns == written.columns
+
+
+def test_an_ensemble_is_explained_as_a_whole():
+    study = fw.tune(["lda", TREES["forest"]], mixed(2), ensemble=True, folds=3, workers=1)
+    model, rows = study.fit("ensemble"), awkward_rows(2)
+    background = mixed_frame(2).drop("y").head(8)
+    true = brute_force(explained(model, 2)[1], rows, background)
+    assert model.explain(rows, background=background).contributions == pytest.approx(true)
+
+
+def test_a_date_gets_its_trend_and_its_calendar_and_a_text_its_words():
+    rng, words = np.random.default_rng(0), ["box", "late", "came", "broken", "the", "rain", "was"]
+    frame = pl.DataFrame(
+        {
+            "when": [date(2024, 1, 1) + timedelta(day) for day in range(300)],
+            "note": [" ".join(rng.choice(words, 6)) for _ in range(300)],
+            "x": rng.normal(size=300),
+        }
+    )
+    y = pl.int_range(300) / 30 + pl.col("x") + pl.col("note").str.contains("broken")
+    data = fw.Dataset(frame.with_columns(y=y).head(250), "y", time="when", text=["note"])
+    steps = [fw.steps.detrend(), fw.steps.text(), fw.steps.calendar()]
+    model = fw.fit(TREES["free boosting"], data, steps=steps)
+    rows, background = frame.select(model.features).tail(3), frame.select(model.features)[240:270]
+    true = brute_force(explained(model, 0)[1], rows, background)
+    found = model.explain(rows, background=background)
+    assert sorted(model.features) == ["note", "when", "x"]
+    assert found.contributions == pytest.approx(true)
+    assert model.explain(rows, background=background, scale="raw").base == pytest.approx(found.base)
+
+
+@pytest.mark.parametrize("name", ["boosting", "tree"])
+def test_a_format_1_model_needs_a_background(name):
+    folder = Path(__file__).parents[1] / "persistence" / "format-1"
+    model = fw.load(folder / f"{name}-numbers.fw")
+    rows = fw.read(folder / "train.csv").select(model.features).head(8)
+    true = brute_force(explained(model, 0)[1], rows.head(2), rows)
+    assert model.explain(rows.head(2), background=rows).contributions == pytest.approx(true)
+    with pytest.raises(fw.FoldwiseError, match="background="):
+        model.explain(rows)
+    with pytest.raises(fw.FoldwiseError, match="Fit it again"):
+        model.drift(rows)
 
 
 def test_it_prints_and_plots():

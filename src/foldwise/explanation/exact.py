@@ -79,7 +79,7 @@ def _score(pipeline: Pipeline, x: Table) -> Score | None:
     family = pipeline.recipe.model.component
     assert isinstance(family, HasScore)
     score = family.score(pipeline.state, prepared)
-    return score and _with_trends(replace(score, sources=sources[score.sources]), pipeline, x)
+    return _with_trends(replace(score, sources=sources[score.sources]), pipeline, x)
 
 
 def _with_trends(score: Score, pipeline: Pipeline, x: Table) -> Score | None:

@@ -21,8 +21,8 @@ from foldwise.explanation.summary import (
 )
 from foldwise.metrics.predictions import Predictions, Truth
 
-# The chances of a false alarm in one call. Together they are under 5%.
-LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.04, 0.005
+# The chances of a false alarm in one call. Together they are half of the 5% that is promised.
+LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.02, 0.005
 # The folds' models and the final one may differ by this much of the predictions' deviation.
 _REFIT_NOISE = 0.05
 _MOST_HELD_OUT = 10_000

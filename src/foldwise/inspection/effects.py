@@ -108,7 +108,7 @@ class Effects(Result):
         target = self.schema.target
         return explanations.effects(
             curves={name: self._drawn(name) for name in names},
-            lines=label_names(target.labels),
+            lines=label_names(target.labels) if len(target.labels) > 2 else (),
             label=f"effect on {'probability' if target.labels else target.name}",
             ax=ax,
         )
@@ -127,7 +127,9 @@ class Effects(Result):
         if self.odds is not None:
             blocks += [
                 "Odds ratios, for one more unit of a term or against a category's first level:",
-                Grid({name: values[: 2 * _MOST_SHOWN] for name, values in self.odds.items()}),
+                Grid(
+                    {name: _for_reading(own[: 2 * _MOST_SHOWN]) for name, own in self.odds.items()}
+                ),
             ]
         return blocks
 
@@ -245,6 +247,15 @@ def _odds_ratios(model: FittedModel) -> dict[str, Values] | None:
     names = {key: [table[key][i] for i in kept] for key in ("class", "term") if key in table}
     with np.errstate(over="ignore"):
         return {**names, **{name: np.exp(own).tolist() for name, own in logs.items()}}
+
+
+def _for_reading(values: Values) -> list[str]:
+    """A ratio near 1, as for one more dollar, gets the digits that tell it from 1."""
+
+    def digits(ratio: float) -> int:
+        return 3 - int(np.log10(np.clip(abs(ratio - 1), 1e-9, 1)))
+
+    return [number(own, digits(own)) if isinstance(own, float) else str(own) for own in values]
 
 
 def _by(amount: float, up: str, down: str) -> str:

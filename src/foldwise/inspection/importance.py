@@ -9,9 +9,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.components import Run
-from foldwise.data.columns import decode, interpret
+from foldwise.data.columns import decode
 from foldwise.data.dataset import Dataset
-from foldwise.data.frames import Frame, TableLike, find_column, match_column, to_user
+from foldwise.data.frames import Frame, TableLike, find_column, to_user
 from foldwise.data.roles import as_names
 from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.schema import Schema
@@ -21,6 +21,7 @@ from foldwise.display.naming import described
 from foldwise.engine.engine import rerun
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.errors import FoldwiseError, listing, unknown, whole_number
+from foldwise.fitted.explaining import given_rows
 from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
@@ -36,7 +37,6 @@ from foldwise.inspection.sensitivity import (
     Spacing,
 )
 from foldwise.inspection.univariate import strengths
-from foldwise.metrics.arguments import checked_weights
 from foldwise.metrics.metric import Metric
 from foldwise.pipeline.predictor import Predictor
 from foldwise.results.candidate import CandidateLike
@@ -333,14 +333,10 @@ def _model_importance(model: FittedModel, measure: str | None, parts: bool) -> I
 def _sensitivity(
     model: FittedModel, data: Dataset | TableLike | None, plan: Sensitivity, wanted: list[str]
 ) -> Importance:
-    data = _required(data, "sensitivity")
-    x, predictor = model.encode(data), model.predictor
+    x, weights, _ = given_rows(model, _required(data, "sensitivity"), "to vary")
+    predictor = model.predictor
     names = [find_column(name, model.features) for name in wanted] or model.features
     varied = [x.names.index(name) for name in names] if wanted else range(len(names))
-    weights = _weights(model, data)
-    if weights is not None:
-        counted = np.flatnonzero(weights)
-        x, weights = x.take(counted), weights[counted]
     curves = run_alone(
         lambda run: plan.curves(
             model.predictions, x, weights, varied, predictor.classes, predictor.positive, run
@@ -363,17 +359,6 @@ def _sensitivity(
         more=more,
         curves=curves,
     )
-
-
-def _weights(model: FittedModel, data: Dataset | TableLike) -> Array | None:
-    """The rows' weights, if they come with any. They need no target."""
-    if isinstance(data, Dataset):
-        return data.sample.weights
-    if model.schema.weights is None:
-        return None
-    frame = model.schema.frame(data)
-    name = match_column(model.schema.weights, frame.columns)
-    return None if name is None else checked_weights(interpret(frame[name]), frame.height)
 
 
 def _shuffling(

@@ -62,7 +62,7 @@ class HasImportance(Protocol[_Read]):
 
 @runtime_checkable
 class HasScore(Protocol[_Read]):
-    def score(self, state: _Read, x: Table) -> Score | None:
+    def score(self, state: _Read, x: Table) -> Score:
         """These rows' raw scores as a sum of terms or trees, which can be explained exactly."""
 
 

@@ -9,9 +9,12 @@ from foldwise.display.document import Block, Bullets, Grid, Result
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation, Evaluations, PlotKind
 from foldwise.evaluation.roc import Roc
+from foldwise.explanation.drift import Drift
+from foldwise.explanation.reasons import Explanation
 from foldwise.feature_selection.redundancy import Correlated
 from foldwise.feature_selection.selection import Selection
 from foldwise.fitted.model import FittedModel
+from foldwise.inspection.effects import Effects
 from foldwise.inspection.importance import Importance
 from foldwise.io.saved import versions
 from foldwise.study.comparison import Comparison
@@ -123,6 +126,15 @@ def of(result: Result) -> list[Section]:
         case Roc() | Confusion():
             title = "ROC analysis" if isinstance(result, Roc) else "Confusion matrix"
             plots = [Plot(f"{title}.", result.plot)]
+        case Explanation():
+            title, plots = "Reasons", [Plot("What each column adds.", result.plot, 13, True)]
+        case Drift():
+            rows = min(len(result.features), _MOST_BARS)
+            title, plots = "Drift", [Plot("How far each column has moved.", result.plot, rows)]
+        case Effects():
+            names = list(result.curves)[:_MOST_CURVES]
+            title = "Effects"
+            plots = [Plot(f'The effect of "{name}".', partial(result.plot, name)) for name in names]
         case _:
             title, plots = "The model" if isinstance(result, FittedModel) else "Result", []
     return [Section(title, result.blocks(), plots)]

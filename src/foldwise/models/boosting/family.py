@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, cast
 
+import numpy as np
+
 from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
@@ -20,7 +22,7 @@ from foldwise.models.boosting.state import (
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
-from foldwise.models.score import Score
+from foldwise.models.score import Score, first_trees
 from foldwise.models.trees.layout import Batch, min_leaf_parameter
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
@@ -133,10 +135,19 @@ class Boosting(Incremental[Boosted | Format1]):
             return None
         return outputs_of(shuffled_scores(cast(Boosted, state), x, shuffles, run), state)
 
-    def score(self, state: Boosted | Format1, x: Table) -> Score | None:
+    def score(self, state: Boosted | Format1, x: Table) -> Score:
         from foldwise.models.boosting.prediction import as_score
 
-        return None if _as_format_1(state) else as_score(cast(Boosted, state), x)
+        if not (old := _as_format_1(state)):
+            return as_score(cast(Boosted, state), x)
+        return Score(
+            inputs=x.values,
+            sources=np.arange(len(x.columns)),
+            start=np.full(old["outputs"], float(old["centre"])),
+            trees=first_trees(old["batches"], old["trees"] * old["outputs"]),
+            tree_factor=old["spread"],
+            present=old["present"] if old["classes"] else None,
+        )
 
     def verify(self, state: Boosted | Format1, columns: int) -> None:
         if old := _as_format_1(state):
