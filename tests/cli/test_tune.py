@@ -34,29 +34,65 @@ def test_the_command_gives_the_librarys_result(capsys):
     assert got["test"]["metrics"]["mae"]["value"] == study.fit().evaluate(test)["mae"].value
 
 
-def test_the_default_run_compares_six_models_and_tests_once(capsys):
-    assert (
-        main(
-            [
-                "tune",
-                str(DATA / "sonar.csv"),
-                "--target",
-                "Class",
-                "--positive",
-                "M",
-                "--folds",
-                "3",
-            ]
-        )
-        == 0
-    )
+def tuned(capsys, options):
+    assert main(["tune", *CARS, "--folds", "3", "--workers", "1", "--json", *options.split()]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def models_in(result):
+    return {row["model"] for row in result["candidates"]}
+
+
+def test_the_default_run_blends_its_models_and_tests_once(capsys):
+    assert main(["tune", *CARS, "--folds", "3"]) == 0
     printed = capsys.readouterr()
-    assert all(
-        name in printed.out
-        for name in ("elastic_net", "knn", "tree", "forest", "svm", "boosting", "(baseline)")
-    )
+    assert all(name in printed.out for name in ("elastic_net", "ensemble", "(baseline)"))
     assert printed.out.count("Test score of") == 1
     assert "Tuning" not in printed.err
+
+
+def test_the_ensemble_can_be_added_or_left_out(capsys):
+    assert "ensemble" not in models_in(tuned(capsys, "--models auto --no-ensemble"))
+    assert models_in(tuned(capsys, "--models knn,tree")) == {"knn", "tree"}
+    assert "ensemble" in models_in(tuned(capsys, "--models knn,tree --ensemble"))
+
+
+def test_refit_all_saves_a_model_of_every_row_after_the_same_test(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plain = tuned(capsys, "--models knn --save part.fw")
+    refitted = tuned(capsys, "--models knn --save all.fw --refit-all")
+    assert refitted["test"] == plain["test"]
+    assert plain["saved"] == {"file": "part.fw", "rows": 25, "refitted": False}
+    assert refitted["saved"] == {"file": "all.fw", "rows": 32, "refitted": True}
+    cars = fw.Dataset(DATA / "mtcars.csv", "mpg")
+    expected = fw.fit(fw.models.knn(**plain["best"]["params"]), cars)
+    assert fw.load("all.fw").predict(cars).equals(expected.predict(cars))
+    assert main(["tune", *CARS, "--models", "linear", "--save", "all.fw", "--refit-all"]) == 0
+    assert "refitted on all 32 rows" in " ".join(capsys.readouterr().out.split())
+
+
+def test_seconds_change_no_grid_and_leave_time_for_the_rest(capsys, tmp_path, monkeypatch):
+    given, tune = [], fw.tune
+
+    def spy(*arguments, **options):
+        given.append(options["seconds"])
+        return tune(*arguments, **options)
+
+    monkeypatch.setattr(fw, "tune", spy)
+    monkeypatch.chdir(tmp_path)
+    for more in "", "--report r.html", "--save m.fw --refit-all", "--nested":
+        result = tuned(capsys, f"--grid knn.k=1,5,9 --seconds 1000 {more}")
+        assert [row["k"] for row in result["candidates"]] == [1, 5, 9]
+    assert given == sorted(given, reverse=True) and given[0] < 1000
+    assert "when it is shuffled" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_too_few_seconds_are_said_to_be_so(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("foldwise.cli.time_limit._SHORTEST_SEARCH", 100)
+    report = tmp_path / "r.html"
+    assert main(["tune", *CARS, "--models=linear", "--seconds=0.1", f"--report={report}"]) == 0
+    said = capsys.readouterr().err
+    assert "will take longer" in said and "Left importance out" in said and report.exists()
 
 
 @pytest.mark.parametrize(
@@ -69,6 +105,9 @@ def test_the_default_run_compares_six_models_and_tests_once(capsys):
         (["tune", *CARS, "--grid", "knn.k"], "Write it like"),
         (["tune", *CARS, "--grid", "knn.k=x"], "must be a whole number"),
         (["tune", *CARS, "--folds", "many"], "--folds"),
+        (["tune", *CARS, "--seconds", "0"], "above 0"),
+        (["tune", *CARS, "--refit-all"], "with --save"),
+        (["tune", *CARS, "--models", "auto,knn"], "Give it alone"),
         (["tune", *CARS, "--test", "20"], "between 0 and 1"),
         (["tune", *CARS, "--grid", "knn.k=99"], "Every candidate failed"),
     ],

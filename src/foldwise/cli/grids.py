@@ -13,7 +13,7 @@ from foldwise.models.family import FAMILIES
 from foldwise.results.results import check_size
 from foldwise.search.strategies import Search
 from foldwise.steps.step import STEPS
-from foldwise.study.arguments import ModelLike, StepLike
+from foldwise.study.arguments import ModelLike, ModelsLike, StepLike
 
 _WORDS = {"true": True, "false": False, "none": None}
 _COMPONENTS: dict[str, Component] = {**FAMILIES, **STEPS}
@@ -45,6 +45,18 @@ def specs(
         else:
             chosen_steps.append(STEPS[name](**grid) if grid else name)
     return chosen_models, chosen_steps
+
+
+def tunable(
+    models: list[str], steps: list[str], grids: list[str]
+) -> tuple[ModelsLike, list[StepLike]]:
+    """`specs` for `fw.tune`, where no model, or the name auto alone, is the default run."""
+    chosen, chosen_steps = specs([name for name in models if name != "auto"], steps, grids)
+    if chosen and "auto" in models:
+        raise FoldwiseError(
+            "auto chooses its own models and settings. Give it alone, or name each model."
+        )
+    return chosen or "auto", chosen_steps
 
 
 def _owners(owner: str, parameter: str, chosen: list[str]) -> list[str]:
@@ -94,15 +106,13 @@ def _value(text: str) -> float | str | None:
 def search(
     name: SearchName | None, candidates: int | None, seconds: float | None
 ) -> SearchName | Search | None:
-    if candidates is None and seconds is None:
+    """With seconds and no count, a random or Bayesian search goes on until they run out."""
+    if name == "race":
+        return fw.search.race(candidates)
+    if candidates is None and name in (None, "grid"):
         return name
     if name == "grid":
         raise FoldwiseError(
-            "A grid search tries every candidate. Leave out --candidates and --seconds, or use "
-            "--search random."
+            "A grid search tries every candidate. Leave out --candidates, or use --search random."
         )
-    if name == "race" and seconds is not None:
-        raise FoldwiseError("A race takes no --seconds. Use --candidates, or --search random.")
-    if name == "race":
-        return fw.search.race(candidates)
     return (fw.search.bayes if name == "bayes" else fw.search.random)(candidates, seconds)

@@ -2,12 +2,13 @@
 
 import json
 import math
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 
 import foldwise as fw
 from foldwise.cli.delivery import show
 from foldwise.display.document import Block, Columns, Grid, Heading, as_text
 from foldwise.display.naming import described, setting
+from foldwise.ensemble.blend import members_table
 from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.roc import Roc
 from foldwise.feature_selection.redundancy import Redundant
@@ -16,6 +17,23 @@ from foldwise.inspection.checking import Check
 from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """Where the winner was saved, and how many rows it had learned from."""
+
+    file: str
+    rows: int
+    refitted: bool  # after its test
+
+    def __str__(self) -> str:
+        if not self.refitted:
+            return f'Saved the winner, fitted to {self.rows:,} rows, as "{self.file}".'
+        return (
+            f"After the test, the winner was refitted on all {self.rows:,} rows, with no choice "
+            f'made again, and saved as "{self.file}". No rows are left to test that model.'
+        )
 
 
 def print_json(value: object) -> None:
@@ -93,6 +111,7 @@ def tuned(
     estimate: StudyEstimate,
     comparison: Comparison,
     test: Evaluation | None,
+    saved: SavedModel | None,
     as_json: bool,
 ) -> None:
     if not as_json:
@@ -102,7 +121,11 @@ def tuned(
             blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]
         if rule != "best":
             blocks.append(f"The rule {rule} picks {described(winner.model, winner.params)}.")
-        show(as_text(blocks + ([Heading("Test"), *test.blocks()] if test else [])))
+        if test:
+            blocks += [Heading("Test"), *test.blocks()]
+        if saved:
+            blocks.append(str(saved))
+        show(as_text(blocks))
         return
     data = study.data
     facts = {
@@ -121,11 +144,13 @@ def tuned(
                 "params": winner.params,
                 "score": winner.score,
                 "rule": rule,
+                "members": _members(winner),
             },
             "estimate": asdict(estimate),
             "baseline": study.baseline,
             "tied": comparison.tied,
             "test": test and _scores(test),
+            "saved": saved and asdict(saved),
             "findings": study.findings,
             "notes": study.notes,
             "edges": [asdict(edge) for edge in study.edges],
@@ -133,6 +158,12 @@ def tuned(
             "candidates": study.table().to_dicts(),
         }
     )
+
+
+def _members(winner: "fw.Candidate") -> list[dict[str, object]]:
+    """An ensemble's models, weights and settings."""
+    model = winner.recipe.model
+    return _rows(members_table(model.settings)) if winner.recipe.members else []
 
 
 def catalogue(as_json: bool) -> None:

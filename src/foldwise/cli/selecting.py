@@ -62,7 +62,7 @@ def importance(
 
     Args:
         files: A table, with --target. Or a saved model, and then a table unless --method is model.
-        model: With --target, the model to tune and then judge by.
+        model: With --target, the model to tune and then judge by, or auto.
         grid: Values for its parameters, as for tune.
         method: Shuffle each column, read the model's own measure, run each column over its range,
             or judge each alone.
@@ -88,7 +88,7 @@ def importance(
     else:
         frame, subject = roles.dataset(files[0], reading, splitting.fold_column)
         if method != "filter":
-            models, steps = grids.specs([model], names(fitting.steps), grid or [])
+            models, steps = grids.tunable([model], names(fitting.steps), grid or [])
             folds = splitting.chosen(subject, frame)
             subject = fw.tune(
                 models,

@@ -23,9 +23,14 @@ from foldwise.cli.options import (
 from foldwise.io.replacing import check_destinations
 
 if TYPE_CHECKING:
+    from foldwise.cli.output import SavedModel
+    from foldwise.cli.time_limit import TimeLimit
     from foldwise.engine.parallel.budget import WorkersLike
+    from foldwise.inspection.importance import Importance
     from foldwise.study.comparison import Comparison
     from foldwise.study.correction import StudyEstimate
+
+_SHUFFLES = 2
 
 
 @Parameter(name="*", group="The search")
@@ -36,13 +41,15 @@ class Searching:
     Args:
         search: How to choose the candidates. By default grid, or random if there are spans.
         candidates: How many candidates a random, bayes or race search tries.
-        seconds: Stop a random or bayes search after about this long.
+        seconds: The time for the whole command, from reading the file to writing the report.
+        ensemble: Add a weighted blend of the candidates. By default, only if no model is named.
         widen: Extend a grid whose best value is on its edge. By default, only the default grids.
     """
 
     search: SearchName | None = None
     candidates: int | None = None
     seconds: float | None = None
+    ensemble: Annotated[bool | None, Parameter(negative="--no-ensemble")] = None
     widen: Annotated[bool | None, Parameter(negative="--no-widen")] = None
 
 
@@ -98,6 +105,7 @@ class Keeping:
     Args:
         report: Write an HTML report to this file.
         save: Save the winner, refitted on the training rows, to this file.
+        refit_all: After its test, refit the winner on every row, and --save that.
         save_study: Save the study to this file.
         store: Keep each fit in this file as it ends. Run again, and only the rest is computed.
         timeout: The most seconds for one fit.
@@ -106,6 +114,7 @@ class Keeping:
 
     report: str | None = None
     save: str | None = None
+    refit_all: bool = False
     save_study: str | None = None
     store: str | None = None
     timeout: float | None = None
@@ -133,33 +142,51 @@ def tune(
     For example:
 
         foldwise tune churn.csv --target churn --report churn.html --save churn.fw
+        foldwise tune churn.csv --target churn --seconds 60 --refit-all --save churn.fw
         foldwise tune cars.csv --target mpg --grid knn.k=1:11 --grid knn.kernel=optimal
 
     Args:
         file: A CSV, TSV, Excel or Parquet file, or - for standard input.
-        models: Models, with commas between. By default elastic_net, knn, tree, forest, svm and
-            boosting.
+        models: Models, with commas between. By default auto: a few unlike models, each taken as far
+            as pays, and their ensemble.
         grid: Values for a model's or step's parameter: svm.cost=1,10,100, or knn.k=1:25, or a span
             to search, svm.cost=0.1..100:log. Give it once for each parameter.
         test: The share of rows set aside for the test. With 0 there is no test.
         json: Print the result as JSON.
     """
+    from foldwise.cli.time_limit import TimeLimit
+
+    limit = None if searching.seconds is None else TimeLimit(searching.seconds)
+    # Only now, since loading the library counts against the limit.
     from foldwise.cli import grids, output
     from foldwise.inference.intervals import checked_level
 
     checked_level(deciding.level)
+    if keeping.refit_all and not keeping.save:
+        raise fw.FoldwiseError("--refit-all makes a model to save. Name its file with --save.")
     check_destinations([keeping.report, keeping.save, keeping.save_study, keeping.store], [file])
-    chosen_models, steps = grids.specs(names(models), names(fitting.steps), grid or [])
+    chosen_models, steps = grids.tunable(names(models), names(fitting.steps), grid or [])
     frame, data = roles.dataset(file, reading, splitting.fold_column)
     train, held_out = data.split(test, fitting.seed) if test else (data, None)
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
-        study = fw.tune(
-            chosen_models or "auto",
+        folds = splitting.chosen(train, frame)
+        seconds = limit and limit.for_the_search(
             train,
-            folds=splitting.chosen(train, frame),
+            len(data),
+            blends=chosen_models == "auto" if searching.ensemble is None else searching.ensemble,
+            nested=deciding.nested,
+            refit=keeping.refit_all,
+            report=bool(keeping.report),
+        )
+        study = fw.tune(
+            chosen_models,
+            train,
+            folds=folds,
             steps=steps,
-            search=grids.search(searching.search, searching.candidates, searching.seconds),
+            search=grids.search(searching.search, searching.candidates, seconds),
+            ensemble=searching.ensemble,
+            seconds=seconds,
             widen=searching.widen,
             store=keeping.store,
             timeout=keeping.timeout,
@@ -172,22 +199,44 @@ def tune(
         estimate = deciding.estimate(study)
     winner = study.best(deciding.rule, percent=deciding.percent)
     comparison = deciding.compare(study)
-    model = tested = None
+    model = tested = saved = None
     with delivery:
-        if held_out or keeping.save:
+        if held_out or keeping.save or (limit and keeping.report):
             with delivery.attempt():
                 model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)
-        if model is not None and keeping.save:
-            with delivery.attempt():
-                model.save(keeping.save)
         if model is not None and held_out:
             with delivery.attempt():
                 tested = model.evaluate(held_out)
+        if model is not None and keeping.save:
+            with delivery.attempt():
+                saved = _save(model, keeping.save, data if keeping.refit_all else None)
         if keeping.report:
             with delivery.attempt():
-                ranking = fw.importance(study, candidate=winner, repeats=2)
+                ranking: Importance | None
+                if limit is None or model is None:
+                    ranking = fw.importance(study, candidate=winner, repeats=_SHUFFLES)
+                else:
+                    ranking = _importance_within(limit, model, held_out or train)
                 fw.report(keeping.report, study, estimate, comparison, tested, ranking)
-        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, json)
+        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, saved, json)
+
+
+def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> "SavedModel":
+    """The model as it was tested, or refitted on all the rows."""
+    from foldwise.cli.output import SavedModel
+
+    refitted = False
+    if all_rows and len(all_rows) > len(model.training.rows):
+        model, refitted = model.refit(all_rows), True
+    model.save(path)
+    return SavedModel(path, len(model.training.rows), refitted)
+
+
+def _importance_within(
+    limit: "TimeLimit", model: "fw.FittedModel", rows: "fw.Dataset"
+) -> "Importance | None":
+    some = limit.rows_to_shuffle(model, rows, _SHUFFLES)
+    return None if some is None else fw.importance(model, some, repeats=_SHUFFLES)
 
 
 @contextmanager

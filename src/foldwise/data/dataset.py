@@ -294,6 +294,17 @@ class Dataset:
         notes += [wording.cut_note(c.name, n) for c in x.columns if (n := len(wording.too_long(c)))]
         return self._with_predictors(x, notes=list(dict.fromkeys(notes)))
 
+    def as_seen_by(self, schema: Schema) -> "Dataset":
+        """The same rows, with the time and text columns that a study or a model had.
+
+        Args:
+            schema: That of the study or model.
+        """
+        return self.with_raw_columns(
+            time=any(column.name == schema.time for column in schema.features),
+            text=any(column.spelling for column in schema.features),
+        )
+
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
         self.sample.require_predictors()
@@ -370,6 +381,21 @@ class Dataset:
             other.__dict__.pop(cached, None)
         other.__dict__.update(fields, _origin=origin)
         return other
+
+
+def training_data(data: object, action: str) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise FoldwiseError(
+            f"Cannot {action} on a {type(data).__name__}. "
+            'Make it a fw.Dataset(table, target="...").'
+        )
+    if data.is_test:
+        raise FoldwiseError(
+            f"Cannot {action} on a test set: it could then no longer give an honest score. Use the "
+            "training part, the first of `train, test = data.split()`."
+        )
+    data.sample.require_predictors()
+    return data
 
 
 def _without_absent_levels(x: Table) -> Table:

@@ -39,9 +39,12 @@ class Blend(Combination):
         return blended(members, np.array(settings["weights"]), settings["sharpness"], positive)
 
     def details(self, state: Settings, labels: Sequence[Label]) -> Details:
-        models, settings = zip(*state["names"], strict=True)
-        weights = list(state["weights"])
-        return {"members": {"model": list(models), "weight": weights, "setting": list(settings)}}
+        return {"members": members_table(state)}
+
+
+def members_table(blend: Settings) -> dict[str, Sequence[object]]:
+    models, settings = zip(*blend["names"], strict=True)
+    return {"model": list(models), "weight": list(blend["weights"]), "setting": list(settings)}
 
 
 def is_averaged(recipe: Recipe) -> bool:

@@ -30,6 +30,7 @@ from foldwise.explanation.shifts import Expected
 from foldwise.fitted import new_rows
 from foldwise.fitted.explaining import drift_of, explain_rows, reason_columns
 from foldwise.fitted.new_rows import prediction_columns
+from foldwise.fitted.refitting import refitted, with_columns_of
 from foldwise.fitted.streaming import write_with_answers
 from foldwise.fitted.training import Training
 from foldwise.io.exporting import format_of
@@ -131,6 +132,26 @@ class FittedModel(Result):
             data: The rows to score.
         """
         return evaluate_together({self.name: self}, data)[self.name]
+
+    def refit(self, data: Dataset) -> "FittedModel":
+        """The same model, learned from other rows: usually every row, once the test is over.
+
+        It keeps its settings, an ensemble's weights, its calibration and its cutoff.
+
+        Args:
+            data: The rows to learn from, with the same target and predictors.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "mpg", features=["wt"])
+            >>> train, test = cars.split()
+            >>> tested = fw.fit("linear", train)
+            >>> round(tested.refit(cars).predict({"wt": [3.0]})["predicted"][0], 2)
+            21.25
+        """
+        data = with_columns_of(self.schema, data)
+        predictor = refitted(self.predictor, data.sample, self.seed, self.workers)
+        model = as_model(self.model, self.params, predictor, data, self.seed, self.workers)
+        return replace(model, metrics=self.metrics, expected=self.expected)
 
     def explain(
         self,

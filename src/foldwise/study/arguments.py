@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 from foldwise import models as builtin
 from foldwise.arrays import Settings
 from foldwise.components import Component, Spec
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, training_data
 from foldwise.data.sample import Sample
 from foldwise.data.target import CLASSIFICATION, REGRESSION
 from foldwise.errors import FoldwiseError, listing, unknown
@@ -60,21 +60,6 @@ class Entry(NamedTuple):
     @property
     def family(self) -> Family:
         return self.spec.component
-
-
-def training_data(data: object, action: str) -> Dataset:
-    if not isinstance(data, Dataset):
-        raise FoldwiseError(
-            f"Cannot {action} on a {type(data).__name__}. "
-            'Make it a fw.Dataset(table, target="...").'
-        )
-    if data.is_test:
-        raise FoldwiseError(
-            f"Cannot {action} on a test set: it could then no longer give an honest score. Use the "
-            "training part, the first of `train, test = data.split()`."
-        )
-    data.sample.require_predictors()
-    return data
 
 
 def _listed(given: object) -> Sequence[Any]:

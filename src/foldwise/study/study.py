@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, training_data
 from foldwise.data.frames import Frame, to_user
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
@@ -52,7 +52,6 @@ from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.rules import Rule
 from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
-from foldwise.study.arguments import training_data
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.held_out import HeldOut
@@ -335,10 +334,7 @@ class Study(Result):
         """These rows as the study read them, or None if they are not the rows it was tuned on."""
         assert self.data.task is not None
         schema = self.data.schema
-        data = data.with_task(self.data.task).with_raw_columns(
-            time=schema.time in self.data.features,
-            text=any(column.spelling for column in schema.features),
-        )
+        data = data.with_task(self.data.task).as_seen_by(schema)
         if data.fingerprint != self.data.fingerprint:
             # The study may have read the same table otherwise, as one from an older version did.
             with suppress(FoldwiseError):

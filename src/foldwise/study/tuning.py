@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, training_data
 from foldwise.display.progress import progress_bar
 from foldwise.engine.clock import Clock
 from foldwise.engine.parallel.budget import WorkersLike
@@ -75,7 +75,7 @@ def tune(
         if limit is not None and not (isinstance(limit, Real) and 0 < limit < 1e7):
             raise FoldwiseError(f"{name} is a number of seconds above 0, not {limit!r}.")
     clock = None if seconds is None else Clock(seconds)
-    data = arguments.training_data(data, "tune")
+    data = training_data(data, "tune")
     automatic = isinstance(models, str) and models == "auto"
     entries = [] if automatic else arguments.as_entries(models)
     specs, metrics = arguments.as_steps(steps), arguments.as_metrics(metric)
