@@ -291,6 +291,9 @@ def plot_curves(
     """One curve coloured by cutoff, or several overlaid."""
     from foldwise.display.plots import diagnostics
 
+    if len(rocs) > diagnostics.MOST_CURVES:
+        # Only the first few are named, so the worst go first.
+        rocs = dict(sorted(rocs.items(), key=lambda item: item[1].auc.value))
     if kind == "calibration":
         return diagnostics.calibration(
             {n: calibration_columns(r._scored, 10) for n, r in rocs.items()}, ax

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from foldwise.display.plots.explanations import Effect
 
 _MOST_SHOWN, _MOST_CURVES, _MOST_LEVELS_DRAWN = 20, 9, 12
+_LONGEST_LEVEL = 200
 # How many rows are moved for each column. More are drawn, so that rare values have some too.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _DRAWN_PER_MOVED = 400, 2000, 40_000, 10
 # A sentence leaves out this share of the rows at each end, and any turn below this part of a curve.
@@ -145,7 +146,7 @@ class Effects(Result):
             return f'"{name}" makes no difference in these rows.'
         names = output_names(self.schema.target)
         subject = names[output] if len(names) > 1 else "it"
-        texts, parts = shown(curve.values, column), []
+        texts, parts = shown(curve.values, column, _LONGEST_LEVEL), []
         if np.ptp(effects[present]):
             words = _between_levels if column.kind == "category" else _along_numbers
             parts.append(words(texts, effects[present], curve.shares[present]))
@@ -161,7 +162,7 @@ class Effects(Result):
         if column.kind == "category":
             common = np.argsort(-curve.shares, kind="stable")[:_MOST_LEVELS_DRAWN]
             order = common[np.argsort(curve.effects[common, curve.sizes.argmax()])]
-            return Effect(shown(curve.values[order], column), curve.effects[order])
+            return Effect(shown(curve.values[order], column, _LONGEST_LEVEL), curve.effects[order])
         present = ~np.isnan(curve.values)
         blank = None if present.all() else curve.effects[-1]
         values = decode(curve.values[present], column).to_numpy()
@@ -175,6 +176,7 @@ def effects(
     columns: Iterable[str] | None = None,
     candidate: CandidateLike | None = None,
     steps: int = 20,
+    rows: int | None = None,
 ) -> Effects:
     """How the prediction moves with each column, in a way that correlated ones do not distort.
 
@@ -184,6 +186,7 @@ def effects(
         columns: The columns to follow. By default, all but free text.
         candidate: Which of a study's candidates. By default, the winner.
         steps: The most pieces in a number's curve.
+        rows: How many rows are moved for each column. By default 400 to 2,000, by the columns.
 
     Examples:
         >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
@@ -198,6 +201,7 @@ def effects(
     if not (places := [j for j in places if not is_free_text(x.columns[j])]):
         raise FoldwiseError("Free text has no curve. Use model.explain or fw.importance for it.")
     moved = min(max(_MOST_CELLS // len(places), _FEWEST_ROWS), _MOST_ROWS)
+    moved = moved if rows is None else whole_number("rows", rows, 1, 10**6)
     drawn = np.random.default_rng(model.seed).permutation(len(x))[: _DRAWN_PER_MOVED * moved]
     x = Table(x.take(drawn).values, x.columns)
     weights = np.ones(len(x)) if weights is None else weights[drawn] / weights.mean()

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.container import Container
 
 from foldwise.arrays import Array
+from foldwise.display.plots.labels import text, texts
 from foldwise.display.plots.style import (
     GREY,
     axes,
@@ -18,12 +19,11 @@ from foldwise.display.plots.style import (
     name_rows,
     panels,
     tall,
-    text,
 )
 
 
 def box(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
-    ax = axes(ax, f"{metric} on each split", "", tall(len(scores) + 2))
+    ax = axes(ax, f"{metric} on each split", "", tall(len(scores)))
     ax.boxplot(
         list(scores.values()),
         positions=range(len(scores)),
@@ -61,7 +61,7 @@ def density(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
 
 def paired(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
     """A line for each split, across the models."""
-    ax = axes(ax, f"{metric} on each split, and its mean", "", tall(len(scores) + 4))
+    ax = axes(ax, f"{metric} on each split, and its mean", "", tall(len(scores)))
     values = np.array(list(scores.values()))
     ax.plot(values, range(len(scores)), color=colour(0), alpha=0.4, linewidth=0.9)
     ax.plot(values.mean(1), range(len(scores)), color=colour(1), marker="o", linewidth=2)
@@ -77,12 +77,14 @@ def scatter_matrix(scores: Mapping[str, Array], metric: str, ax: Axes | Array | 
         if ax is None
         else np.asarray(ax)
     ).reshape(size, size)
+    labels = texts(names, 20, lines=2)
     for i, j in product(range(size), repeat=2):
         if j > i:
             grid[i, j].set_visible(False)
             continue
         x, y = scores[names[j]], scores[names[i + 1]]
-        panel = axes(grid[i, j], names[j] if i == size - 1 else "", "" if j else names[i + 1])
+        panel = axes(grid[i, j], "", "")
+        panel.set(xlabel=labels[j] if i == size - 1 else "", ylabel="" if j else labels[i + 1])
         panel.scatter(x, y, s=14, color=colour(0))
         panel.axline((x.mean(), x.mean()), slope=1, color=GREY, linestyle=":")
     grid[0, 0].figure.suptitle(text(f"{metric} on each split"), fontsize="medium")

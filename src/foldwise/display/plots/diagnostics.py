@@ -10,7 +10,9 @@ from matplotlib.container import Container
 
 from foldwise.arrays import Array
 from foldwise.display.document import number
-from foldwise.display.plots.style import GREY, axes, colour, legend, look, text
+from foldwise.display.plots.labels import DIGIT_WIDTH, Ticks, texts
+from foldwise.display.plots.style import GREY, PALE, Look, axes, colour, legend, look
+from foldwise.display.plots.tuning import ring
 
 _MOST_POINTS = 4000
 _TITLES = {
@@ -20,30 +22,45 @@ _TITLES = {
     "rpp": "share of rows called positive",
 }
 _MOST_DOTS = 20_000
+# Of more curves than this, only the first few are coloured and named.
+MOST_CURVES, _FIRST_FEW = 7, 5
+_SMALLEST_FONT = 5
 
 
 def heat_map(counts: Array, labels: Sequence[str], ax: Axes | None) -> Axes:
+    """Each count is written whole, in a font that fits its cell. Of many classes, 0 is blank."""
     side = min(3.4 + 0.4 * len(labels), 14)
     ax = axes(ax, "predicted", "truth", (side + 1, side))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    names, slanted = [text(label, 24) for label in labels], sum(map(len, labels)) > 30
-    ax.set_xticks(
-        range(len(labels)), names, rotation=45 * slanted, ha="right" if slanted else "center"
-    )
-    ax.set_yticks(range(len(labels)), names)
+    names, upright = texts(labels, 20), sum(map(len, labels)) > 24
+    # The names and the scale take about a third of the room.
+    cell = 0.65 * min(ax.bbox.size) * 72 / ax.figure.dpi / len(labels)
+    ax.set_xticks(range(len(labels)), names, rotation=90 * upright, fontsize=min(cell, 10))
+    ax.set_yticks(range(len(labels)), names, fontsize=min(cell, 10))
     ax.grid(False)
-    for (i, j), share in np.ndenumerate(shares) if len(labels) <= 20 else ():
-        ax.text(
-            j,
-            i,
-            number(counts[i, j].item()),
-            ha="center",
-            va="center",
-            color="white" if share > 0.55 else "black",
-        )
+    cells = np.argwhere((counts > 0) | (len(labels) <= MOST_CURVES))
+    written = [number(counts[i, j].item()) for i, j in cells]
+    size = min(cell / (DIGIT_WIDTH * max(map(len, written))), 10)
+    for (i, j), count in zip(cells, written, strict=True) if size >= _SMALLEST_FONT else ():
+        shade = "white" if shares[i, j] > 0.55 else "black"
+        ax.text(j, i, count, ha="center", va="center", color=shade, fontsize=size)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of the true class")
     return ax
+
+
+def _look(place: int, count: int) -> Look:
+    is_named = count <= MOST_CURVES or place < _FIRST_FEW
+    return look(place) if is_named else Look(color=PALE, linestyle="-")
+
+
+def _name_curves(ax: Axes, handles: Sequence[Artist | Container], names: list[str]) -> None:
+    if len(names) > MOST_CURVES:
+        for handle in handles[_FIRST_FEW:]:
+            assert isinstance(handle, Artist)
+            handle.set_zorder(1)
+        names = [*names[:_FIRST_FEW], f"{len(names) - _FIRST_FEW} others"]
+    legend(ax, handles[: len(names)], names)
 
 
 def curves(
@@ -58,7 +75,9 @@ def curves(
         kept = np.unique(np.linspace(0, len(measures[x_name]) - 1, _MOST_POINTS).astype(int))
         points = np.column_stack([measures[x_name][kept], measures[y_name][kept]]).astype(float)
         points[~np.isfinite(points)] = np.nan
-        handles += ax.plot(*points.T, **look(i), linewidth=1.8 if len(named) > 1 else 0.8)
+        handles += ax.plot(
+            *points.T, **_look(i, len(named)), linewidth=1.8 if len(named) > 1 else 0.8
+        )
         if len(named) == 1:
             pieces = LineCollection(
                 list(np.stack([points[:-1], points[1:]], 1)),
@@ -68,11 +87,24 @@ def curves(
                 capstyle="round",
                 rasterized=len(points) > 1000,
             )
-            ax.figure.colorbar(ax.add_collection(pieces), ax=ax, label="cutoff")
+            ax.figure.colorbar(ax.add_collection(pieces), ax=ax, label="cutoff", format=Ticks())
     chance = {"ppv": (prevalence, prevalence), "lift": (1, 1), "tpr": (0, 1)}.get(y_name)
     if chance and x_name in ("fpr", "tpr", "rpp"):
         ax.plot((0, 1), chance, color=GREY, linestyle=":", linewidth=1)
-    legend(ax, handles, list(named))
+    _name_curves(ax, handles, list(named))
+    return ax
+
+
+def trade_off(alarms: Array, caught: Array, chosen: tuple[float, float], ax: Axes | None) -> Axes:
+    """The ROC curve in counts, with a ring at the false alarms and catches of one cutoff."""
+    ax = axes(ax, "false alarms", "caught")
+    kept = np.unique(np.linspace(0, len(alarms) - 1, _MOST_POINTS).astype(int))
+    marks: dict[str, Artist] = {
+        "the model, at each cutoff": ax.plot(alarms[kept], caught[kept], **look(0))[0],
+        "the cutoff in use": ring(ax, *chosen),
+        "guessing": ax.plot((0, alarms[-1]), (0, caught[-1]), color=GREY, linestyle=":")[0],
+    }
+    legend(ax, list(marks.values()), list(marks))
     return ax
 
 
@@ -81,9 +113,11 @@ def calibration(named: Mapping[str, Mapping[str, Array]], ax: Axes | None) -> Ax
     handles: list[Artist | Container] = []
     ax.plot((0, 1), (0, 1), color=GREY, linestyle=":", linewidth=1)
     for i, bins in enumerate(named.values()):
-        ax.vlines(bins["predicted"], bins["low"], bins["high"], color=colour(i), alpha=0.5)
-        handles += ax.plot(bins["predicted"], bins["observed"], marker="o", markersize=4, **look(i))
-    legend(ax, handles, list(named))
+        style = _look(i, len(named))
+        ax.vlines(bins["predicted"], bins["low"], bins["high"], color=style["color"], alpha=0.5)
+        handles += ax.plot(bins["predicted"], bins["observed"], marker="o", markersize=4, **style)
+    if len(named) > 1:
+        _name_curves(ax, handles, list(named))
     return ax
 
 

@@ -8,24 +8,24 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from foldwise.arrays import Array
 from foldwise.display.document import number
+from foldwise.display.plots.labels import Ticks, texts
 from foldwise.display.plots.style import (
     GREY,
     axes,
     colour,
+    dates_across,
     legend,
     look,
     name_rows,
     panels,
     tall,
-    text,
 )
 from foldwise.display.plots.tuning import positions
 
-_MOST_DOTS = 1000
+_MOST_DOTS, _MOST_LINES = 1000, 4
 
 
 class Effect(NamedTuple):
@@ -47,7 +47,7 @@ def waterfall(
     ax.axvline(base, color=GREY, linewidth=0.8, linestyle=":")
     ax.axvline(ends[-1], color=GREY, linewidth=0.8)
     title = f"From a base of {number(base)} to {number(ends[-1])}"
-    ax.set_title(title, loc="left", fontsize="medium")
+    ax.set_title(title, loc="right", fontsize="medium")
     ax.use_sticky_edges = False
     ax.set_xmargin(0.2)
     return ax
@@ -82,35 +82,55 @@ def swarm(
 def effects(
     curves: Mapping[str, Effect], lines: Sequence[str], label: str, ax: Axes | None
 ) -> Axes | Array:
-    """A panel for each column, all on one scale."""
+    """A panel for each column, all on one scale. Of many lines, those that move most."""
+    reach = np.max([np.ptp(curve.effects, axis=0) for curve in curves.values()], axis=0)
+    drawn = np.sort(np.argsort(-reach, kind="stable")[:_MOST_LINES])
+    first = next(iter(curves.values()))
     grid = panels(len(curves), min(len(curves), 3), (3.4, 2.6)) if ax is None else np.array([ax])
-    for i, (panel, (name, curve)) in enumerate(zip(grid, curves.items(), strict=True)):
-        axes(panel, text(name, 32), "" if i % 3 else text(label, 32))
-        if i:
-            panel.sharey(grid[0])
-        panel.axhline(0, color=GREY, linewidth=0.8)
-        levels = isinstance(curve.values, list)
-        x = positions(panel, "x", curve.values) if levels else curve.values
-        handles: list[Artist] = []
-        for k, y in enumerate(curve.effects.T):
-            handles += panel.plot(x, y, marker="o", markersize=4 if levels else 2.5, **look(k))
-            if levels:
-                handles[-1].set(linestyle="none")
-            if curve.blank is not None:
-                panel.axhline(curve.blank[k], color=colour(k), linestyle=":")
-        if curve.blank is not None:
-            panel.set_title("dotted: blank", loc="right", fontsize="small")
-        if x.dtype.kind == "M":
-            panel.tick_params(axis="x", labelrotation=45)
-        if not i and len(lines) > 1:
-            legend(panel, handles, lines)
+    if len(curves) == 1 and isinstance(first.values, list):
+        handles = _by_level(grid[0], first.values, first.effects[:, drawn], label)
+    else:
+        names = texts(curves, 28, lines=2)
+        for i, (panel, curve) in enumerate(zip(grid, curves.values(), strict=True)):
+            axes(panel, "", "" if i % 3 else label).set_xlabel(names[i])
+            if i:
+                panel.sharey(grid[0])
+            handles = _along(panel, curve, drawn)
+    if len(drawn) > 1:
+        legend(grid[0], handles, [lines[k] for k in drawn])
     return grid if ax is None else ax
+
+
+def _by_level(ax: Axes, levels: Sequence[str], effects: Array, label: str) -> list[Artist]:
+    """A row for each level, where its name can be read."""
+    _rows_of(levels, label, ax).axvline(0, color=GREY, linewidth=0.8)
+    return [
+        ax.plot(x, range(len(levels)), "o", color=colour(k))[0] for k, x in enumerate(effects.T)
+    ]
+
+
+def _along(ax: Axes, curve: Effect, drawn: Array) -> list[Artist]:
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    levels = isinstance(curve.values, list)
+    x = positions(ax, "x", curve.values) if isinstance(curve.values, list) else curve.values
+    if x.dtype.kind == "M":
+        dates_across(ax)
+    handles: list[Artist] = []
+    for i, k in enumerate(drawn):
+        handles += ax.plot(x, curve.effects[:, k], marker="o", markersize=3, **look(i))
+        if levels:
+            handles[-1].set(linestyle="none")
+        if curve.blank is not None:
+            ax.axhline(curve.blank[k], color=colour(i), linestyle=":")
+    if curve.blank is not None:
+        ax.set_title("dotted: blank", loc="right", fontsize="small")
+    return handles
 
 
 def shifts(names: Sequence[str], sizes: Array, shifted: Array, ax: Axes | None) -> Axes:
     ax = _rows_of(names, "share of rows that has moved", ax)
     ax.barh(range(len(names)), sizes, 0.62, color=[colour(1) if own else GREY for own in shifted])
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(Ticks(lambda share: f"{100 * share:g}%"))
     legend(ax, [Patch(color=colour(1)), Patch(color=GREY)], ["shifted", "within chance"])
     return ax
 

@@ -1,6 +1,7 @@
 """Plots of columns: their importance, responses, correlations and number."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import date
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -8,16 +9,17 @@ from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.display.document import Columns
+from foldwise.display.plots.labels import texts
 from foldwise.display.plots.style import (
     GREY,
     axes,
     colour,
+    dates_across,
     legend,
     look,
     name_rows,
     panels,
     tall,
-    text,
 )
 from foldwise.display.plots.tuning import positions, ring
 
@@ -48,13 +50,16 @@ def responses(curves: Mapping[str, Columns], label: str, ax: Axes | None) -> Axe
     grid = (
         np.array([ax]) if ax is not None else panels(len(curves), min(len(curves), 3), (3.4, 2.6))
     )
-    for i, (panel, (name, curve)) in enumerate(zip(grid, curves.items(), strict=True)):
-        axes(panel, text(name, 32), "" if i % 3 else label)
+    names = texts(curves, 28, lines=2)
+    for i, (panel, curve) in enumerate(zip(grid, curves.values(), strict=True)):
+        axes(panel, "", "" if i % 3 else label).set_xlabel(names[i])
         if i:
             panel.sharey(grid[0])
         levels = isinstance(curve["value"][0], str)
         curve = _extremes(curve) if levels else curve
         x = positions(panel, "x", curve["value"]) if levels else curve["value"]
+        if isinstance(x[0], date):
+            dates_across(panel)
         lines = {
             k.removeprefix("p_"): v for k, v in curve.items() if k not in ("value", "low", "high")
         }
@@ -92,7 +97,7 @@ def heat_map(
     side = min(4.5 + 0.12 * len(names), 15)
     ax = axes(ax, "", "", (side + 1, side))
     cells = ax.imshow(matrix[np.ix_(order, order)], cmap="RdBu_r", vmin=-1, vmax=1)
-    labels, size = [text(names[j], 32) for j in order], "small" if len(names) <= 30 else 7
+    labels, size = texts([names[j] for j in order], 24), "small" if len(names) <= 30 else 7
     ax.set_xticks(range(len(names)), labels, rotation=90, fontsize=size)
     ax.set_yticks(range(len(names)), labels, fontsize=size)
     for ticks in (ax.get_xticklabels(), ax.get_yticklabels()):
@@ -100,7 +105,7 @@ def heat_map(
             if names[j] in dropped:
                 tick.set(color=colour(1), fontweight="bold")
     ax.grid(False)
-    ax.set_title("The columns in bold are those to drop", loc="left", fontsize="medium")
+    ax.set_title("Drop those in bold", loc="right", fontsize="medium")
     ax.figure.colorbar(cells, ax=ax, label="correlation", shrink=0.7)
     return ax
 

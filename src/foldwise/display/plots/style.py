@@ -7,14 +7,16 @@ import matplotlib.pyplot as plt
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from foldwise.arrays import Array
-from foldwise.terminal import printable
+from foldwise.display.plots.labels import Ticks, caption, texts
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-GREY = "#777777"
+GREY, PALE = "#777777", "#cccccc"
+_MOST_ON_TWO_LINES = 12
 
 
 class Look(TypedDict):
@@ -34,21 +36,24 @@ def colour(i: int) -> str:
     return _COLOURS[i % len(_COLOURS)]
 
 
-def text(value: object, most: int = 48) -> str:
-    """A user's text, shortened, and never read as a formula."""
-    whole = printable(str(value))
-    short = whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[1 - most // 2 :]}"
-    return short.replace("$", r"\$")
-
-
 def axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     """The axes given, or new ones, labelled and cleared of clutter."""
     if ax is None:
         ax = plt.subplots(figsize=size, layout="constrained")[1]
-    ax.set(xlabel=text(x, 70), ylabel=text(y, 70), axisbelow=True)
+    for axis, label in ((ax.xaxis, x), (ax.yaxis, y)):
+        axis.set_label_text(caption(label), wrap=True)
+        axis.set_major_formatter(Ticks())
+    ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e6e6e6", linewidth=0.7)
     return ax
+
+
+def dates_across(ax: Axes) -> None:
+    """Label the x axis with a few short dates."""
+    places = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(places)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(places))  # type: ignore[no-untyped-call]
 
 
 def panels(count: int, columns: int, size: tuple[float, float]) -> Array:
@@ -72,7 +77,7 @@ def legend(
     """Given its handles, matplotlib shows even a label that starts with an underscore."""
     ax.legend(
         handles,
-        [text(label) for label in labels],
+        texts(labels, 24 if outside else 32, lines=2),
         edgecolor="#dddddd",
         fontsize="small",
         loc="upper left" if outside else None,
@@ -82,14 +87,13 @@ def legend(
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
     """Label the y axis with one name a row, the first on top."""
-    ax.set_yticks(
-        range(len(names)),
-        [text(name) for name in names],
-        fontsize="small" if len(names) > 12 else None,
-    )
+    if len(names) > _MOST_ON_TWO_LINES:
+        ax.set_yticks(range(len(names)), texts(names, 32), fontsize="small")
+    else:
+        ax.set_yticks(range(len(names)), texts(names, 22, lines=2), linespacing=1)
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
 def tall(rows: int) -> tuple[float, float]:
     """The size of a figure with this many named rows."""
-    return 6.8, min(1.4 + (0.3 if rows < 15 else 0.19) * rows, 30)
+    return 6.8, min(1.4 + (0.19 if rows > _MOST_ON_TWO_LINES else 0.33) * rows, 30)

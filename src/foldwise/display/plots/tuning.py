@@ -8,11 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.container import Container
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from foldwise.arrays import Array
 from foldwise.display.document import Values, number
+from foldwise.display.plots.labels import Ticks, text, texts
 from foldwise.display.plots.style import (
     GREY,
     Look,
@@ -22,7 +23,6 @@ from foldwise.display.plots.style import (
     look,
     name_rows,
     tall,
-    text,
 )
 
 _MOST_LINES = 8
@@ -52,7 +52,7 @@ def positions(ax: Axes, axis: str, values: Values) -> Array:
         names = list(dict.fromkeys(number(value) or "None" for value in values))
         crowded = axis == "x" and len(names) * max(map(len, names)) > 30
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        scale.set_ticks(range(len(names)), [text(name, 20) for name in names], **slant)
+        scale.set_ticks(range(len(names)), texts(names, 20), **slant)
         getattr(ax, f"set_{axis}margin")(0.5 / len(names))
         return np.array([names.index(number(value) or "None") for value in values])
     distinct = np.unique(np.asarray(values))
@@ -73,7 +73,7 @@ def positions(ax: Axes, axis: str, values: Values) -> Array:
         scale.set_major_locator(MaxNLocator(integer=True))
     if len(distinct) <= 8:
         scale.set_ticks(distinct)
-    scale.set_major_formatter(FuncFormatter(lambda value, _: number(value, 3)))
+    scale.set_major_formatter(Ticks(lambda value: number(value, 3)))
     return np.array(values, float)
 
 
@@ -81,12 +81,16 @@ def ring(ax: Axes, x: float, y: float) -> PathCollection:
     return ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
 
 
+def _name_model(ax: Axes, points: Sequence[Point]) -> None:
+    ax.set_title(text(points[0].model, 28), loc="left", fontsize="medium", fontweight="bold")
+
+
 def curve(points: Sequence[Point], metric: str, ax: Axes | None) -> Axes:
     """The metric along one model's main parameter, with a line for each setting of the rest."""
     first, *rest = varying(points) or ["model"]
     ax = axes(ax, first, f"{metric}, ± 1 standard error")
     handles: list[Artist | Container] = []
-    ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
+    _name_model(ax, points)
     x = positions(ax, "x", [point.params.get(first, point.model) for point in points])
     keys = [
         ", ".join(f"{n} = {number(point.params[n], 3)}" for n in rest if n in point.params)
@@ -123,7 +127,7 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Axes 
     """A map of the metric over two parameters, at the best setting of any others."""
     names = varying(points)[:2]
     ax = axes(ax, names[0], names[1])
-    ax.set_title(text(points[0].model), loc="left", fontsize="medium", fontweight="bold")
+    _name_model(ax, points)
     best_last = sorted(points, key=lambda point: point.value if higher else -point.value)
     x, y = (
         positions(ax, axis, [p.params.get(name) for p in best_last])
@@ -139,7 +143,7 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Axes 
     )
     ax.margins(0.12)
     ring(ax, x[-1], y[-1])
-    ax.figure.colorbar(cells, ax=ax, label=text(metric))
+    ax.figure.colorbar(cells, ax=ax, label=text(metric), format=Ticks())
     return ax
 
 
