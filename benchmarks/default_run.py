@@ -51,7 +51,9 @@ def foldwise(train, test, classes, seconds):
     data = fw.Dataset(train, "target", task="classification" if classes else "regression")
     metric = "log_loss" if len(classes) > 2 else None
     model = fw.tune("auto", data, metric=metric, seconds=seconds, workers=1).fit()
-    return model.predict(test)[[f"p_{name}" for name in classes] or "predicted"].to_numpy()
+    started = time.process_time()
+    predicted = model.predict(test)[[f"p_{name}" for name in classes] or "predicted"].to_numpy()
+    return predicted, time.process_time() - started
 
 
 def autogluon(train, test, classes, seconds):
@@ -64,7 +66,10 @@ def autogluon(train, test, classes, seconds):
     with tempfile.TemporaryDirectory() as folder:
         model = TabularPredictor("target", kind, metric, path=folder, verbosity=0)
         model.fit(train, num_cpus=1, **options)
-        return (model.predict_proba(test)[classes] if classes else model.predict(test)).to_numpy()
+        model.persist()
+        started = time.process_time()
+        predicted = model.predict_proba(test)[classes] if classes else model.predict(test)
+        return predicted.to_numpy(), time.process_time() - started
 
 
 def compete(contestant, paths, seconds):
@@ -76,10 +81,10 @@ def compete(contestant, paths, seconds):
             few = train.groupby("target").head(20) if classes else train.head(100)
             contestant(few, test.head(), classes, None)
         started = time.process_time()
-        predicted = contestant(train, test, classes, seconds)
+        predicted, predicting = contestant(train, test, classes, seconds)
         spent = time.process_time() - started
         result = {"error": float(error(test.target, predicted, classes)), "seconds": spent}
-        print(json.dumps({"table": path.stem, **result}), flush=True)
+        print(json.dumps({"table": path.stem, "predicting": predicting, **result}), flush=True)
 
 
 def measure(python, contestant, paths, seconds, kept):
@@ -100,6 +105,7 @@ def compare(ours, theirs):
 
     heading("Table", "Error", "AutoGluon's", "Ratio", "CPU seconds", "AutoGluon's", "Ratio")
     errors, times = [], []
+    predicting = [own["predicting"] / theirs[name]["predicting"] for name, own in ours.items()]
     for name, own in ours.items():
         peer = theirs[name]
         errors.append(own["error"] / peer["error"])
@@ -112,7 +118,8 @@ def compare(ours, theirs):
     mean = statistics.geometric_mean(min(max(r, LEAST_RATIO), MOST_RATIO) for r in errors)
     print(
         f"\nThe error is {mean:.3f} of AutoGluon's, and lower on {sum(r < 1 for r in errors)} of "
-        f"{len(errors)} tables, in {statistics.geometric_mean(times):.3f} of its time."
+        f"{len(errors)} tables, in {statistics.geometric_mean(times):.3f} of its time. "
+        f"Predicting takes {statistics.geometric_mean(predicting):.2f} of its time."
     )
 
 

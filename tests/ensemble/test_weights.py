@@ -1,8 +1,8 @@
-"""A blend's weights and sharpness, against a general optimiser."""
+"""A blend's weights and calibration, against a general optimiser."""
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from foldwise.ensemble import weights as choosing
@@ -37,15 +37,18 @@ def test_perfect_equal_and_wild_members_do_no_harm():
 
 
 @pytest.mark.parametrize("true_power", [0.5, 1, 2])
-def test_the_sharpness_is_the_most_probable(true_power):
+def test_the_calibration_finds_the_power_and_keeps_a_rare_class_rare(true_power):
     rng = np.random.default_rng(0)
-    logs = log_softmax(rng.normal(size=(3000, 3)), axis=1)
-    y = (true_power * logs + rng.gumbel(size=logs.shape)).argmax(1)
+    logs = log_softmax(rng.normal(size=(6000, 3)) - [0, 0, 2], axis=1)
+    y = (true_power * logs + [0, 0.5, 0] + rng.gumbel(size=logs.shape)).argmax(1)
 
-    def objective(power):
-        loss = -log_softmax(power * logs, axis=1)[np.arange(3000), y].sum()
-        return loss + choosing._SHARPNESS_FIRMNESS * (power - 1) ** 2 / 2
+    def loss(values):
+        return -log_softmax(values[0] * logs + values[1:], axis=1)[np.arange(6000), y].mean()
 
-    found = choosing.choose_sharpness(logs, y, np.ones(3000))
-    assert found == pytest.approx(minimize_scalar(objective).x, abs=5e-3)
-    assert found == pytest.approx(true_power, rel=0.15)
+    sharpness, offsets = choosing.choose_calibration(logs, y, np.ones(6000))
+    assert loss(np.r_[sharpness, offsets]) == pytest.approx(
+        minimize(loss, np.ones(4)).fun, abs=2e-4
+    )
+    assert sharpness == pytest.approx(true_power, rel=0.1)
+    shares = softmax(sharpness * logs + offsets, axis=1).mean(0)
+    np.testing.assert_allclose(shares, np.bincount(y) / 6000, atol=0.003)

@@ -1,6 +1,7 @@
 """The model `"ensemble"`: a weighted mean of its members' predictions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +17,19 @@ from foldwise.pipeline.recipe import Recipe
 LEAST_PROBABILITY = 1e-15
 
 
+class Calibration(NamedTuple):
+    """A slope and offsets for log probabilities: a mean of unlike models is too unsure."""
+
+    sharpness: float = 1.0
+    offsets: tuple[float, ...] = ()  # one for each class
+
+
 class Blend(Combination):
     """A weighted mean of numbers, or of probabilities.
 
     Args:
         weights: One for each member. They add up to 1.
-        sharpness: The power to which the mean probabilities are raised. It calibrates them, since
-            a mean of unlike models is less sure than it has a right to be.
+        sharpness, offsets: The `Calibration` of the mean probabilities.
         names: Each member's model and setting, in words.
         averaged: Whether its final fit is the mean of its fits on the study's splits.
     """
@@ -31,12 +38,14 @@ class Blend(Combination):
     parameters = (
         Parameter("weights", (), "any"),
         Parameter("sharpness", 1.0, "real", low=0),
+        Parameter("offsets", (), "any"),
         Parameter("names", (), "any"),
         switch("averaged", False),
     )
 
     def combine(self, settings: Settings, members: Predictions, positive: int) -> Predictions:
-        return blended(members, np.array(settings["weights"]), settings["sharpness"], positive)
+        calibration = Calibration(settings["sharpness"], settings["offsets"])
+        return blended(members, np.array(settings["weights"]), calibration, positive)
 
     def details(self, state: Settings, labels: Sequence[Label]) -> Details:
         return {"members": members_table(state)}
@@ -51,12 +60,15 @@ def is_averaged(recipe: Recipe) -> bool:
     return isinstance(recipe.model.component, Blend) and recipe.model.settings["averaged"]
 
 
-def blended(members: Predictions, weights: Array, sharpness: float, positive: int) -> Predictions:
+def blended(
+    members: Predictions, weights: Array, calibration: Calibration, positive: int
+) -> Predictions:
     """One candidate's predictions, from those with a candidate for each member."""
     if members.probability is None:
         return Predictions(_weighted_sum(members.response, weights)[None])
     logs = log_shares(members.probability, weights, positive)
-    return Predictions.of_shares(softmax(sharpness * logs)[None], positive)
+    logits = calibration.sharpness * logs + (calibration.offsets or 0.0)
+    return Predictions.of_shares(softmax(logits)[None], positive)
 
 
 def log_shares(probabilities: Array, weights: Array, positive: int) -> Array:

@@ -1,7 +1,7 @@
 """Enter the ensemble in a study, scored so that no row has a say in its own blend.
 
 The scored rows are dealt into lots. Each lot is predicted by a blend whose members, weights and
-sharpness were all chosen on other lots: with a time, on earlier ones.
+calibration were all chosen on other lots: with a time, on earlier ones.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from foldwise.arrays import Array
 from foldwise.data.strata import Units, start_times
 from foldwise.display.naming import setting
 from foldwise.engine.engine import Engine
-from foldwise.ensemble.blend import blend, blended, log_shares
-from foldwise.ensemble.weights import choose_sharpness, choose_weights, fits_of, losses_of
+from foldwise.ensemble.blend import Calibration, blend, blended, log_shares
+from foldwise.ensemble.weights import choose_calibration, choose_weights, fits_of, losses_of
 from foldwise.metrics.predictions import Predictions
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
@@ -28,7 +28,7 @@ _MOST_LOTS = 10
 class Mixture(NamedTuple):
     members: list[Candidate]
     weights: Array
-    sharpness: float = 1.0
+    calibration: Calibration = Calibration()
 
 
 def add_ensemble(engine: Engine, averaged: bool = False) -> str | None:
@@ -114,16 +114,16 @@ class _Chooser:
         truth, row_weights = self._truth.rows(rows), self._row_weights[rows]
         predictions = self._results.predictions(members).rows(rows)
         weights = choose_weights(fits_of(truth, predictions), row_weights, truth.classes)
-        sharpness = 1.0
+        calibration = Calibration()
         if predictions.probability is not None:
             logs = log_shares(predictions.probability, weights, truth.positive)
-            sharpness = choose_sharpness(logs, truth.y, row_weights)
+            calibration = choose_calibration(logs, truth.y, row_weights)
         used = [i for i in np.argsort(-weights, kind="stable") if weights[i]]
-        return Mixture([members[i] for i in used], weights[used], sharpness)
+        return Mixture([members[i] for i in used], weights[used], calibration)
 
     def predict(self, mixture: Mixture, rows: Array) -> Predictions:
         members = self._results.predictions(mixture.members).rows(rows)
-        return blended(members, mixture.weights, mixture.sharpness, self._truth.positive)
+        return blended(members, mixture.weights, mixture.calibration, self._truth.positive)
 
     def _losses_by_lot(self, candidate: Candidate) -> Array:
         [fits] = fits_of(self._truth, self._results.predictions([candidate]))
@@ -148,7 +148,8 @@ class _Chooser:
 def _recipe(mixture: Mixture, averaged: bool) -> Recipe:
     model = blend.choose(
         weights=tuple(mixture.weights.tolist()),
-        sharpness=mixture.sharpness,
+        sharpness=mixture.calibration.sharpness,
+        offsets=mixture.calibration.offsets,
         names=tuple((member.model, setting(member.params)) for member in mixture.members),
         averaged=averaged,
     )

@@ -1,4 +1,4 @@
-"""Choose a blend's weights and sharpness, by log loss or by squared error.
+"""Choose a blend's weights and calibration, by log loss or by squared error.
 
 Held-out rows say little about which of two close models is better, so a Dirichlet prior draws the
 weights towards each other. It matters on a small table, and fades on a large one.
@@ -7,7 +7,7 @@ weights towards each other. It matters on a small table, and fades on a large on
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.ensemble.blend import LEAST_PROBABILITY
+from foldwise.ensemble.blend import LEAST_PROBABILITY, Calibration
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.models.shares import softmax
 
@@ -15,9 +15,9 @@ from foldwise.models.shares import softmax
 _PRIOR_ROWS = 4.0
 # A lighter member is not worth its time and space.
 _LEAST_WEIGHT = 0.03
-# The inverse variance of the prior that draws the sharpness towards 1.
-_SHARPNESS_FIRMNESS = 25.0
-_SHARPNESS_RANGE = 0.25, 3.0
+# The inverse variances of the priors that draw the sharpness towards 1 and the offsets towards 0.
+_SHARPNESS_FIRMNESS, _OFFSET_FIRMNESS = 10.0, 10.0
+_LEAST_SHARPNESS = 0.1
 _MOST_STEPS = 40
 _CLOSE_ENOUGH = 1e-3
 
@@ -75,17 +75,27 @@ def _relative_step(weights: Array, gradient: Array, curvature: Array, prior: flo
     return free - along * (weights @ free) / (weights @ along)
 
 
-def choose_sharpness(logs: Array, y: Array, row_weights: Array) -> float:
-    """The most probable power for probabilities with these logarithms, by Newton's method."""
+def choose_calibration(logs: Array, y: Array, row_weights: Array) -> Calibration:
+    """The most probable calibration of probabilities with these logarithms, by Newton's method."""
     row_weights = row_weights / row_weights.mean()
-    observed, sharpness = row_weights @ logs[np.arange(len(y)), y], 1.0
+    classes = logs.shape[1]
+    # About the typical row, a change of sharpness leaves the offsets nearly as they were.
+    typical = np.log(np.average(np.exp(logs), axis=0, weights=row_weights))
+    centred, observed = logs - typical, np.eye(classes)[y]
+    firmness = np.r_[_SHARPNESS_FIRMNESS, np.full(classes, _OFFSET_FIRMNESS)]
+    change = np.zeros(1 + classes)  # of the sharpness from 1, and of each offset from 0
     for _ in range(_MOST_STEPS):
-        weighted = softmax(sharpness * logs) * logs
-        means = weighted.sum(1)
-        gradient = row_weights @ means - observed + _SHARPNESS_FIRMNESS * (sharpness - 1)
-        curvature = row_weights @ ((weighted * logs).sum(1) - means**2) + _SHARPNESS_FIRMNESS
-        before, step = sharpness, np.clip(gradient / curvature, -0.25, 0.25)
-        sharpness = float(np.clip(before - step, *_SHARPNESS_RANGE))
-        if abs(sharpness - before) < 10 * _CLOSE_ENOUGH:
+        shares = softmax(logs + change[0] * centred + change[1:])
+        spread = centred - np.sum(shares * centred, axis=1, keepdims=True)
+        errors, weighted = shares - observed, shares * row_weights[:, None]
+        gradient = np.r_[row_weights @ (errors * centred).sum(1), row_weights @ errors]
+        curvature = np.diag(firmness + np.r_[np.sum(weighted * spread**2), weighted.sum(0)])
+        curvature[0, 1:] = curvature[1:, 0] = np.sum(weighted * spread, axis=0)
+        curvature[1:, 1:] -= weighted.T @ shares
+        step = np.linalg.solve(curvature, gradient + firmness * change)
+        change -= step * min(1.0, 0.25 / max(np.abs(step).max(), 1e-9))
+        if np.abs(step).max() < 10 * _CLOSE_ENOUGH:
             break
-    return sharpness
+    # The rows keep their order, however little they have to say.
+    change[0] = max(change[0], _LEAST_SHARPNESS - 1)
+    return Calibration(float(1 + change[0]), tuple((change[1:] - change[0] * typical).tolist()))

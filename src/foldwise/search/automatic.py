@@ -21,7 +21,7 @@ from foldwise.results.candidate import Candidate
 _ROUND = 2.0
 # A wave of further settings must lower the blend's loss by this share, or count as idle.
 _LEAST_GAIN_OF_A_WAVE = 0.001
-_MOST_IDLE_WAVES = 2
+_MOST_IDLE_WAVES = 3
 _LEAST_USEFUL_WEIGHT = 0.05
 
 
@@ -77,11 +77,13 @@ class AutomaticSearch:
         self._truth = self._results.truth.rows(rows)
         self._row_weights = self._results.sample.row_weights[rows]
         self._courses: list[Course] = []
+        self._waves = 0
 
     def run(self, waves: Iterable[Sequence[Course]]) -> None:
         """Take each wave to its end, until more of them gain nothing."""
         least, idle = math.inf, 0
         for wave in waves:
+            self._waves += 1
             self._courses += wave
             try:
                 while going := self._next_round():
@@ -134,8 +136,10 @@ class AutomaticSearch:
         for course, candidates in entered.items():
             self._record(course, candidates)
         weights, loss = self._blend()
+        # A latecomer starts far behind a finished blend.
+        stages_ahead = 3 if self._waves == 1 else 10
         for course in courses:
-            catching_up = course.loss * (1 - course.gain) ** 3 < loss or course.done < 3
+            catching_up = course.loss * (1 - course.gain) ** stages_ahead < loss or course.done < 3
             if weights.get(course, 0) < _LEAST_USEFUL_WEIGHT and not catching_up:
                 course.end()
         self._engine.keep_only(
