@@ -87,7 +87,7 @@ def ours(train, test, classes, time):
 
 
 def theirs(train, test, classes, time):
-    return autogluon(train, test, classes, None)
+    return autogluon(train, test, classes, None)[0]
 
 
 def compete(contestant, names):

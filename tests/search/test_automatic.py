@@ -107,7 +107,7 @@ def test_a_metric_that_a_blend_does_not_suit_lets_a_single_model_win():
         return -len(np.unique(predicted))
 
     frame = curved(300).with_columns(pl.col("y").sign())
-    metric = fw.metrics.custom(few_answers, better="higher")
+    metric = fw.metrics.custom(few_answers, needs="number", better="higher")
     study = fw.tune("auto", fw.Dataset(frame, "y", task="regression"), metric=metric)
     assert study.best().model != "ensemble"
 
