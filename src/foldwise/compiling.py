@@ -4,18 +4,20 @@ Kernels allocate nothing. Their callers pass in every array, which lets Numba dr
 counting from the inner loops and shortens compilation.
 """
 
+import gc
 import sys
 import time
 import zlib
 from collections.abc import Callable
-from functools import cache, wraps
+from contextlib import AbstractContextManager
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import codegen, compiler, event
 from numba.core.types.misc import unliteral
 from numba.extending import intrinsic, is_jitted
 
@@ -37,6 +39,52 @@ _subjects: dict[Any, str] = {}
 under_way: list[None] = []
 
 
+class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A function that only kernels call, kept as LLVM code for them to link.
+
+    Numba would optimise it and make its machine code, and do both again in each caller up to the
+    kernel. That is two fifths of the time to compile.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        _relink(self._shared_module, "external", "linkonce_odr")
+        for linkage in "external", "linkonce_odr":
+            _relink(self._final_module, linkage, "available_externally")
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_llvm_module(self, module: Any) -> None:
+        # The wrapper that unpacks Python's arguments is long, and runs once for each call.
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
+        super().add_llvm_module(module)
+
+    def _optimize_final_module(self) -> None:
+        # A private function loses the arguments that it does not read: most of a tuple's arrays.
+        _relink(self._final_module, "linkonce_odr", "internal")
+        super()._optimize_final_module()
+
+
+def _relink(module: Any, old: str, new: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage.name == old:
+            function.linkage = new
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = _CalleeLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
+        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+_jit = partial(numba.njit, pipeline_class=_Compiler, **_OPTIONS)
+
+
 def kernel(subject: str) -> Callable[[F], F]:
     """Compile a function that Python calls. `subject` names it in the notice to the user."""
 
@@ -47,10 +95,10 @@ def kernel(subject: str) -> Callable[[F], F]:
         # It files the machine code under this name, so other sources mean another file.
         function.__qualname__ += f"_{_checksum(function.__globals__):08x}"
         try:
-            compiled = numba.njit(cache=True, **_OPTIONS)(function)
+            compiled = _jit(cache=True)(function)
         except RuntimeError:
             # With no writable folder anywhere, Numba refuses to cache: compile in each process.
-            compiled = numba.njit(**_OPTIONS)(function)
+            compiled = _jit(function)
         _subjects[compiled] = subject
         return cast(F, compiled)
 
@@ -75,7 +123,7 @@ def callee(function: F) -> F:
 def _for_kernels(function: F, **options: Any) -> F:
     if _INTERPRETED:
         return function
-    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    compiled: Any = _jit(no_cpython_wrapper=True, **options)(function)
     # Numba would compile it again for each constant that it is passed.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
@@ -194,7 +242,44 @@ class _Stopwatch(event.Listener):  # type: ignore[misc]
         self._depth -= 1
 
 
+class _NoCollection(event.Listener):  # type: ignore[misc]
+    """The compiler makes millions of objects, which the garbage collector would keep walking."""
+
+    def __init__(self) -> None:
+        self._was_enabled: list[bool] = []
+
+    def on_start(self, started: event.Event) -> None:
+        self._was_enabled.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, ended: event.Event) -> None:
+        if self._was_enabled.pop():
+            gc.enable()
+
+
+class _Watcher(event.Listener):  # type: ignore[misc]
+    def __init__(self, act: Callable[[], object]) -> None:
+        self._act = act
+
+    def on_start(self, started: event.Event) -> None:
+        dispatcher = started.data["dispatcher"]
+        if dispatcher in _subjects and dispatcher.stats.cache_path:
+            self._act()
+
+    def on_end(self, ended: event.Event) -> None:
+        """Numba requires this method."""
+
+
+def on_cache_miss(act: Callable[[], object]) -> AbstractContextManager[object]:
+    """Within this context, `act` precedes the compiling of each kernel that the disk will keep."""
+    watching: AbstractContextManager[object] = event.install_listener(
+        "numba:compile", _Watcher(act)
+    )
+    return watching
+
+
 STOPWATCH = _Stopwatch()
+event.register("numba:compile", _NoCollection())
 event.register("numba:compile", STOPWATCH)
 event.register("numba:compile", _Notice())
 event.register("numba:compiler_lock", _Clock())

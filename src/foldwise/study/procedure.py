@@ -37,6 +37,7 @@ from foldwise.steps.step import Step
 from foldwise.study import arguments, resampling, time_limit
 from foldwise.study.arguments import Entry, SearchLike
 from foldwise.study.portfolio import Portfolio
+from foldwise.study.precompiling import compiling_the_net
 
 _Starter = Callable[[Job, Resamples], AbstractContextManager[Engine]]
 # The cores wait for each other between rounds, so their speed grows as this power of their number.
@@ -130,7 +131,8 @@ class Procedure:
         # A cluster's fits stay on the cluster, and there would be no time to make them again.
         averaged &= not (clock and is_client(self.workers))
         job = replace(self._job(sample, resamples), probabilities=True, keeps_fits=True)
-        with start(job, resamples) as engine:
+        spare_core = cores > 1 and not is_client(self.workers)
+        with start(job, resamples) as engine, compiling_the_net(spare_core):
             search = AutomaticSearch(engine, refits_all=self.ensemble and not averaged)
             search.run(portfolio.waves(resamples))
             notes += time_limit.conclude(engine)
