@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.calls import call, unwritten
 from foldwise.data import columns, roles, wording
 from foldwise.data.frames import ColumnLike, TableLike, find_column, index_of, is_pandas
 from foldwise.data.missing import Missing
@@ -70,6 +71,8 @@ class Dataset:
     schema: Schema
     notes: list[str]
     is_test: bool
+    call: str = unwritten("the rows")  # how to make it again, in Python
+    split_by: tuple[float, int] | None = None  # the `test` and `seed` of the split that it is from
 
     def __init__(
         self,
@@ -118,6 +121,7 @@ class Dataset:
         )
         self.notes = predictors.notes() + notes
         self.is_test = False
+        self.call = request.as_call(positive)
         self._set_aside = parts.set_aside
         self._cells = parts.cells
         self._raw = parts.raw
@@ -203,7 +207,8 @@ class Dataset:
                 f"Rows are chosen by whole numbers from 0 to {len(self) - 1}, or by a mask with "
                 "one value a row. Give at least one."
             )
-        return self._part(chosen.astype(np.intp) % len(self))
+        made = call(f"{self.call}.rows", unwritten(f"{len(chosen):,} positions"))
+        return self._part(chosen.astype(np.intp) % len(self), call=made)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """Set rows aside for one final test. Returns `(train, test)`.
@@ -226,9 +231,10 @@ class Dataset:
             notes.append(
                 f"Left out {unused:,} late rows of groups that began before the test period."
             )
+        made = call(f"{self.call}.split", test=test, seed=seed)
         return (
-            self._part(fit, notes=notes),
-            self._part(held, notes=notes, is_test=True),
+            self._part(fit, notes=notes, call=f"{made}[0]", split_by=(test, seed)),
+            self._part(held, notes=notes, call=f"{made}[1]", is_test=True),
         )
 
     def with_task(self, task: Task) -> "Dataset":
@@ -261,7 +267,8 @@ class Dataset:
         known = dict.fromkeys([*places, *self._raw.names])
         wanted = [find_column(name, known) for name in roles.as_names(names)]
         x = self.sample.x.select([places[name] for name in wanted if name in places])
-        return self._with_predictors(x, _raw=self._raw.only(wanted))
+        made = call(f"{self.call}.with_features", wanted)
+        return self._with_predictors(x, _raw=self._raw.only(wanted), call=made)
 
     def with_raw_columns(self, time: bool = True, text: bool = True) -> "Dataset":
         """The same rows, as the default run sees them. `tune` and `fit` call this themselves.

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.calls import Code, call, given, unwritten
 from foldwise.data import columns, roles
 from foldwise.data.dates import is_dated
 from foldwise.data.frames import declared_categories, find_column, is_numeric_matrix, match_column
@@ -43,6 +44,23 @@ class Request:
         """The target's name, if it was given by name."""
         target = self.roles["target"]
         return str(target) if roles.is_name(target) else None
+
+    def as_call(self, positive: object) -> str:
+        """The call of `Dataset` on a `table`. It holds no row's values."""
+        named = {
+            role: value if roles.is_name(value) else unwritten(f"your {role}")
+            for role, value in self.roles.items()
+        }
+        options = given(
+            features=self.features or None,
+            drop=self.drop or None,
+            categorical=self.categorical or None,
+            text=self.text or None,
+            positive=positive,
+            task=self.task,
+            missing=self.missing,
+        )
+        return call("fw.Dataset", Code("table"), **named, **options)
 
     @property
     def missing_in_table(self) -> Missing | None:

@@ -62,6 +62,7 @@ class Evaluation(Result):
     baseline: Predictions | None = None
     predictor: tuple[str, Array] | None = None  # the only one, if it is a number
     uses: int = 1
+    model: Result | None = None  # the `FittedModel` that was scored, if there was one
     _estimates: dict[Metric, Estimate] = field(default_factory=dict, init=False)
 
     def __getitem__(self, key: MetricLike) -> Estimate:

@@ -433,6 +433,7 @@ def _evaluation(model: FittedModel, data: Dataset | TableLike) -> tuple[Evaluati
         model.metrics,
         model.baseline_predictions(len(sample)),
         (x.columns[0].name, x.values[:, 0]) if is_one_number else None,
+        model=model,
     )
     if isinstance(data, Dataset):
         return evaluation, digest(data.origin, np.sort(data.positions))

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Literal
+from functools import wraps
+from typing import Literal, ParamSpec
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.calls import call
 from foldwise.data.sample import Sample
 from foldwise.data.strata import Units, holdout, start_times, time_cut
 from foldwise.errors import FoldwiseError, unknown, whole_number
@@ -28,6 +30,7 @@ _BOOTSTRAPS: dict[str, Method] = {
     "632+": "632+",
     "optimism": "optimism",
 }
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Scheme:
     out_of_bag: bool = False
     # Whether it can be drawn again on other rows, as nested resampling needs.
     reusable: bool = True
+    call: str = ""  # how to make it again, in Python
 
     def __repr__(self) -> str:
         return f"<folds: {self.name}>"
@@ -57,6 +61,17 @@ class Scheme:
         return Resamples(self.name, len(sample), splits, method, self.out_of_bag)
 
 
+def _recorded(make: Callable[P, Scheme]) -> Callable[P, Scheme]:
+    """Its schemes remember the call that made them."""
+
+    @wraps(make)
+    def recording(*arguments: P.args, **options: P.kwargs) -> Scheme:
+        made = call(f"fw.folds.{make.__name__}", *arguments, **options)
+        return replace(make(*arguments, **options), call=made)
+
+    return recording
+
+
 def by_fold(fold: Array, first_id: int = 0, repeat: int = 0) -> list[Split]:
     """A split for each fold number."""
     order = np.argsort(fold, kind="stable")
@@ -64,6 +79,7 @@ def by_fold(fold: Array, first_id: int = 0, repeat: int = 0) -> list[Split]:
     return [Split(first_id + i, repeat, rows) for i, rows in enumerate(parts)]
 
 
+@_recorded
 def vfold(v: int = 10, repeats: int = 1, shuffle: bool = True) -> Scheme:
     """Cross-validation: each row is held out once in each repeat.
 
@@ -110,6 +126,7 @@ def _blocks(units: Units, v: int) -> Array:
     return np.maximum(-(-place * v // (len(units) - 1)) - 1, 0)[units.of_row]
 
 
+@_recorded
 def bootstrap(
     times: int = 25,
     method: BootstrapMethod = "out_of_bag",
@@ -167,6 +184,7 @@ def _drawn_rows(units: Units, rng: np.random.Generator) -> Array:
     return np.repeat(np.arange(len(units.of_row)), drawn[units.of_row])
 
 
+@_recorded
 def monte_carlo(times: int = 25, test: float = 0.25) -> Scheme:
     """Hold out a random share of the rows, several times over.
 
@@ -183,6 +201,7 @@ def monte_carlo(times: int = 25, test: float = 0.25) -> Scheme:
     return Scheme(f"{times} random splits holding out {test:.0%}", draw)
 
 
+@_recorded
 def validation(test: float = 0.25) -> Scheme:
     """Hold out one share of the rows: the latest, if there is a time.
 
@@ -197,6 +216,7 @@ def validation(test: float = 0.25) -> Scheme:
     return Scheme(f"one validation split of {test:.0%}", draw)
 
 
+@_recorded
 def leave_one_out() -> Scheme:
     """Hold out each row in turn, or each group. Metrics are computed once, on all predictions."""
 
@@ -213,6 +233,7 @@ def leave_one_out() -> Scheme:
     return Scheme("leave-one-out", draw, "pooled")
 
 
+@_recorded
 def out_of_bag() -> Scheme:
     """Fit a forest once, and score each row with the trees that did not draw it."""
 
@@ -228,6 +249,7 @@ def out_of_bag() -> Scheme:
     return Scheme("out-of-bag rows", draw, out_of_bag=True)
 
 
+@_recorded
 def rolling(v: int = 10, window: int | None = None, gap: int | str | timedelta = 0) -> Scheme:
     """Score each of `v` periods with a model fitted on what came before it.
 

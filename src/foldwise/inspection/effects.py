@@ -57,7 +57,7 @@ class Effects(Result):
     @property
     def sentences(self) -> dict[str, str]:
         """For each column, its effect's direction and size."""
-        return {name: self._sentence(name) for name in self.curves}
+        return {name: self.sentence(name) for name in self.curves}
 
     def table(self, feature: str | None = None) -> Frame:
         """`feature`, `value`, `effect`, and the `share` of rows at or around the value.
@@ -121,7 +121,7 @@ class Effects(Result):
         blocks: list[Block] = [
             f"How {what} moves with each column, for {self.model} on {self.rows:,} rows. This "
             "describes the model, and need not be cause and effect.",
-            Bullets([self._sentence(name) for name in names]),
+            Bullets([self.sentence(name) for name in names]),
         ]
         if rest := len(self.curves) - len(names):
             blocks.append(f"There are {rest:,} more; table() has them all.")
@@ -137,7 +137,8 @@ class Effects(Result):
     def _column(self, name: str) -> Column:
         return next(column for column in self.schema.features if column.name == name)
 
-    def _sentence(self, name: str) -> str:
+    def sentence(self, name: str, subject: str | None = "it") -> str:
+        """One column's effect. With no `subject`, it says what is predicted."""
         curve, column = self.curves[name], self._column(name)
         output = int(curve.sizes.argmax())
         effects, present = curve.effects[:, output], ~np.isnan(curve.values)
@@ -145,7 +146,7 @@ class Effects(Result):
         if not curve.sizes[output] > 1e-9 * largest:
             return f'"{name}" makes no difference in these rows.'
         names = output_names(self.schema.target)
-        subject = names[output] if len(names) > 1 else "it"
+        subject = names[output] if len(names) > 1 or subject is None else subject
         texts, parts = shown(curve.values, column, _LONGEST_LEVEL), []
         if np.ptp(effects[present]):
             words = _between_levels if column.kind == "category" else _along_numbers
@@ -191,7 +192,7 @@ def effects(
     Examples:
         >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
         >>> print(fw.effects(fw.fit("linear", cars), cars).sentences["wt"])
-        "wt": it falls by 13.8 from 1.615 to 5.345.
+        "wt": it falls by 13.8 as the column goes from 1.615 to 5.345.
     """
     whole_number("steps", steps, 1, 200)
     model, data = _model_and_rows(subject, data, candidate)
@@ -294,7 +295,7 @@ def _along_numbers(texts: list[str], effects: Array, shares: Array) -> str:
     later = "".join(
         f", then {move} up to {end}" for move, end in zip(moves[1:], ends[2:], strict=True)
     )
-    return f"{moves[0]} from {ends[0]} to {ends[1]}{later}"
+    return f"{moves[0]} as the column goes from {ends[0]} to {ends[1]}{later}"
 
 
 def _turns(curve: Array, least: float) -> list[int]:

@@ -24,6 +24,7 @@ from foldwise.seeds import Stream, generator
 from foldwise.steps.dates import days_of_part, varying_parts
 
 MOST_ROWS = 20_000
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 50, 20
 _MOST_CELLS = 1 << 22
 _DRAWS, _CUSTOM_DRAWS = 200, 40
 
@@ -32,6 +33,20 @@ def some_rows(sample: Sample, most: int, seed: int) -> Sample:
     if len(sample) <= most:
         return sample
     return sample.take(np.sort(generator(seed, Stream.SHUFFLES, 0).permutation(len(sample))[:most]))
+
+
+def _thinned(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
+    """About `most` rows. A rare class keeps more than its share, and weights make up for that."""
+    if len(sample) <= (most := max(most, _FEWEST_ROWS)):
+        return sample
+    order = rng.permutation(len(sample))
+    if not sample.classes:
+        return sample.take(np.sort(order[:most]))
+    counts = np.bincount(sample.y)
+    quotas = np.clip(counts * most // len(sample), _FEWEST_OF_A_CLASS, None).clip(max=counts)
+    drawn = [order[sample.y[order] == k][:quota] for k, quota in enumerate(quotas)]
+    some = sample.take(np.sort(np.concatenate(drawn)))
+    return replace(some, weights=some.row_weights * counts[some.y] / quotas[some.y])
 
 
 def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
@@ -89,6 +104,7 @@ class Shuffling:
     metric: Metric
     repeats: int
     parts: Sequence[DatePart] = ()  # each is shuffled too, after the groups
+    rows: int | None = None  # about how many to use, if not all
 
     def __call__(self, predictor: Predictor, train: Sample, held_out: Sample, run: Run) -> Array:
         """As the engine's hook: each group's mean loss on a split."""
@@ -135,6 +151,7 @@ class Shuffling:
     ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
         """The rows used, their predictions, and each group's predictions when it is shuffled."""
         rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, Stream.SHUFFLES)
+        rows = rows if self.rows is None else _thinned(rows, self.rows, rng)
         orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
         shuffled = _shuffled(predictor, rows.x, Shuffles(self.groups, orders), run)
         in_parts = (_shuffled_part(predictor, rows.x, part, orders, run) for part in self.parts)

@@ -55,6 +55,7 @@ from foldwise.study import findings, tables
 from foldwise.study.comparison import Comparison, Entrant, difference
 from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.held_out import HeldOut
+from foldwise.study.origin import Origin, origin_of
 from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned, nested_results
@@ -88,6 +89,7 @@ class Study(Result):
         self.tuned, self.results, self._procedure = tuned, tuned.results, procedure
         self.workers = local_workers(procedure.workers) if procedure else None
         self.versions: dict[str, str] = {}  # of the libraries that made it, if it was opened
+        self.origin = origin_of(data, procedure) if procedure else None
         self.held_out = HeldOut(self.results, data.schema, self.workers)
 
     @property
@@ -480,6 +482,7 @@ class Study(Result):
             "completed": {id_: list(own) for id_, own in self.held_out.completed.items()},
             "versions": self.versions or versions(),
             "seed": results.seed,
+            "origin": self.origin and attributes(self.origin),
             "schema": self.data.schema.to_saved(),
             "fingerprint": self.data.fingerprint,
             "sample": {role: getattr(results.sample, role) for role in _ROLES},
@@ -515,6 +518,7 @@ class Study(Result):
             Tuned(results, **saved["search"], edges=edges, notes=saved["notes"]),
         )
         study.versions, study.findings = saved["versions"], saved["findings"]
+        study.origin = Origin(**saved["origin"]) if saved.get("origin") else None
         study.baseline_correction = Correction(plain)
         study.held_out.completed = {
             id_: Predictions(*own) for id_, own in saved["completed"].items()
