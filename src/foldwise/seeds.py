@@ -20,6 +20,8 @@ class Stream(IntEnum):
     INNER_FOLDS = 6
     SHUFFLES = 7
     LOTS = 8
+    INDEPENDENCE = 9
+    LEARNING_CURVE = 10
 
 
 def generator(seed: int, stream: Stream, *within: int) -> np.random.Generator:

@@ -4,6 +4,7 @@ import pytest
 from made import mixed, mixed_frame, noise, words
 from references import METRICS, Case
 from scipy import stats
+from sklearn.dummy import DummyRegressor
 
 import foldwise as fw
 from foldwise.inference.paired import adjusted, paired_difference, quartiles
@@ -231,3 +232,50 @@ def test_findings():
         study = fw.tune("tree", fw.Dataset(table.with_columns(copy=copy), "y"))
         assert '"copy" gives the target away' in study.findings[0]
         assert words(study).index("Findings") < words(study).index("Results")
+
+
+def test_a_few_rows_that_carry_the_error_are_named_and_stretch_the_interval_upwards():
+    frame = mixed_frame(0, 300)
+    spiked = frame.with_columns(pl.col("y") + 12 * (pl.int_range(300) < 3))
+    even, tailed = (fw.tune("linear", fw.Dataset(table, "y")) for table in (frame, spiked))
+    assert even.findings == []
+    assert "Over half of the error comes from 2 of the 300 rows" in tailed.findings[0]
+    estimate = tailed.estimate()
+    assert estimate.high - estimate.value > 2 * (estimate.value - estimate.low)
+
+
+def test_the_interval_follows_the_predictions_and_not_the_models_name():
+    ours, wrapped = (
+        fw.tune(model, mixed(0, 100)).estimate() for model in ("baseline", DummyRegressor())
+    )
+    assert (ours.low, ours.high) == pytest.approx((wrapped.low, wrapped.high))
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_intervals_p_values_ties_and_the_cheapest_agree(classes):
+    models = ["elastic_net", fw.models.knn(k=[1, 9]), fw.models.tree(), "baseline"]
+    for seed in range(3):
+        study = fw.tune(models, mixed(classes, 80, seed), folds=4)
+        comparison, beaten = study.compare(), set()
+        for a, b, difference, low, high, p, *_ in comparison.table().rows():
+            assert (p < 0.05) == (not low <= 0 <= high)
+            if p < 0.05:
+                beaten.add(b if (difference > 0) == bool(classes) else a)
+        assert set(comparison.tied) == set(comparison.models) - beaten
+        assert study.best("cheapest").model in comparison.tied
+        assert '"baseline"' in comparison.verdict.partition("clearly behind")[0]
+        assert comparison.verdict in words(study)
+
+
+def test_a_test_score_is_judged_with_its_own_uncertainty():
+    frame = mixed_frame(0, 2000)
+    study = fw.tune("linear", fw.Dataset(frame[:1500], "y"))
+    model = study.fit()
+    verdicts = [study.agreement(model.evaluate(frame[i : i + 50])) for i in range(1500, 2000, 50)]
+    unlucky = [verdict for verdict in verdicts if verdict.outside]
+    assert len(unlucky) >= 3
+    assert sum(verdict.disagrees for verdict in verdicts) <= 1
+    assert any("the two do not disagree" in str(verdict) for verdict in unlucky)
+    shifted = study.agreement(model.evaluate(frame[1500:].with_columns(pl.col("y") + 1)))
+    assert shifted.disagrees
+    assert "another source" in str(shifted)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 
 import foldwise as fw
 from foldwise.cli.delivery import show
@@ -17,6 +17,7 @@ from foldwise.inspection.checking import Check
 from foldwise.inspection.importance import Importance
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
+from foldwise.study.learning_curve import LearningCurve
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,10 @@ def selected(result: Selection | Redundant, as_json: bool) -> None:
     return print_json(facts | tables)
 
 
+def _curve(curve: LearningCurve) -> dict[str, object]:
+    return {"points": _rows(curve.columns()), "gain": asdict(curve.gain), "helps": curve.helps}
+
+
 def tuned(
     study: "fw.Study",
     winner: "fw.Candidate",
@@ -112,17 +117,24 @@ def tuned(
     comparison: Comparison,
     test: Evaluation | None,
     saved: SavedModel | None,
+    curve: LearningCurve | None,
     as_json: bool,
 ) -> None:
+    comparable = test and math.isfinite(estimate.value + test[estimate.metric].value)
+    agreement = study.agreement(test, estimate) if test and comparable else None
     if not as_json:
-        blocks: list[Block] = study.printout(estimate).blocks()
+        blocks: list[Block] = replace(study.printout(estimate), ties=None).blocks()
         if len(comparison.table()):
             detailed = comparison.margin is not None
             blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]
         if rule != "best":
             blocks.append(f"The rule {rule} picks {described(winner.model, winner.params)}.")
+        if curve:
+            blocks += [Heading("Learning curve"), *curve.blocks()]
         if test:
             blocks += [Heading("Test"), *test.blocks()]
+        if agreement and agreement.outside:
+            blocks.append(str(agreement))
         if saved:
             blocks.append(str(saved))
         show(as_text(blocks))
@@ -149,7 +161,10 @@ def tuned(
             "estimate": asdict(estimate),
             "baseline": study.baseline,
             "tied": comparison.tied,
+            "dependence": [asdict(one) for one in study.dependence],
+            "learning_curve": curve and _curve(curve),
             "test": test and _scores(test),
+            "agreement": agreement and asdict(agreement),
             "saved": saved and asdict(saved),
             "findings": study.findings,
             "notes": study.notes,

@@ -23,6 +23,8 @@ from foldwise.cli.options import (
 from foldwise.io.replacing import check_destinations
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from foldwise.cli.output import SavedModel
     from foldwise.cli.time_limit import TimeLimit
     from foldwise.engine.parallel.budget import WorkersLike
@@ -44,6 +46,8 @@ class Searching:
         seconds: The time for the whole command, from reading the file to writing the report.
         ensemble: Add a weighted blend of the candidates. By default, only if no model is named.
         widen: Extend a grid whose best value is on its edge. By default, only the default grids.
+        check_independence: Check that the score holds for new values of a column that looks like a
+            subject or a site, and for later dates.
     """
 
     search: SearchName | None = None
@@ -51,6 +55,7 @@ class Searching:
     seconds: float | None = None
     ensemble: Annotated[bool | None, Parameter(negative="--no-ensemble")] = None
     widen: Annotated[bool | None, Parameter(negative="--no-widen")] = None
+    check_independence: Annotated[bool, Parameter(negative="--no-check-independence")] = True
 
 
 @Parameter(name="*", group="The winner")
@@ -62,6 +67,8 @@ class Deciding:
         rule: How to pick the winner.
         percent: For the rule tolerance.
         require: A level that the metric must reach. The estimate says if it does.
+        by: Estimate for new values of this column, such as new people; for a date, later rows.
+        learning_curve: Say whether more rows would help.
         nested: Estimate by running the whole procedure again in outer folds.
         level: The level of the estimate's interval, and of the comparisons.
         paired_test: The test between models.
@@ -74,6 +81,8 @@ class Deciding:
     rule: Rule = "best"
     percent: float = 1.5
     require: float | None = None
+    by: str | None = None
+    learning_curve: bool = False
     nested: bool = False
     level: float = 0.95
     paired_test: Literal["corrected", "nadeau_bengio", "plain"] = "corrected"
@@ -82,8 +91,21 @@ class Deciding:
     cutoff: float | Literal["youden", "corner"] | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
-    def estimate(self, study: "fw.Study") -> "StudyEstimate":
+    def division(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "str | pl.Series | None":
+        """What `by` names: a column that the data knows, or else the values of a dropped one."""
+        from foldwise.data.frames import find_column
+
+        if self.by is None:
+            return None
+        if self.nested:
+            raise fw.FoldwiseError("--by takes no --nested. To nest, use --groups or --time.")
+        name = find_column(self.by, frame.columns)
+        known = [*data.features, *data.left_out, data.schema.groups, data.schema.time]
+        return name if name in known else frame[name]
+
+    def estimate(self, study: "fw.Study", by: "str | pl.Series | None") -> "StudyEstimate":
         return study.estimate(
+            by=by,
             require=self.require,
             nested=self.nested,
             rule=self.rule,
@@ -168,6 +190,7 @@ def tune(
     chosen_models, steps = grids.tunable(names(models), names(fitting.steps), grid or [])
     frame, data = roles.dataset(file, reading, splitting.fold_column)
     train, held_out = data.split(test, fitting.seed) if test else (data, None)
+    by = deciding.division(train, frame)
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
         folds = splitting.chosen(train, frame)
@@ -188,6 +211,7 @@ def tune(
             ensemble=searching.ensemble,
             seconds=seconds,
             widen=searching.widen,
+            check_independence=searching.check_independence,
             store=keeping.store,
             timeout=keeping.timeout,
             workers=workers,
@@ -196,11 +220,14 @@ def tune(
         if keeping.save_study:
             with delivery.attempt():
                 study.save(keeping.save_study)
-        estimate = deciding.estimate(study)
+        estimate = deciding.estimate(study, by)
     winner = study.best(deciding.rule, percent=deciding.percent)
     comparison = deciding.compare(study)
-    model = tested = saved = None
+    model = tested = saved = curve = None
     with delivery:
+        if deciding.learning_curve:
+            with delivery.attempt():
+                curve = study.learning_curve(winner)
         if held_out or keeping.save or (limit and keeping.report):
             with delivery.attempt():
                 model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)
@@ -218,7 +245,7 @@ def tune(
                 else:
                     ranking = _importance_within(limit, model, held_out or train)
                 fw.report(keeping.report, study, estimate, comparison, tested, ranking)
-        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, saved, json)
+        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, saved, curve, json)
 
 
 def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> "SavedModel":

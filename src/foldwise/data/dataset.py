@@ -312,6 +312,26 @@ class Dataset:
             text=any(column.spelling for column in schema.features),
         )
 
+    @property
+    def left_out(self) -> list[str]:
+        """The names of the columns that were found to be no predictors, such as identifiers."""
+        present = set(self.features)
+        return [name for name in self._set_aside.columns if name not in present]
+
+    def column(self, name: str) -> pl.Series:
+        """One column of `frame`, other than the target.
+
+        Args:
+            name: A predictor, or a column that was left out.
+        """
+        self.sample.require_predictors()
+        x = self.sample.x
+        name = find_column(name, [*x.names, *self.left_out])
+        if name in self._set_aside.columns:
+            return self._set_aside[name].gather(self.sample.rows)
+        place = x.names.index(name)
+        return columns.decode(x.select([place]).values[:, 0], x.columns[place])
+
     def frame(self) -> pl.DataFrame:
         """The predictors and the target as a polars frame, with any identifiers."""
         self.sample.require_predictors()

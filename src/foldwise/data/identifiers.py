@@ -69,9 +69,14 @@ def why_identifier(series: pl.Series, only_predictor: bool = False) -> str | Non
     return None
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, in lower case, however it joins them."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
 def name_evidence(name: str) -> Evidence:
     """How strongly a column's name says that it is an identifier."""
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = words_of(name)
     says_id = any(word in _ID_WORDS or _RUN_TOGETHER.fullmatch(word) for word in words)
     if says_id or _SAVED_INDEX.fullmatch(name):
         return Evidence.STRONG

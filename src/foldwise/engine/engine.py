@@ -256,6 +256,7 @@ def rerun(
     probabilities: bool = False,
     out_of_bag: bool | None = None,
     hook: Hook | None = None,
+    clock: Clock | None = None,
 ) -> Results:
     """One recipe, apart from a study's candidates. What is not given is as in the study."""
     recipe.model.component.accept(results.sample)
@@ -266,7 +267,9 @@ def rerun(
         out_of_bag=results.resamples.out_of_bag if out_of_bag is None else out_of_bag,
         hook=hook,
     )
-    engine = Engine(job, resamples or results.resamples, results.seed, local_workers(workers))
+    engine = Engine(
+        job, resamples or results.resamples, results.seed, local_workers(workers), clock=clock
+    )
     only = engine.results.add("", {}, recipe)
     engine.evaluate([only])
     if failures := [cell.failure for cell in engine.results.cells(only).values() if cell.failure]:

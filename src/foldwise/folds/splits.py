@@ -65,6 +65,11 @@ class Resamples:
         """Whether there are several splits, each with a score of its own."""
         return len(self) > 1 and not self.is_pooled
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the score is just the mean of the splits' scores on rows that no fit saw."""
+        return self.method == "mean" and not self.out_of_bag
+
     @cached_property
     def apparent(self) -> Split | None:
         """The fit to all rows, scored on all rows, if the method needs it."""

@@ -60,6 +60,11 @@ class Metric:
         return 1 if self.better == "higher" else -1
 
     @property
+    def perfect(self) -> float:
+        """The best score that there can be. It is infinite if no bound is known."""
+        return self.bounds[1] if self.better == "higher" else self.bounds[0]
+
+    @property
     def builtin(self) -> bool:
         return METRICS.get(self.name) is self
 

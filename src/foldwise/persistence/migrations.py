@@ -14,7 +14,7 @@ def migrated(saved: Saved) -> Saved:
     for candidate in (*saved["candidates"], saved["baseline"]):
         candidate["recipe"]["members"] = []
         candidate["head_start"] = 0.0
-    return saved
+    return saved | {"ties": None, "dependence": []}
 
 
 def _schema_from_1(schema: Saved) -> Saved:

@@ -1,5 +1,7 @@
 """Things in the data that make a score mean less than it seems to."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.arrays import Array
@@ -9,9 +11,50 @@ from foldwise.data.identifiers import name_evidence, why_identifier
 from foldwise.data.sample import Sample, row_hashes
 from foldwise.data.table import Table
 from foldwise.folds.splits import Resamples
+from foldwise.inference.intervals import LEVEL
+from foldwise.metrics.sums import magnitude
+from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
+from foldwise.study.comparison import Entrant, difference
 
 _MOST_ROWS = 2000
 _NEARLY_ALL = 0.99
+# With normal errors, half of the squared error is in 12% of the rows.
+_FEW_ROWS, _FEWEST_ROWS_FOR_A_TAIL = 0.02, 100
+_POWER_OF_ERROR = {"rmse": 2, "mse": 2, "rse": 2, "r2": 2, "mae": 1}
+
+
+def no_skill(winner: Entrant, baseline: Entrant) -> list[str]:
+    """A winner that may owe its lead over the baseline to chance."""
+    metric = winner.results.metrics[0]
+    gap = replace(difference(winner, baseline, metric.name), luck=winner.correction.luck(None))
+    if metric.sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
+        return [
+            "The winner is no better than the baseline, which ignores the predictors, by more "
+            "than chance."
+        ]
+    return []
+
+
+def long_tail(results: Results, winner: Candidate) -> list[str]:
+    """A few rows that carry most of the winner's error."""
+    metric, rows = results.metrics[0], results.resamples.scored_rows
+    if not (metric.builtin and metric.name in _POWER_OF_ERROR):
+        return []
+    errors = np.abs(results.predictions([winner]).response[0] - results.sample.y[rows])
+    losses = (errors / magnitude(errors)) ** _POWER_OF_ERROR[metric.name]
+    times_scored = np.bincount(rows)
+    by_row = np.bincount(rows, losses * results.sample.row_weights[rows] / times_scored[rows])
+    running = np.cumsum(np.sort(by_row)[::-1])
+    few = int(np.searchsorted(running, running[-1] / 2)) + 1
+    scored = np.count_nonzero(times_scored)
+    if scored < _FEWEST_ROWS_FOR_A_TAIL or few > _FEW_ROWS * scored or not running[-1] > 0:
+        return []
+    return [
+        f"Over half of the error comes from {few:,} of the {scored:,} rows. The {metric.name} on "
+        "new rows will depend on how many such rows they hold, and may be outside the interval. "
+        "evaluate().influential() lists the worst."
+    ]
 
 
 def duplicates(data: Dataset, resamples: Resamples | None) -> list[str]:

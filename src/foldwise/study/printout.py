@@ -26,6 +26,7 @@ class Printout:
     data_notes: list[str]
     baseline: dict[str, float]
     estimate: StudyEstimate
+    ties: str | None = None
 
     def blocks(self) -> list[Block]:
         tuned, results, estimate = self.tuned, self.tuned.results, self.estimate
@@ -48,16 +49,26 @@ class Printout:
             blocks += [Heading("Findings"), Bullets(self.findings)]
         blocks += [Heading("Results"), *self.leaderboard, outcome]
         blocks += self.ensemble
+        blocks += [self.ties] if self.ties else []
         chosen = winner if estimate.candidate is None else results.candidates[estimate.candidate]
         if chosen.id != winner.id:
             picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
             own = f"{metric.name} {number(results.outcome(chosen).values[0])}"
             blocks.append(f"{picker} {described(chosen.model, chosen.params)}, with {own}.")
         whose = "" if chosen.id == winner.id else ", from that pick"
-        blocks += [f"Expect on new rows{whose}: {estimate}", *_disagreements(results, winner)]
+        blocks += [
+            f"Expect on new rows{whose}: {estimate}{self.caveat}",
+            *_disagreements(results, winner),
+        ]
         if remarks := [note for note in self.notes if note not in self._routine]:
             blocks += [Heading("Notes"), Bullets(remarks)]
         return blocks
+
+    @property
+    def caveat(self) -> str:
+        """What follows the estimate, if it holds only for rows like those already seen."""
+        figures = [one.figures for one in self.tuned.dependence if one.column != self.estimate.by]
+        return "".join(f" But a quick check gave {both}." for both in figures)
 
     @property
     def notes(self) -> list[str]:

@@ -36,6 +36,7 @@ from foldwise.search.widening import Edge, widen
 from foldwise.steps.step import Step
 from foldwise.study import arguments, resampling, time_limit
 from foldwise.study.arguments import Entry, SearchLike
+from foldwise.study.dependence import Dependence
 from foldwise.study.portfolio import Portfolio
 from foldwise.study.precompiling import compiling_the_net
 
@@ -54,6 +55,7 @@ class Tuned:
     timed: bool = False  # whether the budget was in seconds
     edges: Sequence[Edge] = ()
     notes: Sequence[str] = ()
+    dependence: Sequence[Dependence] = ()
     kept_fits: KeptFits = field(default_factory=dict)  # those of the ensemble's members
 
 

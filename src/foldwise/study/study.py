@@ -12,7 +12,7 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Dataset, training_data
-from foldwise.data.frames import Frame, to_user
+from foldwise.data.frames import ColumnLike, Frame, to_user
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
@@ -52,9 +52,12 @@ from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.rules import Rule
 from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
-from foldwise.study.comparison import Comparison, Entrant, difference
+from foldwise.study.agreement import Agreement, agreement
+from foldwise.study.comparison import Comparison, Entrant
 from foldwise.study.correction import Correction, StudyEstimate
+from foldwise.study.dependence import Dependence, estimate_by
 from foldwise.study.held_out import HeldOut
+from foldwise.study.learning_curve import LearningCurve, learning_curve
 from foldwise.study.origin import Origin, origin_of
 from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
@@ -75,6 +78,7 @@ class Study(Result):
         data: The rows that were tuned on.
         edges: For each numeric grid, how its range ended up around its best value.
         notes: What was left out or changed, and why.
+        dependence: The columns on whose new or later values a model does clearly worse.
     """
 
     def __init__(
@@ -85,6 +89,7 @@ class Study(Result):
         notes: Sequence[str] = (),
     ) -> None:
         self.data, self.edges = data, list(tuned.edges)
+        self.dependence = list(tuned.dependence)
         self.notes = [*data.notes, *notes, *tuned.notes]
         self.tuned, self.results, self._procedure = tuned, tuned.results, procedure
         self.workers = local_workers(procedure.workers) if procedure else None
@@ -159,6 +164,7 @@ class Study(Result):
         self,
         metric: str | None = None,
         *,
+        by: str | ColumnLike | None = None,
         require: float | None = None,
         nested: bool | FoldsLike = False,
         rule: Rule = "best",
@@ -170,6 +176,8 @@ class Study(Result):
 
         Args:
             metric: One of the study's metrics; by default, the first.
+            by: A column, by name or as values. The winner is fitted again, to estimate for new
+                values of it, such as new people; or for later rows, if it holds dates.
             require: A level that the metric must reach. The result's `verdict` says if it does.
             nested: True, or outer folds, to run the whole procedure again in each outer split.
                 By default the stored predictions are used, and nothing is fitted.
@@ -194,6 +202,10 @@ class Study(Result):
                 f"Candidate {chosen.id} was dropped from the race early. Tune it alone."
             )
         estimate = self.correction.estimate(place, level, self.tuned.adaptive, chosen)
+        if by is not None:
+            if nested is not False:
+                raise FoldwiseError("by= takes no nesting. To nest, tune with groups= or time=.")
+            estimate = estimate_by(self.correction, self.data, by, estimate, place, self.workers)
         if nested is not False:
             if self._procedure is None:
                 raise FoldwiseError("Nested resampling needs the study's own call. Tune it again.")
@@ -211,6 +223,41 @@ class Study(Result):
         if require is None:
             return estimate
         return estimate.against(require, self.results.metrics[place].sign)
+
+    def learning_curve(
+        self, candidate: CandidateLike | None = None, *, metric: str | None = None
+    ) -> LearningCurve:
+        """Whether more rows would help, from fits to an eighth, a quarter, a half and all of them.
+
+        Args:
+            candidate: By default, the winner.
+            metric: One of the study's metrics; by default, the first.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "mpg", features=["wt"])
+            >>> fw.tune("linear", cars, folds=4).learning_curve().table().columns
+            ['rows', 'rmse', 'se']
+        """
+        self.data.sample.require_predictors()
+        chosen, place, pandas = self.find(candidate), self._place(metric), self.data.schema.pandas
+        return learning_curve(self.correction, chosen, place, self.workers, pandas)
+
+    def agreement(self, test: Evaluation, estimate: StudyEstimate | None = None) -> Agreement:
+        """Whether a test score contradicts the estimate, and if so what may be why.
+
+        Args:
+            test: What the fitted model's `evaluate` returned.
+            estimate: By default, the winner's.
+        """
+        if not isinstance(test, Evaluation):
+            raise FoldwiseError("agreement takes a test score. Give it model.evaluate(test).")
+        estimate = estimate or self.estimate()
+        if estimate.by:  # A test set is split off as the study's folds are, not by that column.
+            estimate = self.estimate(
+                estimate.metric, candidate=estimate.candidate, level=estimate.level
+            )
+        sign = self.results.metrics[self._place(estimate.metric)].sign
+        return agreement(estimate, test, sign, self.data.schema, self.dependence)
 
     def compare(
         self,
@@ -392,19 +439,13 @@ class Study(Result):
     def findings(self) -> list[str]:
         """What to beware of before trusting the result."""
         found = [str(edge) for edge in self.edges if edge.verdict in ("edge", "rounds")]
-        winner = Entrant("", self.find(None), self.correction)
-        gap = replace(
-            difference(winner, self._baseline, self.metric),
-            luck=self.correction.luck(None),
-        )
-        if self.results.metrics[0].sign * gap.value <= 0 or gap.p >= 1 - LEVEL:
-            found.append(
-                "The winner is no better than the baseline, which ignores the predictors, by more "
-                "than chance."
-            )
+        winner = self.find(None)
+        found += findings.no_skill(Entrant("", winner, self.correction), self._baseline)
+        found += findings.long_tail(self.results, winner)
         if isinstance(self.data.sample.x, Absent):
             return found
         return [
+            *map(str, self.dependence),
             *findings.giveaways(self.data),
             *findings.duplicates(self.data, self.results.resamples),
             *found,
@@ -422,7 +463,14 @@ class Study(Result):
             data_notes=self.notes,
             baseline=self.baseline,
             estimate=estimate or self.estimate(),
+            ties=self.ties,
         )
+
+    @cached_property
+    def ties(self) -> str | None:
+        """Which of several models could be the best, in words."""
+        several = len({candidate.model for candidate in self.results.finished()}) > 1
+        return self.compare().verdict if several else None
 
     @cached_property
     def correction(self) -> Correction:
@@ -494,6 +542,8 @@ class Study(Result):
             "edges": [attributes(edge) for edge in tuned.edges],
             "notes": self.notes,
             "findings": self.findings,
+            "ties": self.ties,
+            "dependence": [attributes(one) for one in self.dependence],
             "estimates": [attributes(self.estimate(metric.name)) for metric in results.metrics],
             "lucks": {(model, j): correction.luck(model, j) for model in models for j in metrics},
         }
@@ -513,12 +563,16 @@ class Study(Result):
             results.load_candidate(candidate, trusted)
         plain.load_candidate(saved["baseline"], trusted)
         edges = [Edge(**edge) for edge in saved["edges"]]
+        dependence = [Dependence(**one) for one in saved["dependence"]]
         study = cls(
             Dataset.restored(schema, sample, saved["fingerprint"]),
-            Tuned(results, **saved["search"], edges=edges, notes=saved["notes"]),
+            Tuned(
+                results, **saved["search"], edges=edges, notes=saved["notes"], dependence=dependence
+            ),
         )
         study.versions, study.findings = saved["versions"], saved["findings"]
         study.origin = Origin(**saved["origin"]) if saved.get("origin") else None
+        study.ties = saved["ties"]
         study.baseline_correction = Correction(plain)
         study.held_out.completed = {
             id_: Predictions(*own) for id_, own in saved["completed"].items()

@@ -1,5 +1,6 @@
 """`fw.tune` and `fw.fit`."""
 
+from dataclasses import replace
 from numbers import Real
 
 from foldwise.data.dataset import Dataset, training_data
@@ -13,6 +14,7 @@ from foldwise.io.replacing import FilePath
 from foldwise.process_state import PROCESS
 from foldwise.study import arguments
 from foldwise.study.arguments import MetricsLike, ModelLike, ModelsLike, SearchLike, StepsLike
+from foldwise.study.dependence import IndependenceCheck, suspects
 from foldwise.study.preparation import with_raw_columns
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
@@ -29,6 +31,7 @@ def tune(
     ensemble: bool | None = None,
     seconds: float | None = None,
     widen: bool | None = None,
+    check_independence: bool = True,
     seed: int = 0,
     workers: WorkersLike = None,
     store: FilePath | None = None,
@@ -55,6 +58,8 @@ def tune(
             and `"auto"` uses what it does not need on further settings.
         widen: Whether to extend a grid whose best value is on its edge. By default, only the
             default spaces are extended.
+        check_independence: Whether to check that the score holds for new values of a column that
+            looks like a subject or a site, and for later dates. It adds at most a fifth.
         seed: Fixes the folds, the search and every fit.
         workers: How many cores to use; by default, all. Or a Dask `Client`. It never changes a
             result.
@@ -100,8 +105,12 @@ def tune(
         ensemble=automatic if ensemble is None else ensemble,
         seconds=seconds,
     )
+    check = IndependenceCheck(suspects(data) if check_independence else [], clock)
+    check.reserve_time()
     with progress_bar(progress) as report:
         tuned = procedure.run(data.sample, report, clock)
+    tuned = replace(tuned, dependence=check.run(tuned.results, workers))
+    notes += check.notes
     PROCESS.interrupted_fits.clear()
     return Study(data, tuned, procedure, notes)
 

@@ -195,6 +195,20 @@ def race(scores: Array, winner: int, metric: str, ax: Axes | None) -> Axes:
     return ax
 
 
+def learning_curve(
+    rows: Array, scores: Array, errors: Array, doubled: float, label: str, ax: Axes | None
+) -> Axes:
+    """Scores with their standard errors, and a dotted line to that expected of twice the rows."""
+    ax = axes(ax, "rows fitted", label)
+    ax.errorbar(rows, scores, errors, color=colour(0), marker="o", capsize=3)
+    ax.plot([rows[-1], 2 * rows[-1]], [scores[-1], doubled], color=GREY, linestyle=":")
+    ax.set_xscale("log")
+    ticks = [*rows, 2 * rows[-1]]
+    ax.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+    ax.minorticks_off()
+    return ax
+
+
 def intervals(
     names: Sequence[str],
     values: ArrayLike,
