@@ -9,6 +9,7 @@ from made import TASKS, mixed, mixed_frame, numbers, results, words
 
 import foldwise as fw
 from foldwise.engine.engine import rerun
+from foldwise.study.portfolio import Portfolio
 
 
 def curved(rows, seed=0):
@@ -103,13 +104,27 @@ def test_a_single_model_wins_only_if_it_is_clearly_ahead(study):
 
 
 def test_a_metric_that_a_blend_does_not_suit_lets_a_single_model_win():
-    def few_answers(truth, predicted):
-        return -len(np.unique(predicted))
+    def boldness(truth, predicted):
+        return np.std(predicted)
 
-    frame = curved(300).with_columns(pl.col("y").sign())
-    metric = fw.metrics.custom(few_answers, needs="number", better="higher")
-    study = fw.tune("auto", fw.Dataset(frame, "y", task="regression"), metric=metric)
-    assert study.best().model != "ensemble"
+    metric = fw.metrics.custom(boldness, needs="number", better="lower")
+    assert fw.tune("auto", fw.Dataset(curved(300), "y"), metric=metric).best().model != "ensemble"
+
+
+def test_with_many_classes_the_readable_model_is_a_tree():
+    sample = fw.Dataset(
+        np.random.default_rng(0).normal(size=(3000, 10)),
+        np.arange(3000) % 200,
+        task="classification",
+    ).sample
+    portfolio = Portfolio(sample, (), seconds=None)
+    [courses] = portfolio.waves(fw.folds.vfold(5).draw(sample, 0))
+    assert {course.model for course in courses} == {
+        "tree",
+        "boosting",
+        "neural_net",
+        "kernel_ridge",
+    }
 
 
 def test_without_the_ensemble_a_winner_by_rank_is_calibrated():

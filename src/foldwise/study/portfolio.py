@@ -161,8 +161,10 @@ class _Models:
         allowed = min(self.allowance / 2, self.seconds / 10)
         each_row = _cost(elastic_net, {}, self.rows, self.sample) / self.rows
         rows = min(self.rows, max(int(allowed / each_row), _LEAST_ROWS))
-        if elastic_net.too_costly(self.sample):
-            return self._courses(tree, [[{"cp": cp} for cp in (0.003, 0.01, 0.03)]], self.rows)
+        # Each class needs coefficients of its own, and rows to learn them from.
+        if self.sample.classes > 2 and rows < min(self.rows, 20 * self.sample.classes):
+            stages: list[list[Settings]] = [[{"cp": cp} for cp in (0.003, 0.01, 0.03)]]
+            return self._courses(tree, stages, min(self.rows, 20_000))
         some = some_rows(self.sample, min(rows, 20_000), seed=0)
         some = replace(some, y=np.log(some.y)) if self.log else some
         penalties = elastic_net.default_space(some)["penalty"]
