@@ -1,7 +1,7 @@
 """How the time and memory for text and for many levels grow, on one thread.
 
-Each size runs in a process of its own: it makes a `Dataset`, fits the step `text` and a linear model,
-and predicts the same rows as new ones.
+Each size runs in a process of its own: it makes a `Dataset`, fits the step `text` and a linear
+model, and predicts the same rows as new ones.
 """
 
 import json

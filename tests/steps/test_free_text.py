@@ -28,6 +28,7 @@ def test_words_and_pairs_in_any_script():
     assert spelled("हिन्दी भाषा") == {"हिन्दी", "भाषा", "हिन्दी भाषा"}
     assert spelled("很好吃") == {"很", "好", "吃", "很 好", "好 吃"}
     assert spelled("ดีมาก") >= {"ดี", "ดี ม"}
+    assert spelled("didn\u2019t") == {"didn't"} and "eau" in spelled("l'eau")
     assert spelled("") == spelled(" ... ") == set()
 
 

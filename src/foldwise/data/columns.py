@@ -62,6 +62,8 @@ def distinct(series: pl.Series) -> pl.Series:
 
 def level_names(values: pl.Series) -> list[str]:
     """Levels as text. 3 and 3.0 are one level."""
+    if values.dtype == pl.String:
+        return values.to_list()
     return [
         str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
         for value in values.to_list()

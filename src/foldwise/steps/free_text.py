@@ -12,7 +12,13 @@ from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
 from foldwise.folds.inner import inner_splits
-from foldwise.steps.level_effects import Totals, ridge_path, shrunken_means, unexplained
+from foldwise.steps.level_effects import (
+    Totals,
+    ridge_path,
+    shrunken_means,
+    spelling_matters,
+    unexplained,
+)
 from foldwise.steps.step import Step, registered
 from foldwise.steps.terms import Terms, find_terms, look_up
 
@@ -174,6 +180,29 @@ def _targets(sample: Sample) -> tuple[Array, list[str]]:
     return (sample.y[:, None] == classes).astype(float), [names[k] for k in classes]
 
 
+class _Bag(NamedTuple):
+    """The training texts' terms, weighted by how rare they are among the training rows."""
+
+    terms: Terms
+    sizes: Array  # the weight of each text's rows
+    frequency: Array  # that of the rows that hold each term
+    idf: Array
+    idf_of_new: float
+    matrix: "csr_array"
+
+    @classmethod
+    def of(cls, terms: Terms, sizes: Array) -> "_Bag":
+        frequency = sizes @ terms.counts.sign()
+        idf_of_new = float(np.log(1 + sizes.sum()) + 1)
+        idf = (idf_of_new - np.log1p(frequency)).astype(np.float32)
+        return cls(terms, sizes, frequency, idf, idf_of_new, _tf_idf(terms, idf))
+
+    def commonest(self, eligible: Array, most: int) -> Array:
+        """The places of some terms, in the order of their keys."""
+        places = _largest(self.frequency * eligible, most)
+        return places[np.argsort(self.terms.keys[places])]
+
+
 @dataclass(frozen=True)
 class _Learner:
     """What all the columns of one fit learn from."""
@@ -186,48 +215,53 @@ class _Learner:
 
     def read(self, texts: _Texts) -> tuple[Reading, Array]:
         """A column's reading, and the training rows' numbers, in the order of `_numbers`."""
-        terms, sizes = texts.terms, np.bincount(texts.of_row, self.weights)
         totals = [Totals.of(texts.of_row, y, self.weights, self.splits) for y in self.targets.T]
-        frequency = sizes @ terms.counts.sign()
-        idf_of_new = float(np.log(1 + sizes.sum()) + 1)
-        idf = (idf_of_new - np.log1p(frequency)).astype(np.float32)
-        matrix = _tf_idf(terms, idf)
-
-        # A pair that occurs once says nothing that its words do not, and most pairs occur once.
-        most = min(_MOST_TERMS, _MOST_COEFFICIENTS // len(totals))
-        kept = _largest(frequency * (terms.is_word | (frequency > 1.5)), most)
-        kept = kept[np.argsort(terms.keys[kept])]
-        kept_pieces = _largest(frequency[kept] @ terms.pieces[kept].sign(), most)
-        inputs, pieces = matrix[:, kept], terms.pieces[kept][:, kept_pieces]
-        fits = [own.best(ridge_path(own, inputs, pieces, self.run)) for own in totals]
-        coefficients = inputs.T @ np.column_stack([own.duals[:, -1] for own in fits])
-        piece_coefficients = pieces.T @ coefficients
-
-        effects = (
-            (coefficients + pieces @ piece_coefficients).T * (sizes @ inputs) / frequency[kept]
-        )
+        bag = _Bag.of(texts.terms, sizes=np.bincount(texts.of_row, self.weights))
+        is_label = texts.column.spelling == "label"
+        vocabulary, strongest, scores = self._ridge(bag, totals, is_label)
         reading = Reading(
             name=texts.column.name,
-            vocabulary=Vocabulary(
-                keys=terms.keys[kept],
-                idf=idf[kept],
-                idf_of_new=idf_of_new,
-                coefficients=coefficients,
-                piece_keys=terms.piece_keys[kept_pieces],
-                piece_coefficients=piece_coefficients,
-            ),
+            vocabulary=vocabulary,
+            strongest=strongest,
             components=None,
             levels=None,
-            strongest=[_strongest(terms, kept, own, frequency[kept]) for own in effects],
         )
-        scores = [self._cross_fitted(own.effects, texts) for own in fits]
-        if texts.column.spelling == "label":
+        if is_label:
             reading["levels"], others = self._levels(texts, totals)
         else:
-            words = _largest(frequency * terms.is_word, _WORDS_IN_COMPONENTS)
-            reading["components"] = self._components(matrix, terms.keys, words, sizes)
-            others = _described(reading["components"], terms, matrix)[texts.of_row]
-        return reading, np.column_stack([*scores, others])
+            reading["components"] = components = self._components(bag)
+            others = _described(components, bag.terms, bag.matrix)[texts.of_row]
+        return reading, np.column_stack([*(self._cross_fitted(s, texts) for s in scores), others])
+
+    def _ridge(
+        self, bag: _Bag, totals: list[Totals], is_label: bool
+    ) -> tuple[Vocabulary, list[dict[str, float]], list[Array]]:
+        """The model, and for each output its strongest terms and each fit's scores."""
+        terms, frequency = bag.terms, bag.frequency
+        most = min(_MOST_TERMS, _MOST_COEFFICIENTS // len(totals))
+        # A pair that occurs once says nothing that its words do not, and most pairs occur once.
+        kept = bag.commonest(terms.is_word | (frequency > 1.5), most)
+        kept_pieces = _largest(frequency[kept] @ terms.pieces[kept].sign(), most)
+        inputs, pieces = bag.matrix[:, kept], terms.pieces[kept][:, kept_pieces]
+        fits = []
+        for own in totals:
+            idle = is_label and not spelling_matters(own, inputs, pieces)
+            fits.append(own.best(() if idle else ridge_path(own, inputs, pieces, self.run)))
+        coefficients = inputs.T @ np.column_stack([own.duals[:, -1] for own in fits])
+        piece_coefficients = pieces.T @ coefficients
+        usual_size = bag.sizes @ inputs / frequency[kept]
+        effects = (coefficients + pieces @ piece_coefficients).T * usual_size
+        stored = slice(None if coefficients.any() else 0)
+        vocabulary = Vocabulary(
+            keys=terms.keys[kept][stored],
+            idf=bag.idf[kept][stored],
+            idf_of_new=bag.idf_of_new,
+            coefficients=coefficients[stored],
+            piece_keys=terms.piece_keys[kept_pieces][stored],
+            piece_coefficients=piece_coefficients[stored],
+        )
+        strongest = [_strongest(terms, kept, own, frequency[kept]) for own in effects]
+        return vocabulary, strongest, [own.effects for own in fits]
 
     def _cross_fitted(self, by_fit: Array, texts: _Texts) -> Array:
         """Each row's value, from the fit that held it out. A row with no past gets 0."""
@@ -248,12 +282,10 @@ class _Learner:
         levels = Levels(means=table[:, :-1], counts=table[:, -1], common=common)
         return levels, np.column_stack([self._cross_fitted(own, texts) for own in by_fit])
 
-    def _components(
-        self, matrix: "csr_array", keys: Array, words: Array, sizes: Array
-    ) -> Components:
+    def _components(self, bag: _Bag) -> Components:
         """By subspace iteration, with a few spare directions."""
-        words = words[np.argsort(keys[words])]
-        inputs, shares = matrix[:, words], sizes / sizes.sum()
+        words = bag.commonest(bag.terms.is_word, _WORDS_IN_COMPONENTS)
+        inputs, shares = bag.matrix[:, words], bag.sizes / bag.sizes.sum()
         means = shares @ inputs
 
         def covariance_times(axes: Array) -> Array:
@@ -268,7 +300,7 @@ class _Learner:
             variances, turn = np.linalg.eigh(axes.T @ covariance_times(axes))
             found = (axes @ turn[:, variances > 1e-9])[:, ::-1][:, : self.components]
             loadings[:, : found.shape[1]] = found
-        return Components(keys=keys[words], loadings=loadings)
+        return Components(keys=bag.terms.keys[words], loadings=loadings)
 
 
 def _largest(sizes: Array, most: int) -> Array:

@@ -23,6 +23,7 @@ _PENALTIES = (100.0, 20.0, 5.0, 1.5, 0.4, 0.1)
 _LEAST_GAIN = 1.01
 # Effects must explain this many rows' worth of variance in the held-out rows: two standard errors.
 _CHANCE = 4.0
+_LEAST_SCORE = 1.5
 _TOLERANCE = 0.03
 _MOST_ROUNDS = 20
 _BINS = 16
@@ -127,6 +128,19 @@ def ridge_path(totals: Totals, terms: "csr_array", pieces: "csr_array", run: Run
             before, progress = progress, _dots(residual, residual / diagonal)
             direction = residual / diagonal + _ratio(progress, before) * direction
         yield Fits(spread * effects, spread * roots * solution)
+
+
+def spelling_matters(totals: Totals, terms: "csr_array", pieces: "csr_array") -> bool:
+    """Whether levels that are spelled alike have like means, by a score test.
+
+    If not, as with codes that are issued at random, a ridge could only learn each level's own mean.
+    """
+    means = totals.sums[:, -1] / (totals.weights[:, -1] + 1)
+    from_others = np.zeros(len(means))
+    for design in (terms, terms @ pieces):
+        from_others += design @ (design.T @ means) - design.power(2).sum(1) * means
+    products = means * from_others
+    return bool(products.sum() > _LEAST_SCORE * np.sqrt(2 * products @ products))
 
 
 def unexplained(sample: Sample, targets: Array, columns: Iterable[int]) -> Array:

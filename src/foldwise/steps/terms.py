@@ -17,8 +17,9 @@ from foldwise.data.wording import LONGEST_TEXT, UNSPACED
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 # Where a script has no spaces, each character is a word, and the pairs find the real ones.
-_WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]{{1,40}}|[{UNSPACED}]\p{{M}}*|[\p{{S}}!?%#]"
+_WORD = rf"{_LETTER}{{1,40}}(?:'[a-z]{{1,2}}(?-u:\b))?|[{UNSPACED}]\p{{M}}*|[\p{{S}}!?%#]"
 _PIECE_LENGTHS = (3, 4, 5)
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -59,7 +60,8 @@ class Terms:
 def find_terms(texts: Sequence[str]) -> Terms:
     """Count the terms. Case, and the forms that Unicode calls compatible, make no difference."""
     cut = pl.Series(texts, dtype=pl.String).str.head(LONGEST_TEXT)
-    found = cut.str.normalize("NFKC").str.to_lowercase().str.extract_all(_WORD)
+    plain = cut.str.normalize("NFKC").str.to_lowercase().str.replace_all("\u2019", "'")
+    found = plain.str.extract_all(_WORD)
     text = np.repeat(np.arange(len(texts), dtype=np.int32), found.list.len().to_numpy())
     tokens = found.filter(found.list.len() > 0).list.explode().drop_nulls()
     words = tokens.unique().sort()
