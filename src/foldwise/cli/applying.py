@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import foldwise as fw
+from foldwise.cli.cutoffs import at_cutoff
 from foldwise.cli.delivery import Delivery, to_standard_output
 from foldwise.cli.options import File, Names, Reading, Roles, Trust, names, saved_model
 from foldwise.io.replacing import check_destinations, replacing
@@ -27,6 +28,9 @@ def predict(
     *,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     keep: Names = None,
+    interval: float | None = None,
+    cutoff: str | None = None,
+    cost: str | None = None,
     reasons: int = 0,
     json: bool = False,
     trust: Trust = None,
@@ -44,6 +48,9 @@ def predict(
         file: The rows to predict, or - for standard input. It can be of any size.
         output: A .csv, .tsv, .json or .parquet file. By default, CSV goes to standard output.
         keep: Columns to copy to the output, with commas between, or * for all.
+        interval: A level such as 0.9. Adds low and high, or for classes the possible labels.
+        cutoff: Call a row positive at this probability, or at the best for a metric such as f1.
+        cost: Or at the cheapest for these costs of a miss and of a false alarm, such as 50,10.
         reasons: Write this many of the main reasons beside each prediction.
         json: Write JSON.
     """
@@ -52,11 +59,12 @@ def predict(
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")
     predict_into = partial(
-        saved_model(model, trust).write_predictions,
+        at_cutoff(saved_model(model, trust), cutoff, cost).write_predictions,
         file,
         reading.options(),
         names(keep),
         reasons=reasons,
+        interval=interval,
     )
     if output:
         with replacing(output) as stream:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import foldwise as fw
+from foldwise.cli.cutoffs import wanted_cutoff
 from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import (
     File,
@@ -74,7 +75,9 @@ class Deciding:
         paired_test: The test between models.
         adjust: How to allow for there being several tests.
         margin: A difference between models that is too small to matter.
-        cutoff: The probability at which to call a row positive, or youden, or corner.
+        cutoff: The probability at which to call a row positive, or what to tune that for: a metric
+            such as f1, or youden, or corner.
+        cost: Tune the cutoff for these costs of a miss and of a false alarm, such as 50,10.
         calibrate: Calibrate the probabilities on the held-out predictions.
     """
 
@@ -88,7 +91,8 @@ class Deciding:
     paired_test: Literal["corrected", "nadeau_bengio", "plain"] = "corrected"
     adjust: Literal["holm", "bonferroni", "none"] = "none"
     margin: float | None = None
-    cutoff: float | Literal["youden", "corner"] | None = None
+    cutoff: str | None = None
+    cost: str | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
     def division(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "str | pl.Series | None":
@@ -184,6 +188,7 @@ def tune(
     from foldwise.inference.intervals import checked_level
 
     checked_level(deciding.level)
+    cutoff = wanted_cutoff(deciding.cutoff, deciding.cost)
     if keeping.refit_all and not keeping.save:
         raise fw.FoldwiseError("--refit-all makes a model to save. Name its file with --save.")
     check_destinations([keeping.report, keeping.save, keeping.save_study, keeping.store], [file])
@@ -230,7 +235,7 @@ def tune(
                 curve = study.learning_curve(winner)
         if held_out or keeping.save or (limit and keeping.report):
             with delivery.attempt():
-                model = study.fit(winner, cutoff=deciding.cutoff, calibrate=deciding.calibrate)
+                model = study.fit(winner, cutoff=cutoff, calibrate=deciding.calibrate)
         if model is not None and held_out:
             with delivery.attempt():
                 tested = model.evaluate(held_out)

@@ -74,11 +74,18 @@ class Curve(NamedTuple):
         """The F measure in which recall counts `beta` times as much as precision."""
         return (1 + beta**2) * self.tp / (beta**2 * self.tp[-1] + self.tp + self.fp)
 
+    def counts(self) -> Counts:
+        """At each cutoff, with the positive class second."""
+        tp, fp = self.tp, self.fp
+        fn, tn = tp[-1] - tp, fp[-1] - fp
+        actual, called = np.column_stack([tn + fp, tp + fn]), np.column_stack([tn + fn, tp + fp])
+        return Counts(np.column_stack([tn, tp]), actual, called, 1)
+
     def measures(self) -> dict[str, Array]:
         tp, fp = self.tp, self.fp
         fn, tn, rows = tp[-1] - tp, fp[-1] - fp, tp[-1] + fp[-1]
-        actual, called = np.column_stack([tn + fp, tp + fn]), np.column_stack([tn + fn, tp + fp])
-        counts = Counts(np.column_stack([tn, tp]), actual, called, 1)
+        counts = self.counts()
+        actual, called = counts.actual, counts.called
         ppv, npv, f1, rpp = (
             BY_CLASS[n](counts)[:, 1] for n in ("ppv", "npv", "f1", "detection_prevalence")
         )

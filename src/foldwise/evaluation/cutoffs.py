@@ -47,14 +47,14 @@ def labelled_at(
     )
 
 
-def best_cutoff(
-    scored: Scored,
+def best_places(
     curve: Curve,
     method: CutoffMethod | None,
     cost: float | None,
     prevalence: float | None,
     sensitivity: float | None,
-) -> Cutoff:
+) -> tuple[Array, str]:
+    """The places on the curve of the best cutoffs, lowest cutoff first; and the rule's name."""
     if method is not None and method not in _METHODS:
         raise unknown("cutoff method", method, _METHODS)
     if (cost is not None and cost <= 0) or not all(
@@ -79,7 +79,11 @@ def best_cutoff(
     if curve.cutoff[1] == np.inf:
         # No threshold is above an infinite score.
         loss[0] = np.inf
-    ties = curve.thresholds[loss <= loss.min() + 1e-13][::-1].tolist()
+    return np.flatnonzero(loss <= loss.min() + 1e-13)[::-1], name
+
+
+def cutoff_at(scored: Scored, ties: list[float], name: str) -> Cutoff:
+    """The first of these thresholds, with the rates that it gives."""
     assert scored.predictions.score is not None
     labelled = labelled_at(ties[0], scored.predictions, scored.predictions.score, scored.truth)
     table = Confusion(replace(scored, predictions=labelled, named=True))

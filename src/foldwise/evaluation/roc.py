@@ -15,7 +15,7 @@ from foldwise.display.document import Block, Columns, Grid, Result, number
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.curve import ALIASES, Curve, area_between
-from foldwise.evaluation.cutoffs import Cutoff, CutoffMethod, best_cutoff
+from foldwise.evaluation.cutoffs import Cutoff, CutoffMethod, best_places, cutoff_at
 from foldwise.evaluation.scored import Scored, estimate_columns
 from foldwise.inference import delong
 from foldwise.inference.intervals import LEVEL, Estimate, critical, two_sided, undefined
@@ -160,7 +160,8 @@ class Roc(Result):
             prevalence: The positive class's share, for `cost`. By default, its share here.
             sensitivity: The highest cutoff that gives at least this sensitivity.
         """
-        return best_cutoff(self._scored, self.curve, method, cost, prevalence, sensitivity)
+        places, rule = best_places(self.curve, method, cost, prevalence, sensitivity)
+        return cutoff_at(self._scored, self.curve.thresholds[places].tolist(), rule)
 
     def test(
         self, other: "Roc", *, paired: bool | None = None, alternative: Alternative = "two_sided"

@@ -74,6 +74,15 @@ class Scored:
     def __len__(self) -> int:
         return len(self.truth.y)
 
+    def rows(self, places: Array) -> "Scored":
+        units = self.units
+        return replace(
+            self,
+            truth=self.truth.rows(places),
+            predictions=self.predictions.rows(places),
+            units=None if units is None else np.unique(units[places], return_inverse=True)[1],
+        )
+
     @property
     def plain(self) -> bool:
         """Whether the rows are independent and count the same, as exact intervals need."""

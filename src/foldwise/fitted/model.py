@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import IO, Any, Self
 
@@ -23,6 +23,7 @@ from foldwise.display.naming import described
 from foldwise.engine.engine import fit_predictor
 from foldwise.engine.parallel.budget import WorkersLike, run_alone
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown, whole_number
+from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.explanation.drift import Drift
 from foldwise.explanation.reasons import Explanation, ScaleName
@@ -32,6 +33,7 @@ from foldwise.fitted.explaining import drift_of, explain_rows, reason_columns
 from foldwise.fitted.new_rows import prediction_columns
 from foldwise.fitted.refitting import refitted, with_columns_of
 from foldwise.fitted.streaming import write_with_answers
+from foldwise.fitted.track_record import TrackRecord, require_probabilities
 from foldwise.fitted.training import Training
 from foldwise.io.exporting import format_of
 from foldwise.io.replacing import FilePath, check_destinations, replacing
@@ -73,6 +75,7 @@ class FittedModel(Result):
     workers: WorkersLike = None
     metrics: Sequence[Metric] = ()  # those of its study, which an evaluation shows first
     expected: Expected | None = None  # of its mean prediction, from its study
+    track_record: TrackRecord = field(default_factory=TrackRecord)
 
     @property
     def name(self) -> str:
@@ -89,6 +92,11 @@ class FittedModel(Result):
         return self.predictor.cutoff if self.predictor.classes == 2 else None
 
     @property
+    def cutoff_scores(self) -> dict[str, float]:
+        """If the cutoff was tuned, its scores on held-out rows that had no say in it."""
+        return dict(self.track_record.tuned.scores) if self.track_record.tuned else {}
+
+    @property
     def pipeline(self) -> Pipeline:
         """Its steps and its model, unless it is made of several."""
         return sole_pipeline(self.predictor)
@@ -99,7 +107,7 @@ class FittedModel(Result):
         rows = self.training.origin, self.training.rows.tobytes()
         return self.predictor.key, self.seed, hash(rows)
 
-    def predict(self, source: Dataset | TableLike) -> Frame:
+    def predict(self, source: Dataset | TableLike, *, interval: float | None = None) -> Frame:
         """A frame of `predicted` and `p_<label>`, with one row for each row given, in order.
 
         Columns are matched by name. A blank where training had none gets a middling answer. Unseen
@@ -107,6 +115,8 @@ class FittedModel(Result):
 
         Args:
             source: The new rows: a table, an array, a file or a `Dataset`.
+            interval: A level such as 0.9. Adds `low` and `high`, which hold the truth in that share
+                of new rows; or for classes `possible`, a list of labels that does.
 
         Examples:
             >>> cars = fw.Dataset("data/mtcars.csv", "am", task="classification", features=["wt"])
@@ -116,7 +126,7 @@ class FittedModel(Result):
         x = self.encode(source)
         for note in self.training.surprises(x):
             warnings.warn(note, FoldwiseWarning, stacklevel=2)
-        columns = self._answers(x)
+        columns = self._answers(x, interval)
         return to_user(
             columns,
             is_pandas(source) or (self.schema.pandas and isinstance(source, Dataset)),
@@ -151,7 +161,27 @@ class FittedModel(Result):
         data = with_columns_of(self.schema, data)
         predictor = refitted(self.predictor, data.sample, self.seed, self.workers)
         model = as_model(self.model, self.params, predictor, data, self.seed, self.workers)
-        return replace(model, metrics=self.metrics, expected=self.expected)
+        return replace(
+            model, metrics=self.metrics, expected=self.expected, track_record=self.track_record
+        )
+
+    def with_cutoff(self, cutoff: CutoffLike) -> "FittedModel":
+        """The same model of two classes at another cutoff. It needs no refit and no rows.
+
+        Args:
+            cutoff: A probability, or what to tune one for, as in `study.fit`.
+
+        Examples:
+            >>> cars = fw.Dataset("data/mtcars.csv", "am", task="classification", features=["wt"])
+            >>> model = fw.tune("lda", cars, folds=4).fit()
+            >>> model.with_cutoff({"cost": 10}).cutoff < model.with_cutoff(0.5).cutoff
+            True
+        """
+        predictor, record = self.track_record.with_cutoff(
+            cutoff, self.predictor, self.schema.target
+        )
+        require_probabilities(self.predictions(self.training.typical_row(self.schema.features)))
+        return replace(self, predictor=predictor, track_record=record)
 
     def explain(
         self,
@@ -198,6 +228,7 @@ class FittedModel(Result):
         output: FilePath,
         *,
         keep: Sequence[str] = (),
+        interval: float | None = None,
         reasons: int = 0,
         **reading: Any,
     ) -> None:
@@ -207,13 +238,16 @@ class FittedModel(Result):
             source: The rows to predict.
             output: Where to write one row for each of them.
             keep: Columns of the source to put before the predictions, or `"*"` for all.
+            interval: As for `predict`. In CSV and TSV, `|` parts the possible labels.
             reasons: How many of the main reasons to put after each prediction.
             **reading: The options of `fw.read`.
         """
         check_destinations([output], [source])
         kind, options = format_of(output), Options(**reading)
         with replacing(output) as stream:
-            notes = self.write_predictions(source, options, as_names(keep), stream, kind, reasons)
+            notes = self.write_predictions(
+                source, options, as_names(keep), stream, kind, reasons, interval
+            )
         for note in notes:
             warnings.warn(note, FoldwiseWarning, stacklevel=2)
 
@@ -225,6 +259,7 @@ class FittedModel(Result):
         stream: IO[bytes],
         kind: str,
         reasons: int = 0,
+        interval: float | None = None,
     ) -> list[str]:
         """`predict_file` to an open stream. Returns notes on values unlike those of training."""
         whole_number("reasons", reasons, 0, 1000)
@@ -233,7 +268,7 @@ class FittedModel(Result):
         def answer(frame: pl.DataFrame) -> dict[str, pl.Series]:
             x = self.encode(frame)
             strange[:] += self.training.strange_rows(x)
-            return self._answers(x) | reason_columns(self, x, reasons)
+            return self._answers(x, interval) | reason_columns(self, x, reasons)
 
         options = self.schema.options(options, with_roles=False)
         write_with_answers(source, options, keep, stream, kind, answer)
@@ -284,9 +319,13 @@ class FittedModel(Result):
             )
         return predictions
 
-    def _answers(self, x: Table) -> dict[str, pl.Series]:
-        target = self.schema.target
-        return prediction_columns(self.predictions(x), target.labels, target.positive_place)
+    def _answers(self, x: Table, interval: float | None) -> dict[str, pl.Series]:
+        target, predictions = self.schema.target, self.predictions(x)
+        columns = prediction_columns(predictions, target.labels, target.positive_place)
+        if interval is None:
+            return columns
+        conformal = self.track_record.for_interval(interval, self.predictor)
+        return columns | conformal.columns(x, predictions, interval, target.labels)
 
     def baseline_predictions(self, rows: int) -> Predictions:
         x = Absent(rows, self.schema.features)
@@ -303,8 +342,7 @@ class FittedModel(Result):
             title += (
                 f' A row is called "{label}" when its probability is above {number(self.cutoff)}.'
             )
-        if self.predictor.remark:
-            title += f" {self.predictor.remark}"
+        title = " ".join(filter(None, [title, self.predictor.remark, self.track_record.remark]))
         return [title, *(block for item in self.details.items() for block in _shown(*item))]
 
     def to_saved(self) -> Saved:
@@ -318,6 +356,7 @@ class FittedModel(Result):
             "baseline": self.plain_answer,
             "metrics": [metric.name for metric in self.metrics if metric.builtin],
             "expected": self.expected,
+            "track_record": self.track_record.to_saved(),
         }
 
     @classmethod
@@ -335,12 +374,14 @@ class FittedModel(Result):
             seed=saved["seed"],
             metrics=[METRICS[name] for name in saved["metrics"]],
             expected=saved.get("expected"),
+            track_record=TrackRecord.from_saved(saved["track_record"], schema.target),
         )
         trial = model.training.trial_rows(schema.features)
         model.baseline_predictions(1)
         with np.errstate(all="ignore"):
             model.training.surprises(trial)
             model.predictor.verify(trial)
+            model.track_record.verify(trial)
         return model
 
 

@@ -32,6 +32,10 @@ def _inert(text: pl.Series) -> pl.Series:
     )
 
 
+def _joined(lists: pl.Series) -> pl.Series:
+    return lists.cast(pl.List(pl.String)).list.join("|")
+
+
 def write_frames(frames: Iterable[pl.DataFrame], stream: IO[bytes], kind: str) -> None:
     if kind == "parquet":
         return pl.concat(frames, how="vertical_relaxed").write_parquet(stream)
@@ -40,6 +44,7 @@ def write_frames(frames: Iterable[pl.DataFrame], stream: IO[bytes], kind: str) -
         if kind == "json":
             stream.write((b"," if started else b"[") + frame.write_json().encode()[1:-1])
         else:
+            frame = frame.with_columns(_joined(c) for c in frame if c.dtype == pl.List)
             text = frame.select(
                 pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
             )

@@ -79,6 +79,14 @@ def quantiles(values: Array, shares: Array, weights: Array | None) -> Array:
     return below + places % 1 * (above - below)
 
 
+def sketch_places(count: int, most: int = 256) -> Array:
+    """Which of so many sorted values to keep in their stead: all, or most densely at the ends."""
+    if count <= most:
+        return np.arange(count)
+    shares = (1 - np.cos(np.linspace(0, np.pi, most))) / 2
+    return np.unique(np.rint(shares * (count - 1)).astype(np.intp))
+
+
 def ratio(above: Array | float, below: Array | float) -> Array:
     """Division in which anything over zero is undefined, never infinite."""
     return above / np.where(below == 0, np.nan, below)

@@ -10,7 +10,8 @@ def migrated(saved: Saved) -> Saved:
         return saved
     saved = saved | {"schema": _schema_from_1(saved["schema"])}
     if saved["kind"] == "model":
-        return saved | {"predictor": _predictor_from_1(saved)}
+        no_record = {"from_study": False, "conformal": None, "outcomes": None, "tuned": None}
+        return saved | {"predictor": _predictor_from_1(saved), "track_record": no_record}
     for candidate in (*saved["candidates"], saved["baseline"]):
         candidate["recipe"]["members"] = []
         candidate["head_start"] = 0.0

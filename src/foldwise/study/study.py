@@ -22,7 +22,7 @@ from foldwise.engine.engine import fit_averaged, fit_predictor, local_workers, r
 from foldwise.ensemble.blend import is_averaged
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
-from foldwise.evaluation.decision import CutoffLike, learn_decision
+from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.fitted.decided import Decided
 from foldwise.fitted.model import FittedModel, as_model
@@ -294,11 +294,14 @@ class Study(Result):
             pandas=self.data.schema.pandas,
         )
 
-    def evaluate(self, candidate: CandidateLike | None = None) -> Evaluation:
+    def evaluate(
+        self, candidate: CandidateLike | None = None, *, cutoff: CutoffLike | None = None
+    ) -> Evaluation:
         """A candidate's held-out predictions, pooled, and scored as a test set would be.
 
         Args:
             candidate: By default, the winner.
+            cutoff: As for `fit`. One that is tuned is tuned anew for each fold, on the others.
         """
         chosen, notes = self.find(candidate), []
         if len(self.results.candidates) > 1:
@@ -308,7 +311,11 @@ class Study(Result):
             )
         rows = self.data.positions[self.results.resamples.scored_rows]
         name = described(chosen.model, chosen.params)
-        scored = self.held_out.scored(chosen)
+        if cutoff is None:
+            scored = self.held_out.scored(chosen)
+        else:
+            places, scored = self.held_out.at_cutoff(chosen, cutoff)
+            rows = rows[places]
         if self.results.resamples.is_pooled:
             # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
             scored = replace(scored, predictions=scored.predictions._replace(score=None))
@@ -329,9 +336,9 @@ class Study(Result):
 
         Args:
             candidate: By default, the winner.
-            cutoff: The probability at which to call a row positive: a number; `"youden"` or
-                `"corner"`; or a dict of `Roc.best_cutoff`'s options, such as
-                `{"sensitivity": 0.9}`.
+            cutoff: The probability at which to call a row positive, or what to tune that for: a
+                metric of labels such as `"f1"`; `"youden"` or `"corner"`; or a dict of
+                `Roc.best_cutoff`'s options, such as `{"sensitivity": 0.9}` or `{"cost": 5}`.
             calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
                 held-out predictions.
             data: For a study opened from a file: the `Dataset` that it was tuned on.
@@ -340,16 +347,19 @@ class Study(Result):
         chosen, results = self.find(candidate), self.results
         _warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
         calibrate = calibrate or self._usual_calibration(chosen)
-        decision = None
-        if calibrate is not None or cutoff is not None:
-            decision = learn_decision(self.held_out.scored(chosen), calibrate, cutoff)
+        decision = self.held_out.decision(chosen, calibrate, cutoff)
         predictor = self._final_fit(chosen.recipe)
-        predictor = Decided(predictor, *decision) if decision else predictor
+        if decision is not None:
+            predictor = Decided(predictor, decision.calibration, decision.cutoff)
         model = as_model(
             chosen.model, chosen.params, predictor, self.data, results.seed, self.workers
         )
-        expected = self.held_out.expected(chosen, predictor)
-        return replace(model, metrics=results.metrics, expected=expected)
+        return replace(
+            model,
+            metrics=results.metrics,
+            expected=self.held_out.expected(chosen, predictor),
+            track_record=self.held_out.track_record(chosen, decision),
+        )
 
     def _usual_calibration(self, chosen: Candidate) -> CalibrationMethod | None:
         """A ranking metric can pick a fit that is too timid, and "auto" promises probabilities."""
