@@ -65,4 +65,4 @@ def test_drift(model, run):
 def test_all_three_go_in_a_report(model, tmp_path):
     results = model.explain("new.csv"), fw.effects(model, "new.csv"), model.drift("new.csv")
     fw.report("page.html", *results)
-    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<svg") == 7
+    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<img") == 7

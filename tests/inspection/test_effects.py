@@ -105,6 +105,13 @@ def test_each_class_has_a_curve():
     assert len(found.plot()) == 3 and "the probability of" in found.sentences["count"]
 
 
+def test_columns_that_are_all_blank_make_no_difference():
+    rows = mixed_frame(0).with_columns(count=None, shade=None)
+    found = fw.effects(fw.fit("linear", mixed(0)), rows)
+    assert found.sentences["count"] == '"count" makes no difference in these rows.'
+    assert len(found.plot()) == 5
+
+
 def test_refusals():
     model = fw.fit("linear", mixed(0))
     with pytest.raises(fw.FoldwiseError, match="Effects need rows"):

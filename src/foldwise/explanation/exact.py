@@ -145,7 +145,7 @@ def _raw(score: Score, subject: Subject, game: Game) -> Exact:
     values = np.zeros(game.rows.shape)
     for lot in lots(len(game.rows), size * totals.shape[1]):
         weights = directions[lot, None] * game.shares[:, None]
-        values[lot] = _weighted_values(score, size + lot, weights, values.shape[1], subject.run)
+        values[lot] = _weighted_values(score, size + lot, weights, subject)
     base = directions @ (game.shares @ totals[:size])
     return Exact(values, base, (directions * totals[size:]).sum(1))
 
@@ -159,7 +159,7 @@ def _rescaled(score: Score, subject: Subject, game: Game) -> Exact:
         gaps = totals[size + lot, None] - totals[:size]
         slopes = _mean_slopes(score, totals[:size], gaps, classes[lot], subject.predictor.classes)
         weights = _fitted(slopes, gaps, predicted[lot, None] - others[lot], game.shares)
-        values[lot] = _weighted_values(score, size + lot, weights, values.shape[1], subject.run)
+        values[lot] = _weighted_values(score, size + lot, weights, subject)
     own = (classes[:, None] == score.classes).astype(float)
     unchanged = np.allclose(own @ totals[:size].T, others, rtol=1e-9, atol=0) and np.allclose(
         (own * totals[size:]).sum(1), predicted, rtol=1e-9, atol=0
@@ -193,9 +193,10 @@ def _mean_slopes(score: Score, starts: Array, gaps: Array, wanted: Array, classe
     return slopes / len(_PATH)
 
 
-def _weighted_values(score: Score, rows: Array, weights: Array, width: int, run: Run) -> Array:
+def _weighted_values(score: Score, rows: Array, weights: Array, subject: Subject) -> Array:
     """The sum of the values against each background row and for each score, times `weights`."""
     background, inputs = score.inputs[: weights.shape[1]], score.inputs[rows]
+    width, run = len(subject.columns), subject.run
     values = np.zeros((len(rows), width))
     if score.slopes is not None:
         terms = np.flatnonzero(score.slopes.any(1))

@@ -60,15 +60,15 @@ class Shift(NamedTuple):
 class NewRows(NamedTuple):
     """The roles of the rows to be tested."""
 
-    count: int
+    rows: int
     weights: Array | None = None
     groups: Array | None = None
 
     def overlap(self, training: Units) -> float:
         """If they do not name their groups, rows come in units as large as the training ones."""
         if self.groups is None:
-            return min(training["size"] / self.count, 1)
-        return measure_units(self.groups, self.count)["overlap"]
+            return min(training["size"] / self.rows, 1)
+        return measure_units(self.groups, self.rows)["overlap"]
 
 
 class Expected(TypedDict):
@@ -158,7 +158,7 @@ def _shift(
 
     likeness = summary["likeness"][j]
     then = Side(histogram.shares, _worth(summary["rows"], summary["units"]["overlap"], likeness))
-    now = Side(tally(None), _worth(new.count, overlap, likeness))
+    now = Side(tally(None), _worth(new.rows, overlap, likeness))
     evidence, weights = strongest(then, now), None
     if summary["weights"] is not None and new.weights is None:
         # Weights may count copies or may rank rows, so new rows may look like either histogram.
@@ -205,8 +205,9 @@ def _signs(before: Side, after: Side, scale: Scale, novel: float) -> Iterator[Ev
     ranks = centred_ranks(np.append(before.shares, 0))[:-1]
     yield Evidence(_p_value(moved @ ranks / error), "location")
     yield Evidence(_p_value(moved @ _remoteness(before.shares) / error), "spread")
-    below = [side._replace(shares=side.shares.cumsum()[:-1]) for side in (before, after)]
-    gaps = _gaps(*below)
+    gaps = _gaps(
+        Side(before.shares.cumsum()[:-1], before.rows), Side(after.shares.cumsum()[:-1], after.rows)
+    )
     yield Evidence(_p_value(gaps), "tail", slice(0, int(gaps.argmax()) + 1))
 
 

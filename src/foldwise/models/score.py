@@ -68,7 +68,7 @@ def without_surrogates(tree: PrunedTree, values: Array) -> Batch:
     # In the second copy of the lists, every listed level goes right.
     levels = np.concatenate([tree["levels"], tree["levels"] | 1])
     batch = with_leaves(tree["nodes"].copy(), levels, tree["roots"], leaves, tree["value"][leaves])
-    nodes, has_blanks = list(batch["nodes"]), np.isnan(values).any(0)
+    nodes, blanks = list(batch["nodes"]), np.isnan(values).sum(0)
 
     def split(rule: np.void, left: np.void, right: np.void) -> np.void:
         node = np.zeros(1, NODE)[0]
@@ -84,7 +84,7 @@ def without_surrogates(tree: PrunedTree, values: Array) -> Batch:
         rule, *later = rules
         is_numeric = rule["first"] == rule["last"]
         decided = split(rule, *(sides[::-1] if is_numeric and rule["flipped"] else sides))
-        if is_numeric and not has_blanks[rule["column"]]:
+        if is_numeric and not blanks[rule["column"]]:
             return decided
         can_tell = split(rule, ask(later, sides, usual), decided)
         can_tell["threshold"] = -np.inf

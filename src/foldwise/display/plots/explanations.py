@@ -83,7 +83,7 @@ def effects(
     curves: Mapping[str, Effect], lines: Sequence[str], label: str, ax: Axes | None
 ) -> Axes | Array:
     """A panel for each column, all on one scale. Of many lines, those that move most."""
-    reach = np.max([np.ptp(curve.effects, axis=0) for curve in curves.values()], axis=0)
+    reach = np.max([abs(curve.effects).max(0, initial=0) for curve in curves.values()], axis=0)
     drawn = np.sort(np.argsort(-reach, kind="stable")[:_MOST_LINES])
     first = next(iter(curves.values()))
     grid = panels(len(curves), min(len(curves), 3), (3.4, 2.6)) if ax is None else np.array([ax])
