@@ -184,12 +184,6 @@ def errors(setting, seed):
     study = setting.tune(data, seed, many=True)
     predicted = study.fit().predict(new)[:, -1 if study.metric == "auc" else 0]
     truth = getattr(fw.metrics, study.metric)(new.frame()[new.target], predicted)
-    if not setting.classes:
-        # RMSE on a few rows runs low, so the truth is the study's statistic, on fold-sized lots.
-        gaps = (new.frame()[new.target] - predicted).to_numpy()[
-            : len(new) // setting.rows * setting.rows
-        ]
-        truth = np.sqrt((gaps.reshape(-1, setting.rows // 10) ** 2).mean(1)).mean()
     estimate, half = study.estimate(), 1.96 * study.table()[f"{study.metric}_se"][study.best().id]
     return (
         np.array(

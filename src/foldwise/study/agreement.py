@@ -41,7 +41,7 @@ class Agreement:
             )
         return (
             f"{score} and the estimate, {number(self.estimate)}, disagree by more than chance "
-            f"would explain. Likely causes: {'; '.join(self.causes)}."
+            f"usually explains. Likely causes: {'; '.join(self.causes)}."
         )
 
 

@@ -19,8 +19,8 @@ from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best, simplest_first
 
-_MOST_DRAWS, _FEWEST_DRAWS = 1000, 200
-_ROW_DRAWS = 2e8
+_MOST_DRAWS, _FEWEST_DRAWS = 500, 200
+_ROW_DRAWS = 5e7
 # A custom metric is called once for each candidate, split and draw, so it gets fewer draws.
 _CUSTOM_CALLS, _FEWEST_CUSTOM_DRAWS = 3000, 40
 _JACKKNIFE_LOTS = 100
