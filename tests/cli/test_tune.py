@@ -107,7 +107,7 @@ def test_too_few_seconds_are_said_to_be_so(capsys, tmp_path, monkeypatch):
         (["tune", *CARS, "--folds", "many"], "--folds"),
         (["tune", *CARS, "--seconds", "0"], "above 0"),
         (["tune", *CARS, "--refit-all"], "with --save"),
-        (["tune", *CARS, "--models", "auto,knn"], "Give it alone"),
+        (["tune", *CARS, "--models", "auto,knn"], "give it alone"),
         (["tune", *CARS, "--test", "20"], "between 0 and 1"),
         (["tune", *CARS, "--grid", "knn.k=99"], "Every candidate failed"),
     ],

@@ -60,6 +60,14 @@ def client():
         yield client
 
 
+def test_the_default_run_is_the_same_on_a_cluster(client):
+    data = mixed(0, 80)
+    local, remote = (fw.tune("auto", data, folds=3, workers=workers) for workers in (1, client))
+    assert results(remote).equals(results(local))
+    assert remote.fit().predict(data).equals(local.fit().predict(data))
+    assert fw.importance(remote).table().equals(fw.importance(local).table())
+
+
 def test_a_cluster_gives_the_same_result_and_gets_the_table_once(
     client, monkeypatch, tmp_path, capsys
 ):

@@ -87,5 +87,5 @@ def test_it_has_importance_but_no_measure_of_its_own():
     model = study.fit(Mean.name)
     for found in (fw.importance(study, candidate=Mean.name), fw.importance(model, mixed(0, seed=1))):
         assert found.table()["feature"][0] == "income [€], net"
-    with refusal("made of several"):
+    with refusal("No member of this model has a measure"):
         fw.importance(model, method="model")

@@ -179,3 +179,30 @@ def test_one_se_takes_the_largest_penalty_within_it():
 def test_cheapest_crosses_families_by_declared_cost():
     study = fw.tune([fw.models.svm(kernel="linear"), "logistic", "lda", "baseline"], mixed(2))
     assert study.best("cheapest").model == "lda"
+
+
+def test_widening_stops_where_a_fit_would_cost_too_much(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(120, 2))
+    data = fw.Dataset(x, np.sin(3 * x[:, 0]) * x[:, 1])
+    model = fw.models.svm(cost=[0.25, 1.0, 4.0], gamma=1.0, epsilon=0.001)
+    free = fw.tune(model, data, folds=fw.folds.vfold(5, 4), widen=True)
+    assert free.table()["cost"].max() > 4
+    monkeypatch.setattr("foldwise.search.widening._ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr("foldwise.search.widening._AFFORDABLE_FOR_A_CELL", 0)
+    bounded = fw.tune(model, data, folds=fw.folds.vfold(5, 4), widen=True)
+    assert bounded.table()["cost"].max() < free.table()["cost"].max()
+    assert [edge.verdict for edge in bounded.edges] == ["costly"]
+    assert "a fit beyond it would take too long" in words(bounded)
+
+
+def test_the_svms_declared_cost_follows_its_cost_and_kernel():
+    def declared(**values):
+        return fw.models.svm.cost(fw.models.svm.choose(**values).settings, 1000, 20)
+
+    assert declared(cost=16384) > 100 * declared()
+    assert (
+        declared(cost=100, gamma=0.001) < declared(cost=100) < declared(cost=100, kernel="linear")
+    )
+    assert np.isfinite(declared(kernel="polynomial", gamma=1e300, degree=10))
+    costs = [fw.models.svm.default_space(mixed(0, rows).sample)["cost"] for rows in (200, 20_000)]
+    assert max(costs[0]) > max(costs[1])

@@ -13,7 +13,7 @@ from foldwise.models.family import FAMILIES
 from foldwise.results.results import check_size
 from foldwise.search.strategies import Search
 from foldwise.steps.step import STEPS
-from foldwise.study.arguments import ModelLike, ModelsLike, StepLike
+from foldwise.study.arguments import ModelLike, ModelsLike, StepLike, named_family
 
 _WORDS = {"true": True, "false": False, "none": None}
 _COMPONENTS: dict[str, Component] = {**FAMILIES, **STEPS}
@@ -23,10 +23,15 @@ def specs(
     models: list[str], steps: list[str], grids: list[str]
 ) -> tuple[list[ModelLike], list[StepLike]]:
     """A model with a grid tunes only that grid. Naming a model or step in a grid includes it."""
-    for kind, given, known in (("model", models, FAMILIES), ("step", steps, STEPS)):
-        for name in given:
-            if name not in known:
-                raise unknown(kind, name, known)
+    if models == ["auto"]:
+        others, chosen_steps = specs([], steps, grids)
+        if not others:
+            return ["auto"], chosen_steps
+    for name in models:
+        named_family(name)
+    for name in steps:
+        if name not in STEPS:
+            raise unknown("step", name, STEPS)
     named: dict[str, dict[str, object]] = {name: {} for name in [*models, *steps]}
     for text in grids:
         key, equals, listed = text.partition("=")
@@ -38,7 +43,7 @@ def specs(
         for name in _owners(owner, parameter, list(named)):
             named.setdefault(name, {})[parameter] = values(listed.strip())
     chosen_models: list[ModelLike] = []
-    chosen_steps: list[StepLike] = []
+    chosen_steps = []
     for name, grid in named.items():
         if name in FAMILIES:
             chosen_models.append(FAMILIES[name](**grid) if grid else name)
@@ -51,12 +56,8 @@ def tunable(
     models: list[str], steps: list[str], grids: list[str]
 ) -> tuple[ModelsLike, list[StepLike]]:
     """`specs` for `fw.tune`, where no model, or the name auto alone, is the default run."""
-    chosen, chosen_steps = specs([name for name in models if name != "auto"], steps, grids)
-    if chosen and "auto" in models:
-        raise FoldwiseError(
-            "auto chooses its own models and settings. Give it alone, or name each model."
-        )
-    return chosen or "auto", chosen_steps
+    chosen, chosen_steps = specs(models, steps, grids)
+    return "auto" if chosen in ([], ["auto"]) else chosen, chosen_steps
 
 
 def _owners(owner: str, parameter: str, chosen: list[str]) -> list[str]:

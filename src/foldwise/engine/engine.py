@@ -94,6 +94,12 @@ class Engine:
     def kept_fits(self) -> KeptFits:
         return {split: fold.pipelines for split, fold in self._workers.folds.items()}
 
+    def start_from(self, kept: KeptFits) -> None:
+        """Take fits that another engine kept on the same splits, in place of making them again."""
+        for split in self.results.resamples:
+            fold = self._workers.folds[split.id] = Fold.of(self.job.sample, split)
+            fold.pipelines = dict(kept.get(split.id, {}))
+
     def keep_only(self, fitted: Sequence[Recipe], under_way: Sequence[Recipe] = ()) -> None:
         """Of the fits that the job keeps, let go of all but these."""
         for fold in self._workers.folds.values():
@@ -257,6 +263,7 @@ def rerun(
     out_of_bag: bool | None = None,
     hook: Hook | None = None,
     clock: Clock | None = None,
+    kept: KeptFits | None = None,
 ) -> Results:
     """One recipe, apart from a study's candidates. What is not given is as in the study."""
     recipe.model.component.accept(results.sample)
@@ -266,10 +273,13 @@ def rerun(
         probabilities=probabilities,
         out_of_bag=results.resamples.out_of_bag if out_of_bag is None else out_of_bag,
         hook=hook,
+        keeps_fits=bool(kept),
     )
     engine = Engine(
         job, resamples or results.resamples, results.seed, local_workers(workers), clock=clock
     )
+    if kept:
+        engine.start_from(kept)
     only = engine.results.add("", {}, recipe)
     engine.evaluate([only])
     if failures := [cell.failure for cell in engine.results.cells(only).values() if cell.failure]:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SHOWN = 30
+# The whole default run on every subset would take too long. This member suits nearly any table.
+_FOR_THE_DEFAULT_RUN = "boosting"
 
 
 class EstimateOptions(TypedDict, total=False):
@@ -68,6 +70,8 @@ class Setup:
         workers: WorkersLike | None,
     ) -> "Setup":
         metrics = arguments.as_metrics(metric)
+        if isinstance(model, str) and model in ("auto", "ensemble"):
+            model = _FOR_THE_DEFAULT_RUN
         data, fixed = arguments.one_setting(model, steps, data, action, metrics)
         ranks = fixed.recipe.model.component.ranks
         return cls(

@@ -290,7 +290,9 @@ class FittedModel(Result):
         """
         tables = {key: value for key, value in self.details.items() if isinstance(value, dict)}
         if (name := name or next(iter(tables), "coefficients")) not in tables:
-            raise unknown(f"{self.model} table", name, tables)
+            error = unknown(f"{self.model} table", name, tables)
+            way = ' For a member\'s tables, fit it alone, as with study.fit("elastic_net").'
+            raise FoldwiseError(f"{error}{way}") if "members" in tables else error
         return to_user(tables[name], self.schema.pandas)
 
     @cached_property

@@ -20,6 +20,7 @@ from foldwise.display.document import Block, Bullets, Columns, Grid, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import rerun
 from foldwise.engine.parallel.budget import run_alone
+from foldwise.ensemble.blend import is_averaged
 from foldwise.errors import FoldwiseError, listing, unknown, whole_number
 from foldwise.fitted.explaining import given_rows
 from foldwise.fitted.model import FittedModel
@@ -314,20 +315,14 @@ def _filter(data: Dataset) -> Importance:
 
 
 def _model_importance(model: FittedModel, measure: str | None, parts: bool) -> Importance:
-    pipeline = model.pipeline
-    measure = model_importance.settle_measure(pipeline.recipe.model.component, measure)
-    inputs = model_importance.inputs_of(pipeline, model.training.typical_row(model.schema.features))
-    if parts:
-        inputs = [replace(column, made_from=None) for column in inputs]
-    found = model_importance.by_source(pipeline, inputs, measure)
+    row = model.training.typical_row(model.schema.features)
+    found, meaning, notes = model_importance.measured(model.predictor, row, measure, parts)
     if found.keys() <= set(model.features):
         found = dict.fromkeys(model.features, 0.0) | found
-    meaning = f"{model_importance.MEANINGS.get(measure, measure)}, in {model.name}"
-    notes = ["This is measured on the training rows, where noise can look useful."]
-    values = np.array(list(found.values()))
-    return Importance(
-        "model", meaning, model.schema, [[name] for name in found], values, notes=notes
-    )
+    notes.append("This is measured on the training rows, where noise can look useful.")
+    members, values = [[name] for name in found], np.array(list(found.values()))
+    meaning = f"{meaning}, in {model.name}"
+    return Importance("model", meaning, model.schema, members, values, notes=notes)
 
 
 def _sensitivity(
@@ -388,11 +383,16 @@ def _on_splits(
     results, chosen = study.results, study.find(candidate)
     shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together, parts)
     resamples = results.resamples
+    kept = study.tuned.kept_fits if is_averaged(chosen.recipe) else None
+    name = described(chosen.model, chosen.params)
+    if kept is not None and len(resamples) == 1:
+        rows = results.sample.take(resamples.scored_rows)
+        return _on_sample(study.fit(chosen), study.data, rows, shuffling, [])
     if not resamples.has_spread:
         # One row cannot be shuffled, and one split has no spread.
         resamples, _ = resampling.draw(None, results.sample, [shuffling.metric], results.seed)
     resamples = replace(resamples, method="mean")
-    where = f"{described(chosen.model, chosen.params)} on the held-out rows of {resamples.name}"
+    where = f"{name} on the held-out rows of {resamples.name}"
 
     def found_by(hook: Callable[[Predictor, Sample, Sample, Run], T]) -> list[T]:
         again = rerun(
@@ -403,6 +403,7 @@ def _on_splits(
             metrics=(shuffling.metric,),
             out_of_bag=False,
             hook=hook,
+            kept=kept,
         )
         return [again.cells(again.candidates[0])[split.id].found for split in resamples]
 
@@ -446,13 +447,19 @@ def _on_rows(
         notes.append(
             "The model was trained on these rows, so noise that it memorised looks useful."
         )
+    return _on_sample(model, rows, sample, shuffling, notes)
+
+
+def _on_sample(
+    model: FittedModel, data: Dataset, sample: Sample, shuffling: Shuffling, notes: list[str]
+) -> Importance:
     means, errors = run_alone(
         lambda run: shuffling.losses(model.predictor, sample, run, errors=True),
         model.seed,
         model.workers,
     )
     where = f"{model.name} on {len(sample):,} rows"
-    return _shuffled(rows, shuffling, means, _half_width(sample, errors), where, notes)
+    return _shuffled(data, shuffling, means, _half_width(sample, errors), where, notes)
 
 
 def _shuffled(

@@ -1,16 +1,20 @@
 """A model's own measure of importance, in the user's columns."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from foldwise.data.table import Column, Table
-from foldwise.errors import FoldwiseError, unknown
-from foldwise.models.capabilities import HasImportance
+from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.models.capabilities import HasImportance, measures_of
 from foldwise.models.family import Family
+from foldwise.pipeline.combined import Combined
+from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Pipeline
 
 ModelMeasure = Literal[
-    "surrogates", "improvements", "impurity", "gain", "t", "standardised", "coefficient"
+    "surrogates", "improvements", "impurity", "gain", "t", "standardised", "coefficient", "weight"
 ]
 MEANINGS = {
     "surrogates": "the fall in impurity at its splits, with credit as a surrogate",
@@ -20,6 +24,7 @@ MEANINGS = {
     "t": "its coefficient's absolute t statistic",
     "standardised": "its absolute coefficient, for one standard deviation",
     "coefficient": "its absolute coefficient",
+    "weight": "its share of the squared distance between rows",
 }
 # The rest can be read from a fit that was made only to be scored.
 NEED_COMPLETE_FITS = {"t", "surrogates"}
@@ -28,6 +33,72 @@ NEED_COMPLETE_FITS = {"t", "surrogates"}
 COMPARABLE = {"t", "standardised"}
 # A category's indicators each have a coefficient, and the largest speaks for it. Gains add up.
 _COEFFICIENTS = {"t", "standardised", "coefficient"}
+
+
+class Measured(NamedTuple):
+    values: dict[str, float]
+    meaning: str
+    notes: list[str]
+
+
+def measured(predictor: Predictor, row: Table, measure: str | None, parts: bool) -> Measured:
+    """By column, or with `parts` by input. `row` is any that the predictor can take."""
+    members = list(_weighted_pipelines(predictor, 1.0))
+    if len(members) > 1:
+        return _of_members(members, row, measure, parts)
+    [(pipeline, _)] = members
+    measure = settle_measure(pipeline.recipe.model.component, measure)
+    return Measured(_values(pipeline, row, measure, parts), MEANINGS.get(measure, measure), [])
+
+
+class _Member(NamedTuple):
+    pipeline: Pipeline
+    weight: float
+
+
+def _weighted_pipelines(predictor: Predictor, weight: float) -> Iterator[_Member]:
+    if isinstance(predictor, Pipeline):
+        yield _Member(predictor, weight)
+        return
+    settings = predictor.recipe.model.settings if isinstance(predictor, Combined) else {}
+    equal = [1 / len(predictor.parts)] * len(predictor.parts)
+    for part, share in zip(predictor.parts, settings.get("weights", equal), strict=True):
+        yield from _weighted_pipelines(part, weight * share)
+
+
+def _of_members(members: list[_Member], row: Table, measure: str | None, parts: bool) -> Measured:
+    """Measures have unlike units, so each member's is turned into shares."""
+    totals, silent, counted = defaultdict[str, float](float), dict[str, None](), 0.0
+    for pipeline, weight in members:
+        family = pipeline.recipe.model.component
+        usable = [name for name in measures_of(family) if measure in (None, name)]
+        if not usable:
+            silent[family.name] = None
+            continue
+        values = _values(pipeline, row, usable[0], parts)
+        whole = sum(values.values()) or 1.0
+        for name, value in values.items():
+            totals[name] += weight * value / whole
+        counted += weight
+    which = "measure of its own" if measure is None else f'measure "{measure}"'
+    if not counted:
+        raise FoldwiseError(f'No member of this model has a {which}. Use "permutation".')
+    left_out = (
+        f"This leaves out {1 - counted:.0%} of the weight, for lack of a {which}: "
+        f"{listing(silent)}."
+    )
+    return Measured(
+        {name: total / counted for name, total in totals.items()},
+        "its share of each member's own measure, averaged by the members' weights",
+        [left_out] if silent else [],
+    )
+
+
+def _values(pipeline: Pipeline, row: Table, measure: str, parts: bool) -> dict[str, float]:
+    inputs = inputs_of(pipeline, row)
+    if parts:
+        inputs = [replace(column, made_from=None) for column in inputs]
+    return by_source(pipeline, inputs, measure)
 
 
 def settle_measure(family: Family, measure: str | None) -> str:

@@ -16,7 +16,11 @@ from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import Search
 
 MOST_ROUNDS = 12
-Verdict = Literal["inside", "flat", "limit", "edge", "rounds"]
+# A new candidate's declared cost may be this many times the first grid's highest; or else about
+# a second, and more in proportion to the table.
+_MOST_GROWTH = 2.0
+_ALWAYS_AFFORDABLE, _AFFORDABLE_FOR_A_CELL = 1e9, 2000
+Verdict = Literal["inside", "flat", "limit", "edge", "rounds", "costly"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Edge:
             "inside": "is inside the range",
             "flat": "is on the edge, but the curve there is flat within its noise",
             "limit": "is at the hard limit",
+            "costly": "is on the edge, but a fit beyond it would take too long. To try one, give "
+            "your own grid",
             "rounds": f"is still on the edge after {MOST_ROUNDS} extensions",
         }[self.verdict]
         return f"{start}: the best, {self.best:.4g}, {ending}."
@@ -59,6 +65,7 @@ def widen(
     """Extend the grids that may be extended, and say how every numeric grid ended."""
     results = engine.results
     first = {(s.label, name): axis.numbers for s in spaces for name, axis in s.axes.items()}
+    allowances = {space.label: _allowance(space, results) for space in spaces}
     for round_ in range(MOST_ROUNDS + 1):
         edges, added = [], []
         for space in (space for space in spaces if results.finished(space.label)):
@@ -72,8 +79,12 @@ def widen(
                 if not may_widen and verdict not in ("inside", "limit"):
                     verdict = "edge"
                 elif verdict == "rounds" and round_ < MOST_ROUNDS:
-                    space.extend(name, values)
-                    extended = True
+                    allowance = allowances[space.label]
+                    if values := [v for v in values if _cost(space, results, name, v) <= allowance]:
+                        space.extend(name, values)
+                        extended = True
+                    else:
+                        verdict = "costly"
                 ends = (original[0], original[-1]), (axis.numbers[0], axis.numbers[-1])
                 edges.append(Edge(space.label, name, verdict, winner.params[name], *ends))
             if extended:
@@ -83,6 +94,20 @@ def widen(
             break
         search.evaluate(engine, added)
     return edges
+
+
+def _allowance(space: Space, results: Results) -> float:
+    """The most that widening may spend on one fit, as a declared cost."""
+    first_grid = [results.cost(c) for c in results.candidates if c.model == space.label]
+    cells = len(results.sample) * len(results.sample.x.columns)
+    for_the_table = _ALWAYS_AFFORDABLE + _AFFORDABLE_FOR_A_CELL * cells
+    return max(_MOST_GROWTH * max(first_grid, default=0), for_the_table)
+
+
+def _cost(space: Space, results: Results, name: str, value: float) -> float:
+    """That of the dearest candidate which this value would add to the grid."""
+    rows, columns = len(results.sample), len(results.sample.x.columns)
+    return max(space.recipe(params | {name: value}).cost(rows, columns) for params in space.grid())
 
 
 def _judge(

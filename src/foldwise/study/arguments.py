@@ -25,6 +25,10 @@ from foldwise.study.preparation import with_raw_columns
 
 # What "auto" stands for when it is given a search of the user's choosing.
 DEFAULT_MODELS = ("elastic_net", "boosting", "kernel_ridge", "neural_net")
+_NOT_ONE_MODEL = {
+    "auto": 'It chooses its own models and settings: give it alone, as in fw.tune("auto", data).',
+    "ensemble": 'It blends the models of a study: use "auto", or ensemble=True (--ensemble).',
+}
 _SEARCHES: dict[str, Callable[[], Search]] = {
     "grid": grid,
     "random": random,
@@ -69,12 +73,18 @@ def _listed(given: object) -> Sequence[Any]:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def named_family(name: str) -> Family:
+    if name in _NOT_ONE_MODEL:
+        raise FoldwiseError(f'"{name}" is not one model. {_NOT_ONE_MODEL[name]}')
+    if name not in FAMILIES:
+        raise unknown("model", name, FAMILIES)
+    return FAMILIES[name]
+
+
 def as_entry(model: ModelLike, label: str | None = None) -> Entry:
     by_name = isinstance(model, str | Component)
     if isinstance(model, str):
-        if model not in FAMILIES:
-            raise unknown("model", model, FAMILIES)
-        model = FAMILIES[model]
+        model = named_family(model)
     given = model() if isinstance(model, Component) else model
     spec = given if isinstance(given, Spec) else builtin.wrap(given)
     if not isinstance(spec.component, Family):

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.display.plots import tuning
 from foldwise.display.plots.style import panels
-from foldwise.errors import FoldwiseError
+from foldwise.errors import FoldwiseError, listing
 from foldwise.results.results import Results
 from foldwise.search.racing import stages_of
 from foldwise.search.rules import best
@@ -45,13 +45,16 @@ def plot_study(
             tuning.Point(c.model, c.params, value, error, c.id in tops)
         )
     tuned = [points for points in by_model.values() if tuning.varying(points)]
+    # The winner may have no parameter to draw, as the ensemble has none. Then the next best has.
+    best_first = sorted(tuned, key=lambda own: -results.merit(best(results, own[0].model)))
     if kind == "map":
-        if len(tuning.varying(by_model[winner.model])) < 2:
+        mapped = [points for points in best_first if len(tuning.varying(points)) > 1]
+        if not mapped:
             raise FoldwiseError(
-                f"A map needs two parameters that vary, and {winner.model} has fewer. "
-                "Name another model=."
+                f"A map needs two parameters that vary, and {listing(by_model)} "
+                f'{"has" if len(by_model) == 1 else "have"} fewer. Plot "tuning" or "ranked".'
             )
-        return tuning.two_parameters(by_model[winner.model], metric.name, metric.sign > 0, ax)
+        return tuning.two_parameters(mapped[0], metric.name, metric.sign > 0, ax)
     if kind == "ranked" or (not tuned and len(by_model) > 1):
         return tuning.ranked(
             [p for points in by_model.values() for p in points],
@@ -61,9 +64,7 @@ def plot_study(
             ax,
         )
     if len(tuned) < 2 or ax is not None:
-        return tuning.curve(
-            tuned[0] if len(tuned) == 1 else by_model[winner.model], metric.name, ax
-        )
+        return tuning.curve(best_first[0] if tuned else by_model[winner.model], metric.name, ax)
     grid = panels(len(tuned), 2, (4.8, 3.3))
     for points, panel in zip(tuned, grid, strict=True):
         tuning.curve(points, metric.name, panel)

@@ -193,7 +193,8 @@ def _method_notes(tuned: Tuned) -> list[str]:
     notes = [
         str(edge)
         for edge in tuned.edges
-        if edge.verdict in ("flat", "limit") or (edge.widened and edge.verdict == "inside")
+        if edge.verdict in ("flat", "limit", "costly")
+        or (edge.widened and edge.verdict == "inside")
     ]
     if results.resamples.is_pooled:
         notes.append("Each metric is computed once, on the pooled predictions of all the splits.")

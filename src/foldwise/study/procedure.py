@@ -12,12 +12,20 @@ from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.engine.clock import Clock, OutOfTime
-from foldwise.engine.engine import Engine, KeptFits, Progress, fit_predictor, local_workers
+from foldwise.engine.engine import (
+    Engine,
+    KeptFits,
+    Progress,
+    fit_averaged,
+    fit_predictor,
+    local_workers,
+)
 from foldwise.engine.fitting import Hook, Job
 from foldwise.engine.parallel.budget import WorkersLike, worker_count
 from foldwise.engine.parallel.cluster import is_client
 from foldwise.engine.store import Store
 from foldwise.engine.timetable import Timetable
+from foldwise.ensemble.blend import is_averaged
 from foldwise.ensemble.cross_fitting import add_ensemble, favour_ensemble
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples
@@ -26,6 +34,7 @@ from foldwise.io.replacing import FilePath
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
+from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
@@ -57,6 +66,14 @@ class Tuned:
     notes: Sequence[str] = ()
     dependence: Sequence[Dependence] = ()
     kept_fits: KeptFits = field(default_factory=dict)  # those of the ensemble's members
+
+    def fit(self, recipe: Recipe, workers: WorkersLike, seed: int | None = None) -> Predictor:
+        """A candidate's final fit. `seed` is for one that is made afresh on all the rows."""
+        sample, resamples, own_seed = self.results.sample, self.results.resamples, self.results.seed
+        recipe.model.component.accept(sample)
+        if is_averaged(recipe):
+            return fit_averaged(recipe, sample, resamples, own_seed, workers, self.kept_fits)
+        return fit_predictor(recipe, sample, own_seed if seed is None else seed, workers)
 
 
 @dataclass(frozen=True)
@@ -191,10 +208,9 @@ class _Selecting(Family):
         self.procedure, self.pick = procedure, pick
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
-        winner = self.pick(self.procedure.run(sample).results)
-        return [
-            {"pipeline": fit_predictor(winner.recipe, sample, run.seed, self.procedure.workers)}
-        ]
+        tuned = self.procedure.run(sample)
+        winner = self.pick(tuned.results)
+        return [{"pipeline": tuned.fit(winner.recipe, self.procedure.workers, run.seed)}]
 
     def predict(self, states: Sequence[State], x: Table, run: Run) -> Predictions:
         predictions: Predictions = states[0]["pipeline"].predict(x, run)

@@ -18,8 +18,7 @@ from foldwise.data.schema import Schema
 from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
-from foldwise.engine.engine import fit_averaged, fit_predictor, local_workers, rerun
-from foldwise.ensemble.blend import is_averaged
+from foldwise.engine.engine import local_workers, rerun
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike
@@ -43,7 +42,6 @@ from foldwise.io.saved import (
 from foldwise.metrics.metric import Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.models.constant import baseline
-from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, CandidateLike
 from foldwise.results.results import Results
@@ -348,7 +346,7 @@ class Study(Result):
         _warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
         calibrate = calibrate or self._usual_calibration(chosen)
         decision = self.held_out.decision(chosen, calibrate, cutoff)
-        predictor = self._final_fit(chosen.recipe)
+        predictor = self.tuned.fit(chosen.recipe, self.workers)
         if decision is not None:
             predictor = Decided(predictor, decision.calibration, decision.cutoff)
         model = as_model(
@@ -367,14 +365,6 @@ class Study(Result):
         is_automatic = self.tuned.search == AutomaticSearch.name
         won_alone = not chosen.recipe.members and chosen.id == self.find(None).id
         return "sigmoid" if by_rank and is_automatic and won_alone else None
-
-    def _final_fit(self, recipe: Recipe) -> Predictor:
-        sample, seed = self.data.sample, self.results.seed
-        recipe.model.component.accept(sample)
-        if not is_averaged(recipe):
-            return fit_predictor(recipe, sample, seed, self.workers)
-        resamples, kept = self.results.resamples, self.tuned.kept_fits
-        return fit_averaged(recipe, sample, resamples, seed, self.workers, kept)
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""

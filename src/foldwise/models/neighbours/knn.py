@@ -107,9 +107,6 @@ class Knn(Family[Neighbours]):
         ks = [k for k in (1, 2, 4, 8, 16, 32, 64) if k <= max(len(sample) // 3, 1)]
         return {"k": ks, "kernel": ["uniform", "optimal"]}
 
-    def too_costly(self, sample: Sample) -> str | None:
-        return "its time grows with the square of the rows" if len(sample) > 100_000 else None
-
     def work(self, rows: int, columns: int) -> float:
         return rows * rows * (columns + 20) / 300
 

@@ -15,7 +15,8 @@ from foldwise.models.svm.kernels import Kernel, Kind, Machines
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
 
-_MOST_DEFAULT_ROWS = 20_000
+_DEAREST_BY_DEFAULT = 1.5e9
+_STEEPEST = 1e6
 _IGNORED = {"radial": ("degree",), "linear": ("degree", "gamma"), "polynomial": ()}
 
 
@@ -42,7 +43,7 @@ class Svm(Family[Machines]):
             above_low=True,
             log=True,
             simpler="lower",
-            cost=0.2,
+            cost=0.8,
         ),
         Parameter("gamma", None, "real", low=0, above_low=True, log=True, simpler="lower"),
         Parameter("kernel", "radial", "choice", choices=get_args(Kind)),
@@ -72,20 +73,35 @@ class Svm(Family[Machines]):
         return _IGNORED[settings["kernel"]]
 
     def default_space(self, sample: Sample) -> Grid:
-        """Gamma is set around 1 over the mean squared distance between rows."""
+        """Gamma is set around 1 over the mean squared distance between rows.
+
+        A large table goes without the highest costs, which would take most of the time.
+        """
         _, encoded = encode.fit(sample, encode.choose(scale=True).settings, Run())
         typical = float(f"{1 / (2 * encoded.x.values.var(0).sum() or 1):.2g}")
-        return {"cost": [0.25, 1.0, 4.0, 16.0, 64.0], "gamma": [typical / 4, typical, typical * 4]}
-
-    def too_costly(self, sample: Sample) -> str | None:
-        return (
-            "its time grows with the square of the rows"
-            if len(sample) > _MOST_DEFAULT_ROWS
-            else None
-        )
+        costs = [0.25, 1.0, 4.0]
+        for cost in 16.0, 64.0:
+            dearest = self.choose(cost=cost, gamma=typical * 4).settings
+            if self.cost(dearest, len(sample), len(sample.x.columns)) <= _DEAREST_BY_DEFAULT:
+                costs.append(cost)
+        return {"cost": costs, "gamma": [typical / 4, typical, typical * 4]}
 
     def work(self, rows: int, columns: int) -> float:
-        return rows * rows * (columns + 60) / 60
+        return rows * rows * (columns + 60) / 20
+
+    def cost(self, settings: Settings, rows: int, columns: int) -> float:
+        """About the nanoseconds on one core.
+
+        Past the kernel itself, the solver's steps grow nearly as the cost times the kernel's
+        steepness. Classes that the kernel can separate need fewer.
+        """
+        steepness = columns * (settings["gamma"] or 1 / columns)
+        if settings["kernel"] == "linear":
+            steepness = columns
+        elif settings["kernel"] == "polynomial":
+            steepness = min(steepness, _STEEPEST) ** settings["degree"]
+        steps = (settings["cost"] * min(steepness, _STEEPEST) / 8) ** 0.8
+        return float(self.work(rows, columns) * (1 + steps))
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Machines]:
         from foldwise.models.svm.machines import fit_machines
