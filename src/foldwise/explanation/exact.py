@@ -16,9 +16,9 @@ from foldwise.explanation.shapley import Game, coalition_weights, lots
 from foldwise.explanation.subject import Subject
 from foldwise.metrics.sums import ratio
 from foldwise.models.capabilities import HasScore
-from foldwise.models.score import Score, depth_of
+from foldwise.models.score import LinkedTrees, Score
 from foldwise.models.shares import class_shares
-from foldwise.models.trees.layout import Batch
+from foldwise.models.trees.plain import depth_of
 from foldwise.models.trees.voting import vote
 from foldwise.pipeline.blanks import filled_copies, rows_with_new_blanks
 from foldwise.pipeline.recipe import Pipeline
@@ -213,7 +213,7 @@ def _weighted_values(score: Score, rows: Array, weights: Array, subject: Subject
 
 
 def _tree_values(
-    batch: Batch,
+    batch: LinkedTrees,
     players: Array,
     rows: Array,
     background: Array,

@@ -1,9 +1,7 @@
 """From a user's rows and options to a fitted model's reasons and drift."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from dataclasses import dataclass, replace
+from typing import NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -14,27 +12,41 @@ from foldwise.data.columns import interpret
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import TableLike, match_column
 from foldwise.data.sample import Label
+from foldwise.data.schema import Schema
 from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
-from foldwise.engine.parallel.budget import run_alone
+from foldwise.engine.parallel.budget import WorkersLike, run_alone
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.explanation.drift import Drift, find_drift
 from foldwise.explanation.reasons import Explanation, ScaleName, explain_game
 from foldwise.explanation.shapley import Game, lots
-from foldwise.explanation.shifts import NewRows
+from foldwise.explanation.shifts import Expected, NewRows
 from foldwise.explanation.subject import Subject, outputs_of
 from foldwise.explanation.summary import QUANTILES, made_up_rows
 from foldwise.fitted import new_rows
+from foldwise.fitted.training import Training
 from foldwise.limits import require_memory
 from foldwise.metrics.arguments import checked_weights
-
-if TYPE_CHECKING:
-    from foldwise.fitted.model import FittedModel
+from foldwise.metrics.predictions import Predictions
+from foldwise.pipeline.predictor import Predictor
 
 MOST_BACKGROUND = 256
 # Sampling costs the background's rows times the columns, so a wide table has fewer rows.
 _BACKGROUND_CELLS, _LEAST_BACKGROUND = 1600, 8
 _SETS = 12
+
+
+@dataclass(frozen=True)
+class Explained:
+    """The parts of a `FittedModel` that reasons and drift need."""
+
+    schema: Schema
+    predictor: Predictor
+    training: Training
+    baseline: Predictions  # of one row
+    expected: Expected | None
+    seed: int
+    workers: WorkersLike
 
 
 class Given(NamedTuple):
@@ -45,16 +57,19 @@ class Given(NamedTuple):
     groups: Array | None
 
 
-def given_rows(model: FittedModel, source: Dataset | TableLike, purpose: str) -> Given:
+def given_rows(
+    source: Dataset | TableLike, schema: Schema, predictor: Predictor, purpose: str
+) -> Given:
     """The rows, with their weights and groups if they come with any."""
-    schema, weights, groups = model.schema, None, None
+    weights = groups = None
     if isinstance(source, Dataset):
-        x, weights, groups = model.encode(source), source.sample.weights, source.sample.groups
+        x = new_rows.coded(source, schema, predictor)
+        weights, groups = source.sample.weights, source.sample.groups
     elif schema.weights is None and schema.groups is None:
-        x = model.encode(source)
+        x = new_rows.coded(source, schema, predictor)
     else:
         frame = schema.frame(source, with_roles=False)
-        x = new_rows.of_frame(frame, schema, model.predictor)
+        x = new_rows.of_frame(frame, schema, predictor)
         if name := schema.weights and match_column(schema.weights, frame.columns):
             weights = checked_weights(interpret(frame[name]), frame.height) if len(x) else None
         if name := schema.groups and match_column(schema.groups, frame.columns):
@@ -70,7 +85,7 @@ def given_rows(model: FittedModel, source: Dataset | TableLike, purpose: str) ->
 
 
 def explain_rows(
-    model: FittedModel,
+    model: Explained,
     x: Table,
     background: Dataset | TableLike | None = None,
     label: Label | None = None,
@@ -96,7 +111,7 @@ def explain_rows(
     return replace(explanation, class_by_row=model.predictor.classes > 2 and label is None)
 
 
-def reason_columns(model: FittedModel, x: Table, count: int) -> dict[str, pl.Series]:
+def reason_columns(model: Explained, x: Table, count: int) -> dict[str, pl.Series]:
     """Each row's main reasons, for an output file."""
     if not count:
         return {}
@@ -109,7 +124,7 @@ def reason_columns(model: FittedModel, x: Table, count: int) -> dict[str, pl.Ser
     return pl.concat(parts).to_dict()
 
 
-def drift_of(model: FittedModel, source: Dataset | TableLike) -> Drift:
+def drift_of(model: Explained, source: Dataset | TableLike) -> Drift:
     """`FittedModel.drift`."""
     summary = model.training.summary
     if summary is None:
@@ -117,7 +132,7 @@ def drift_of(model: FittedModel, source: Dataset | TableLike) -> Drift:
             "This model was saved by foldwise 0.2.0, with no summary of its training rows to "
             "compare with. Fit it again and save it."
         )
-    x, weights, groups = given_rows(model, source, "to compare")
+    x, weights, groups = given_rows(source, model.schema, model.predictor, "to compare")
 
     def work(run: Run) -> Drift:
         subject, new = Subject(model.predictor, x.columns, run), NewRows(len(x), weights, groups)
@@ -126,7 +141,7 @@ def drift_of(model: FittedModel, source: Dataset | TableLike) -> Drift:
     return run_alone(work, model.seed, model.workers)
 
 
-def _outputs(model: FittedModel, subject: Subject, x: Table, label: Label | None) -> Array:
+def _outputs(model: Explained, subject: Subject, x: Table, label: Label | None) -> Array:
     """Which output is explained in each row."""
     labels = model.schema.target.labels
     if label is None:
@@ -150,13 +165,13 @@ def _outputs(model: FittedModel, subject: Subject, x: Table, label: Label | None
 
 
 def _background(
-    model: FittedModel, x: Table, source: Dataset | TableLike | None
+    model: Explained, x: Table, source: Dataset | TableLike | None
 ) -> tuple[Table, Array, str]:
     """Its rows, in a coding that also holds for `x`; their shares; and what it is, in words."""
     if source is None:
         rows = _typical_rows(model)
         return Table(rows, x.columns), np.full(len(rows), 1 / len(rows)), "typical rows"
-    given = given_rows(model, source, "in the background")
+    given = given_rows(source, model.schema, model.predictor, "in the background")
     count, others = len(given.x), given.x
     shares = np.ones(count) if given.weights is None else given.weights
     against = f"the {count:,} background rows" if count > 1 else "the background row"
@@ -170,7 +185,7 @@ def _background(
     return _recoded(others, x.columns), shares / shares.sum(), against
 
 
-def _typical_rows(model: FittedModel) -> Array:
+def _typical_rows(model: Explained) -> Array:
     """Of some sets of made-up rows, the one whose mean prediction is nearest the target's mean."""
     summary, columns = model.training.summary, model.schema.features
     if summary is None:
@@ -181,8 +196,10 @@ def _typical_rows(model: FittedModel) -> Array:
     size = min(max(_BACKGROUND_CELLS // len(columns), _LEAST_BACKGROUND), QUANTILES)
     rows = made_up_rows(summary, columns, size, _SETS)
     classes, positive = model.predictor.classes, model.predictor.positive
-    outputs = outputs_of(model.predictions(Table(rows, columns)), classes, positive)
-    wanted = outputs_of(model.baseline_predictions(1), classes, positive)
+    outputs = run_alone(
+        lambda run: Subject(model.predictor, columns, run).respond(rows), model.seed, model.workers
+    )
+    wanted = outputs_of(model.baseline, classes, positive)
     gaps = abs(outputs.reshape(_SETS, size, -1).mean(1) - wanted).sum(1)
     return rows.reshape(_SETS, size, -1)[gaps.argmin()]
 

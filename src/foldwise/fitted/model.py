@@ -29,7 +29,7 @@ from foldwise.explanation.drift import Drift
 from foldwise.explanation.reasons import Explanation, ScaleName
 from foldwise.explanation.shifts import Expected
 from foldwise.fitted import new_rows
-from foldwise.fitted.explaining import drift_of, explain_rows, reason_columns
+from foldwise.fitted.explaining import Explained, drift_of, explain_rows, reason_columns
 from foldwise.fitted.new_rows import prediction_columns
 from foldwise.fitted.refitting import refitted, with_columns_of
 from foldwise.fitted.streaming import write_with_answers
@@ -207,7 +207,7 @@ class FittedModel(Result):
             >>> round(why.base, 1), why.contributions.round(1).tolist()
             (21.3, [[5.3]])
         """
-        return explain_rows(self, self.encode(source), background, label, scale, orders)
+        return explain_rows(self._explained, self.encode(source), background, label, scale, orders)
 
     def drift(self, source: Dataset | TableLike) -> Drift:
         """Whether new rows differ from the training rows, by column and in their predictions.
@@ -220,7 +220,7 @@ class FittedModel(Result):
             >>> model.drift({"wt": [2620, 3440, 1835, 5250, 3150, 2770]}).shifted
             ['wt']
         """
-        return drift_of(self, source)
+        return drift_of(self._explained, source)
 
     def predict_file(
         self,
@@ -268,7 +268,7 @@ class FittedModel(Result):
         def answer(frame: pl.DataFrame) -> dict[str, pl.Series]:
             x = self.encode(frame)
             strange[:] += self.training.strange_rows(x)
-            return self._answers(x, interval) | reason_columns(self, x, reasons)
+            return self._answers(x, interval) | reason_columns(self._explained, x, reasons)
 
         options = self.schema.options(options, with_roles=False)
         write_with_answers(source, options, keep, stream, kind, answer)
@@ -328,6 +328,18 @@ class FittedModel(Result):
             return columns
         conformal = self.track_record.for_interval(interval, self.predictor)
         return columns | conformal.columns(x, predictions, interval, target.labels)
+
+    @property
+    def _explained(self) -> Explained:
+        return Explained(
+            schema=self.schema,
+            predictor=self.predictor,
+            training=self.training,
+            baseline=self.baseline_predictions(1),
+            expected=self.expected,
+            seed=self.seed,
+            workers=self.workers,
+        )
 
     def baseline_predictions(self, rows: int) -> Predictions:
         x = Absent(rows, self.schema.features)

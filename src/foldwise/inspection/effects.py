@@ -192,12 +192,12 @@ def effects(
     Examples:
         >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
         >>> print(fw.effects(fw.fit("linear", cars), cars).sentences["wt"])
-        "wt": it falls by 13.8 as the column goes from 1.615 to 5.345.
+        "wt": it falls by 13.9 as the column goes from 1.615 to 5.345.
     """
     whole_number("steps", steps, 1, 200)
     model, data = _model_and_rows(subject, data, candidate)
     wanted = [find_column(name, model.features) for name in as_names(columns)] or model.features
-    x, weights, _ = given_rows(model, data, "to find effects on")
+    x, weights, _ = given_rows(data, model.schema, model.predictor, "to find effects on")
     places = [x.names.index(name) for name in dict.fromkeys(wanted)]
     if not (places := [j for j in places if not is_free_text(x.columns[j])]):
         raise FoldwiseError("Free text has no curve. Use model.explain or fw.importance for it.")

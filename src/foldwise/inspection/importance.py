@@ -328,8 +328,8 @@ def _model_importance(model: FittedModel, measure: str | None, parts: bool) -> I
 def _sensitivity(
     model: FittedModel, data: Dataset | TableLike | None, plan: Sensitivity, wanted: list[str]
 ) -> Importance:
-    x, weights, _ = given_rows(model, _required(data, "sensitivity"), "to vary")
     predictor = model.predictor
+    x, weights, _ = given_rows(_required(data, "sensitivity"), model.schema, predictor, "to vary")
     names = [find_column(name, model.features) for name in wanted] or model.features
     varied = [x.names.index(name) for name in names] if wanted else range(len(names))
     curves = run_alone(

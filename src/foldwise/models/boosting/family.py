@@ -22,8 +22,9 @@ from foldwise.models.boosting.state import (
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Grid, Outputs, registered
 from foldwise.models.incremental import Incremental, Learner
-from foldwise.models.score import Score, first_trees
+from foldwise.models.score import Score
 from foldwise.models.trees.layout import Batch, min_leaf_parameter
+from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
 

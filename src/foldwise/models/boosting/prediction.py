@@ -12,8 +12,9 @@ from foldwise.data.table import Table
 from foldwise.models.boosting.binning import encode
 from foldwise.models.boosting.state import MOST_BINS, Boosted, Trees, splits_in_use, trees_of
 from foldwise.models.capabilities import Shuffles
-from foldwise.models.score import Score, with_leaves
+from foldwise.models.score import Score
 from foldwise.models.trees.layout import LEAF, NODE, RIGHT
+from foldwise.models.trees.plain import with_leaves
 
 _BLOCK_ROWS = 16_384
 # The codes and scores of so many rows stay in the cache while every tree is applied to them.

@@ -14,7 +14,7 @@ from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Column, Table
 from foldwise.io.bounds import require, within
 from foldwise.models.family import Details, Family, Grid, Outputs, registered
-from foldwise.models.score import Score, without_surrogates
+from foldwise.models.score import Score
 from foldwise.models.trees import reading
 from foldwise.models.trees.layout import (
     LEAF,
@@ -24,6 +24,7 @@ from foldwise.models.trees.layout import (
     Rules,
     min_leaf_parameter,
 )
+from foldwise.models.trees.plain import without_surrogates
 
 # Where cp is exactly on a boundary, rounding must not keep the larger tree.
 _ROUNDING = 1e-9

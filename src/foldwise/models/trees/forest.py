@@ -13,8 +13,9 @@ from foldwise.data.table import Table
 from foldwise.errors import FitError
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Family, Grid, Outputs, doubling, registered
-from foldwise.models.score import Score, first_trees
+from foldwise.models.score import Score
 from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_leaf_parameter
+from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
 

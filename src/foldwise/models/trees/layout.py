@@ -1,12 +1,13 @@
 """The arrays that the tree kernels read and write."""
 
 from collections.abc import Callable
-from typing import NamedTuple, NotRequired, Protocol, TypedDict
+from typing import NamedTuple, NotRequired, Protocol
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.components import Parameter
+from foldwise.models.score import LinkedTrees
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
 LEAF = -1
@@ -71,14 +72,9 @@ class Pending(Protocol):
     depth: int
 
 
-class Batch(TypedDict):
+class Batch(LinkedTrees):
     """Some grown trees, end to end."""
 
-    nodes: Array
-    levels: Array
-    outputs: Array
-    surrogates: Array
-    roots: Array
     rivals: NotRequired[Array]
 
 

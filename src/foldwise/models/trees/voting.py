@@ -8,12 +8,13 @@ from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.models.capabilities import Shuffles
+from foldwise.models.score import LinkedTrees
 from foldwise.models.trees.layout import Batch
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
 
 
-def vote(batches: Sequence[Batch], start: int, stop: int, rows: Array, votes: Array) -> None:
+def vote(batches: Sequence[LinkedTrees], start: int, stop: int, rows: Array, votes: Array) -> None:
     """Add the answers of trees `start` to `stop` to `votes`."""
     from foldwise.models.trees.routing import add_votes
 
