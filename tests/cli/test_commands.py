@@ -318,7 +318,7 @@ def test_labelled_rows_are_read_as_the_model_learned(command, tmp_path):
 
 def test_the_options_that_settle_a_file(command, tmp_path):
     (tmp_path / "old.csv").write_bytes("Köln,7\nGenève,-1\nKöln,4\n".encode("cp1252"))
-    assert "--encoding" in command("check old.csv", status=2)
+    assert "--no-header" in command("check old.csv", status=2)
     got = command("check old.csv --encoding cp1252 --no-header --missing x1=-1 --json")
     assert got["file"]["kind"] == "CP1252 text"
     assert [(c["column"], c["blank"]) for c in got["columns"]] == [("x0", 0), ("x1", 1)]

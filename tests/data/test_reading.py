@@ -151,7 +151,7 @@ def test_spaces_before_a_quote_go_only_between_fields(read):
 def test_late_accents_and_line_ends_within_quotes(read, encoding):
     notes = ["one\ntwo\nthree", "plain"] * 150 + ["Zoë paid €50"]
     table = pl.DataFrame({"n": range(301), "note": notes})
-    assert read(table.write_csv().encode(encoding), encoding=encoding).equals(table)
+    assert read(table.write_csv().encode(encoding)).equals(table)
 
 
 def test_text_that_starts_as_a_zlib_stream_does(read):

@@ -70,10 +70,9 @@ def test_text_that_starts_as_another_format_does(read, name):
         (zipped(name="t.xlsx"), '"t.xlsx". Unpack it'),
         (b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
         (b"% a toy\n\n@RELATION toy\n@attribute a numeric\n@data\n1\n", "ARFF"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "encoding"),
         (b"PAR1\x15\x04\x15" + bytes(40), "again"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_what_cannot_be_read_is_named(read, content, message):
     with refusal(message):
@@ -89,21 +88,20 @@ def test_a_workbook_is_known_by_its_content(read):
     ("word", "encoding"),
     [("Zoë €5", "cp1252"), ("Москва", "cp1251"), ("Łódź", "cp1250"), ("東京", "shift_jis")],
 )
-def test_a_code_page_is_named_and_never_guessed(read, word, encoding):
+def test_a_code_page_can_be_named(read, word, encoding):
     content = ("city,x\n" + "Oslo,1\n" * 99 + f"{word},2\n" * 99).encode(encoding)
-    with refusal("Line 101 has the byte.*--encoding"):
-        read(content)
     assert read(content, encoding=encoding)["city"].to_list() == ["Oslo"] * 99 + [word] * 99
 
 
-def test_a_stray_byte_is_named_by_its_line(read):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_the_usual_encodings_need_no_name(read, encoding):
+    content = ("é,x\n" + "Zoë €5,1\n" * 9).encode(encoding)
+    assert read(content).to_dicts() == [{"é": "Zoë €5", "x": 1}] * 9
+
+
+def test_a_byte_that_the_named_encoding_lacks_is_named_by_its_line(read):
     with refusal("Line 102 has the byte 0xE9"):
-        read(("city,x\n" + "Zürich,1\n" * 100).encode() + b"caf\xe9,1\n")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_byte_order_mark_outranks_the_option(read, encoding):
-    assert read("é,x\nü,1\n".encode(encoding), encoding="cp1252").to_dicts() == [{"é": "ü", "x": 1}]
+        read(("city,x\n" + "Zürich,1\n" * 100).encode() + b"caf\xe9,1\n", encoding="utf-8")
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "zlib", 1252])

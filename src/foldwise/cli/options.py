@@ -65,7 +65,7 @@ class Reading:
         decimal: The decimal mark.
         day_first: Read 01/02/2024 as the first of February.
         skip_line: A line to leave out, such as one of units or totals, counted from 1.
-        encoding: That of a text file which is not UTF-8, such as cp1252.
+        encoding: That of a text file which is not Unicode or Windows-1252, such as cp1251.
         header: Whether a line names the columns. With none, they are x0, x1 and so on.
         missing: The values that mean blank, with commas between: -999,n.d. for the table, or
             age=-999,0 once for each column. With "", only an empty cell is blank.

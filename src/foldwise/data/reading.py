@@ -105,8 +105,7 @@ def read(
         day_first: Whether 01/02/2024 is the first of February.
         skip_lines: Lines to leave out, counted from 1, such as a row of units or totals.
         as_text: Says, given a column's name, whether to leave it as text.
-        encoding: That of a text file which is not UTF-8 and has no byte order mark, such as
-            `"cp1252"`.
+        encoding: That of a text file which is not Unicode or Windows-1252, such as `"cp1251"`.
         header: False if no row names the columns, which are then `x0`, `x1` and so on. True if the
             names look like values.
         missing: The values that mean blank, in place of the usual ones: a list, or a list for each

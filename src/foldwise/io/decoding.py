@@ -1,17 +1,23 @@
 """A text file as blocks of whole lines, in UTF-8 with LF line ends."""
 
-import codecs
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from itertools import chain
 from typing import IO, NamedTuple
 
-import webencodings
+import chardet
 
 from foldwise.errors import FoldwiseError
-from foldwise.io.opening import require_room_for_bytes
+from foldwise.io.opening import everything, require_room_for_bytes
 
 PIECE_BYTES = 1 << 24
+# With more code pages to choose from, a Western file that has few accents is taken for another.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_WAY_OUT = "Save it as UTF-8 CSV, or name its encoding with --encoding or fw.read(encoding=)."
+
+
+class _Piece(NamedTuple):
+    text: str
+    encoding: str
 
 
 class Text(NamedTuple):
@@ -20,69 +26,64 @@ class Text(NamedTuple):
 
 
 def decoded(stream: IO[bytes], encoding: str | None) -> Text:
-    """The encoding is that of the byte order mark, or else the one given, or else UTF-8.
+    """The text in the encoding given, or else in that which chardet finds for each block."""
+    if encoding is not None:
+        _require_known(encoding)
+    pieces = _pieces(stream, encoding)
+    first = next(pieces, _Piece("", "utf-8"))
+    texts = chain([first.text.removeprefix("\ufeff")], (piece.text for piece in pieces))
+    blocks = (_with_line_feeds(text.encode()) for text in texts if text)
+    return Text(blocks, first.encoding.upper())
 
-    None is guessed: the same bytes are good text in several code pages, so a guess can garble.
-    """
-    codec = _codec(encoding or "utf-8")
-    blocks = iter(partial(stream.read, PIECE_BYTES), b"")
-    with _refusing_bad_bytes(codec.name, lines_before=0):
-        text, used = webencodings.iter_decode(blocks, codec, errors="strict")
-    return Text(_whole_lines(text, used.name), used.name.upper())
 
-
-def _codec(name: str) -> webencodings.Encoding:
+def _require_known(encoding: str) -> None:
     try:
-        "a".encode(name)
+        "a".encode(encoding)
     except (LookupError, TypeError, ValueError):
         raise FoldwiseError(
-            f'There is no encoding "{name}". Use one of Python\'s names, such as cp1252.'
+            f'There is no encoding "{encoding}". Use one of Python\'s names, such as cp1252.'
         ) from None
-    return webencodings.Encoding(name, codecs.lookup(name))
 
 
-@contextmanager
-def _refusing_bad_bytes(encoding: str, lines_before: int) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
-        raise FoldwiseError(
-            f"Line {line} has the byte 0x{error.object[error.start]:02X}, which is not text in "
-            f"the encoding {encoding}. Correct a stray byte; or if the file has another encoding, "
-            "name it with --encoding, or fw.read(path, encoding=). Excel's plain CSV is "
-            '"cp1252" in Western Europe and the Americas.'
-        ) from None
-    except UnicodeError as error:
-        raise FoldwiseError(f"{error}. Name another encoding.") from None
-
-
-def _whole_lines(text: Iterator[str], encoding: str) -> Iterator[bytes]:
-    held: list[bytes] = []
+def _pieces(stream: IO[bytes], given: str | None) -> Iterator[_Piece]:
     lines = 0
-    while True:
-        with _refusing_bad_bytes(encoding, lines):
-            data = next(text, "").encode()
-        if not data:
-            break
-        # A CR at the very end may be the first half of a line end.
-        end = (data.rfind(b"\n") + 1) or (data.rstrip(b"\r").rfind(b"\r") + 1)
-        if end:
-            block = _with_line_feeds(b"".join([*held, memoryview(data)[:end]]))
-            lines += block.count(b"\n")
-            held = []
-            yield block
-        held.append(data[end:])
-        require_room_for_bytes(sum(map(len, held)))
-    if rest := _with_line_feeds(b"".join(held)):
-        yield rest.removesuffix(b"\n") + b"\n"
+    while data := _next_lines(stream):
+        encoding = given or _detected(data)
+        # A line end of several bytes cannot be cut after its first.
+        if len("\n\n".encode(encoding)) > len("\n".encode(encoding)) + 1:
+            data += everything(stream)
+        try:
+            yield _Piece(data.decode(encoding), encoding)
+        except UnicodeDecodeError as error:
+            line = lines + data.count(b"\n", 0, error.start) + 1
+            raise FoldwiseError(
+                f"Line {line} has the byte 0x{data[error.start]:02X}, which is not text in the "
+                f"encoding {encoding}. {_WAY_OUT}"
+            ) from None
+        lines += data.count(b"\n")
+
+
+def _detected(data: bytes) -> str:
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    if found is None:
+        raise FoldwiseError(f"It is not text, Excel or Parquet. {_WAY_OUT}")
+    return found
+
+
+def _next_lines(stream: IO[bytes]) -> bytes:
+    """About a piece of bytes. It ends with a line, so that no character is cut in two."""
+    data = stream.read(PIECE_BYTES)
+    while not data.endswith(b"\n") and (more := stream.readline(PIECE_BYTES)):
+        data += more
+        require_room_for_bytes(len(data))
+    return data
 
 
 def _with_line_feeds(data: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    # Python's csv writer ends lines with two CRs on Windows, unless it is told not to.
-    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in data:
+        # Python's csv writer ends lines with two CRs on Windows, unless it is told not to.
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data if data.endswith(b"\n") else data + b"\n"
 
 
 def skipping(blocks: Iterable[bytes], skipped: Collection[int]) -> Iterator[bytes]:

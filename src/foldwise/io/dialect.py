@@ -42,10 +42,7 @@ class Layout:
 
 def refuse_other_formats(start: bytes) -> None:
     if b"\0" in start[:4096]:
-        raise FoldwiseError(
-            "It is not text, Excel or Parquet. Save it as CSV; or if it is UTF-16 with no byte "
-            'order mark, use --encoding utf-16-le, or fw.read(path, encoding="utf-16-le").'
-        )
+        raise FoldwiseError("It is not text, Excel or Parquet. Save it as CSV.")
     if _ARFF.match(start):
         raise FoldwiseError("It is an ARFF file. Save it as CSV, as Weka and OpenML can.")
 
