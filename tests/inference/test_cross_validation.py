@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.inference.cross_validation import Uncertainty, fit_noise, rank_freedom, skewness
+from foldwise.inference.cross_validation import (
+    Uncertainty,
+    allowing_for_more_rows,
+    fit_noise,
+    rank_freedom,
+    skewness,
+)
 
 
 def test_the_jackknife_gives_the_skewness_of_a_mean():
@@ -33,3 +39,11 @@ def test_only_the_long_side_grows_with_the_skew(bounds, sign):
     )
     assert skewed[0] == even[0]
     assert sign * skewed[1] > sign * even[1]
+
+
+def test_only_a_model_with_skill_is_expected_to_gain_from_the_held_out_rows():
+    def end(value):
+        return allowing_for_more_rows(value, value, perfect=0, chance=10, held_out_ratio=0.25)
+
+    assert (end(10), end(11), end(0)) == (10, 11, 0)
+    assert end(5) == pytest.approx(5 / 1.25**0.5)

@@ -97,6 +97,22 @@ class Uncertainty:
         return low + (high - low) * least, low + (high - low) * most
 
 
+def allowing_for_more_rows(
+    end: float, value: float, perfect: float, chance: float, held_out_ratio: float
+) -> float:
+    """Move an interval's better end, since the final model learns from the held-out rows too.
+
+    An error falls as a power of the rows. The power is near 0 for a model that does little better
+    than `chance`, and seldom above the share of chance's error that the model has removed.
+    """
+    error = value - perfect
+    if not (error and (end - perfect) / error > 0 and abs(error) < abs(chance - perfect)):
+        return end
+    power = 1 - error / (chance - perfect)
+    margin = math.hypot(math.log((end - perfect) / error), power * math.log1p(held_out_ratio))
+    return perfect + error * math.exp(-margin)
+
+
 def _on_log_scale(bound: float, value: float, step: float) -> float:
     """Take a step in the logarithm of the distance from a bound, which it then never crosses."""
     return bound + (value - bound) * math.exp(min(step / (value - bound), 50))

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.components import Run
 from foldwise.inference import cross_validation
 from foldwise.inference import selection_bias as selection
 from foldwise.inference.cross_validation import Uncertainty
 from foldwise.inference.intervals import Estimate, undefined
 from foldwise.metrics.draws import Draws, draw, jackknife
 from foldwise.metrics.sums import deviation
+from foldwise.models.constant import baseline
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best, simplest_first
@@ -168,7 +170,7 @@ class Correction:
         raw = float(self.results.outcome(chosen).values[metric])
         if np.isfinite(raw):
             value = float(np.clip(self.value(chosen, metric) - luck, *measure.bounds))
-            low, high = self._uncertainty(chosen, metric).interval(value, measure.bounds, level)
+            low, high = self._interval(chosen, metric, value, level)
             method += ", with the folds pooled" * self._pools(metric)
         else:
             method = undefined(measure.undefined if np.isnan(raw) else "out of range").method
@@ -200,6 +202,30 @@ class Correction:
             method += " (approximate, because the search adapted to the scores)" * adaptive
         estimate = self.less_luck(chosen, metric, level, self.luck_of(chosen, metric), method)
         return replace(estimate, approximate=adaptive)
+
+    def _interval(
+        self, chosen: Candidate, metric: int, value: float, level: float
+    ) -> tuple[float, float]:
+        measure, resamples = self.results.metrics[metric], self.results.resamples
+        low, high = self._uncertainty(chosen, metric).interval(value, measure.bounds, level)
+        if not (resamples.is_plain and measure.builtin and np.isfinite(measure.perfect)):
+            return low, high
+        better = cross_validation.allowing_for_more_rows(
+            end=high if measure.better == "higher" else low,
+            value=value,
+            perfect=measure.perfect,
+            chance=self._chance(metric),
+            held_out_ratio=resamples.held_out_ratio,
+        )
+        return min(low, better), max(high, better)
+
+    def _chance(self, metric: int) -> float:
+        """The score of giving every row the same answer."""
+        results, sample = self.results, self.results.sample
+        [state] = baseline.fit(sample, [{}], Run())
+        outputs = baseline.predict([state], sample.x, Run())
+        predictions = outputs.predictions(sample.classes, sample.positive)
+        return float(results.metrics[metric].values(results.truth, predictions)[0])
 
     def _uncertainty(self, chosen: Candidate, metric: int) -> Uncertainty:
         results, scoring = self.results, Scoring(pooled=self._pools(metric))
