@@ -47,6 +47,13 @@ def test_new_times_are_moved_to_the_zone_of_training():
         assert all(np.isnan(values[1]) for values in parts.values())
 
 
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/Toronto", "Australia/Melbourne"])
+def test_offsets_that_change_with_summer_time_give_the_local_clock(zone):
+    t = times(dt.timedelta(hours=29), start=dt.datetime(2023, 1, 1))
+    t = t.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    np.testing.assert_allclose(prepared(t.dt.to_string("%FT%T%:z"))["t (hour)"], t.dt.hour())
+
+
 def test_only_the_parts_that_mean_something_are_made():
     assert "t (hour)" not in prepared(times(dt.timedelta(days=1)))
     assert "t (weekday)" not in prepared(times(dt.timedelta(days=7)))

@@ -201,7 +201,11 @@ class _Source:
             times = values.cast(pl.Datetime("us"))
             cells = times.dt.to_string(named_month) if read.all_years_short else values
         conventions = replace(
-            self.usual(known), day_first=day_first, first_year=read.first_year, offsets=read.offsets
+            self.usual(known),
+            day_first=day_first,
+            first_year=read.first_year,
+            offsets=read.offsets,
+            clock=read.clock,
         )
         return TypedColumn(values, cells, conventions)
 

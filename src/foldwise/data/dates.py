@@ -34,6 +34,14 @@ FULL_SHAPE = (
 STARTS_WITH_MONTH = rf"{_MONTH}[-/ ]\d\d?"
 _DAY_AND_MONTH = r"^\d\d?[-/.]\d\d?[-/.]"
 _COMPACT_RANGES = (1900_01_01, 2099_12_31), (1900_01_01_000000, 2099_12_31_235959)
+# One zone for each of the common patterns of summer time.
+_CLOCKS = (
+    *("Atlantic/Azores", "Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Moscow"),
+    *("America/St_Johns", "America/Halifax", "America/New_York", "America/Chicago"),
+    *("America/Denver", "America/Los_Angeles", "America/Anchorage", "America/Mexico_City"),
+    *("America/Santiago", "America/Sao_Paulo", "Africa/Cairo", "Asia/Jerusalem", "Asia/Tehran"),
+    *("Australia/Adelaide", "Australia/Sydney", "Pacific/Auckland"),
+)
 _MICROSECONDS = pl.Datetime("us")
 
 
@@ -44,6 +52,7 @@ class Dates(NamedTuple):
     first_year: int | None = None  # if any year had two digits
     offsets: tuple[int, ...] = ()
     all_years_short: bool = False
+    clock: str | None = None
 
 
 def is_dated(series: pl.Series) -> bool:
@@ -93,7 +102,9 @@ def as_dates(text: pl.Series, day_first: bool, known: Conventions) -> Dates:
             break
     found = pl.concat(parts)
     dates, first_year = _with_centuries(found["date"], found["short"], known.first_year)
-    offsets = _offsets(found["full"].filter(found["zoned"]))
+    minutes = _offsets(found["full"].filter(found["zoned"]))
+    offsets = tuple(minutes.unique().sort())
+    clock = _clock(dates.filter(found["zoned"]), minutes) if len(offsets) > 1 else None
     if offsets and not found["zoned"].all():
         zoned = known if known.zone or known.offsets else Conventions(offsets=offsets)
         dates = dates.zip_with(found["zoned"], in_utc(dates.alias(text.name), zoned))
@@ -102,16 +113,28 @@ def as_dates(text: pl.Series, day_first: bool, known: Conventions) -> Dates:
         values = values.dt.replace_time_zone("UTC")
     elif (dates.dt.truncate("1d") == dates).all():
         values = values.dt.date()
-    return Dates(values, first_year, offsets, bool(found["short"].all()))
+    return Dates(values, first_year, offsets, bool(found["short"].all()), clock)
 
 
-def _offsets(text: pl.Series) -> tuple[int, ...]:
-    minutes = set()
-    for written in text.str.extract(r"([-+]\d\d(?::?\d\d)?)$").fill_null("+00").unique():
-        digits = written[1:].replace(":", "").ljust(4, "0")
+def _offsets(text: pl.Series) -> pl.Series:
+    """Each time's minutes east of UTC."""
+    written, minutes = text.str.extract(r"([-+]\d\d(?::?\d\d)?)$").fill_null("+00"), {}
+    for offset in written.unique():
+        digits = offset[1:].replace(":", "").ljust(4, "0")
         size = 60 * int(digits[:2]) + int(digits[2:])
-        minutes.add(-size if written[0] == "-" else size)
-    return tuple(sorted(minutes))
+        minutes[offset] = -size if offset[0] == "-" else size
+    return written.replace_strict(minutes, return_dtype=pl.Int64)
+
+
+def _clock(instants: pl.Series, minutes: pl.Series) -> str | None:
+    """A zone that had these offsets at these instants, if one with summer time did."""
+
+    def fits(zone: str, count: int) -> bool:
+        local = instants.head(count).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        own = (local.dt.base_utc_offset() + local.dt.dst_offset()).dt.total_minutes()
+        return bool((own == minutes.head(count)).all())
+
+    return next((zone for zone in _CLOCKS if fits(zone, 1) and fits(zone, len(instants))), None)
 
 
 def _with_centuries(

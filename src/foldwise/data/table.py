@@ -25,6 +25,7 @@ class Conventions:
         first_year: The first of the hundred years that a two-digit year can mean.
         zone: The name of its time zone.
         offsets: If its times gave offsets and no name: those, in minutes east of UTC.
+        clock: If those were several: a zone whose summer time accounts for them.
         missing: The values that mean blank, if the user named them.
     """
 
@@ -34,6 +35,7 @@ class Conventions:
     first_year: int | None = None
     zone: str | None = None
     offsets: tuple[int, ...] = ()
+    clock: str | None = None
     missing: tuple[str, ...] | None = None
 
 

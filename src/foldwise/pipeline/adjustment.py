@@ -122,7 +122,9 @@ def adjusted(
 def _adjusted(one: Predictions, adjustment: Adjustment, positive: int) -> Predictions:
     if "factor" in adjustment:
         offset = adjustment["offset"]
-        return Predictions((one.response + offset) * adjustment["factor"] - offset)
+        scaled = (one.response + offset) * adjustment["factor"] - offset
+        # With an offset, a factor under 1 would undo the step `not_negative`.
+        return Predictions(np.where(one.response >= 0, np.maximum(scaled, 0), scaled))
     if not adjustment or one.probability is None:
         return one
     probability = true_probability(adjustment, one.probability[0], positive)[None]

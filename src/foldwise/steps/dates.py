@@ -102,11 +102,11 @@ class Calendar(Step[CalendarState]):
 def _local_times(days: Array, column: Column) -> Array:
     """What the clock showed, to the second. A blank is taken for 1970."""
     seconds = np.rint(np.nan_to_num(days) * _SECONDS_A_DAY).astype(np.int64)
-    if zone := column.conventions.zone:
+    if zone := column.conventions.zone or column.conventions.clock:
         instants = pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC"))
         clock = instants.dt.convert_time_zone(zone).dt.replace_time_zone(None)
         return clock.to_numpy().astype("M8[s]")
-    # Of several offsets, the greatest keeps every midnight in its own day.
+    # Of offsets that no zone accounts for, the greatest keeps every midnight in its own day.
     return (seconds + 60 * max(column.conventions.offsets, default=0)).view("M8[s]")
 
 
