@@ -7,5 +7,3 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 # One value for each parameter of a model or step.
 Settings: TypeAlias = dict[str, Any]
-# What a model or step has learned: arrays and JSON, for the built-in ones.
-State: TypeAlias = dict[str, Any]

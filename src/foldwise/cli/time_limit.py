@@ -35,19 +35,21 @@ class TimeLimit:
         rows: int,
         *,
         blends: bool,
+        refits: float,
         nested: bool,
-        refit: bool,
         report: bool,
     ) -> float:
-        """The seconds to give `fw.tune`, for a table of this many rows and this further work."""
+        """The seconds to give `fw.tune`, for a table of this many rows and this further work.
+
+        `refits` is how many times over the winner's fits will be made again.
+        """
         from foldwise.study.resampling import default_folds
 
         shares = 1 + _SHARE_TO_FINISH
         for_a_row = _TO_FINISH_A_ROW + _TO_FINISH_A_CELL * len(train.features)
         left = self._clock.left - _TO_FINISH - rows * for_a_row
-        if refit and rows > len(train):
-            # An ensemble's members may be all of the search, and a single model half of it.
-            shares += rows / len(train) * (1 if blends else 0.5)
+        # An ensemble's members may be all of the search, and a single model half of it.
+        shares += refits * (1 if blends else 0.5)
         if nested:
             shares += default_folds(train.sample)
         if report:

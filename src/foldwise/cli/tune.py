@@ -107,6 +107,11 @@ class Deciding:
         known = [*data.features, *data.left_out, data.schema.groups, data.schema.time]
         return name if name in known else frame[name]
 
+    @property
+    def refits(self) -> float:
+        """About how many times over these options resample the winner again."""
+        return (self.by is not None) + 1.5 * self.learning_curve
+
     def estimate(self, study: "fw.Study", by: "str | pl.Series | None") -> "StudyEstimate":
         return study.estimate(
             by=by,
@@ -199,14 +204,17 @@ def tune(
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
         folds = splitting.chosen(train, frame)
-        seconds = limit and limit.for_the_search(
-            train,
-            len(data),
-            blends=chosen_models == "auto" if searching.ensemble is None else searching.ensemble,
-            nested=deciding.nested,
-            refit=keeping.refit_all,
-            report=bool(keeping.report),
-        )
+        seconds = None
+        if limit is not None:
+            blends = chosen_models == "auto" if searching.ensemble is None else searching.ensemble
+            seconds = limit.for_the_search(
+                train,
+                len(data),
+                blends=blends,
+                refits=deciding.refits + keeping.refit_all * bool(test) * len(data) / len(train),
+                nested=deciding.nested,
+                report=bool(keeping.report),
+            )
         study = fw.tune(
             chosen_models,
             train,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array, State
+from foldwise.arrays import Array
 from foldwise.components import Choice, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -75,7 +75,7 @@ class Job:
 class Prepared(NamedTuple):
     """A split after some steps."""
 
-    states: tuple[State, ...]
+    states: tuple[object, ...]  # what each step learned
     train: Sample
     scored: tuple[Table, ...]
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from foldwise.arrays import State
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -23,7 +22,7 @@ class Resumable:
     def __init__(self) -> None:
         self._paused: dict[str, _Paused] = {}
 
-    def fit(self, recipe: Recipe, train: Sample, scored: Sequence[Table], run: Run) -> State | None:
+    def fit(self, recipe: Recipe, train: Sample, scored: Sequence[Table], run: Run) -> object:
         """The recipe's state, or None if its model cannot be taken further."""
         family, settings = recipe.model.component, recipe.model.settings
         if not isinstance(family, Incremental) or settings[family.length] is None:

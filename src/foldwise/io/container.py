@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -31,7 +31,7 @@ _SCALARS = (type(None), bool, int, float, str)
 _ARRAY_KINDS = "biufU"
 
 
-def write(stream: IO[bytes], content: dict[str, Any], compress: bool = True) -> None:
+def write(stream: IO[bytes], content: Mapping[str, object], compress: bool = True) -> None:
     packer = Packer()
     manifest = {"format": FORMAT, **packer.pack(content)}
     manifest["arrays"] = [[describe_type(array.dtype), array.shape] for array in packer.arrays]
@@ -76,7 +76,7 @@ def _blocks(array: Array) -> Iterator[Array]:
     return (raw[start : start + _BLOCK_BYTES] for start in range(0, len(raw), _BLOCK_BYTES))
 
 
-def _read_array(member: IO[bytes], dtype: np.dtype[Any], shape: list[int]) -> Array:
+def _read_array(member: IO[bytes], dtype: np.dtype, shape: list[int]) -> Array:
     array = np.empty(shape, dtype)
     for block in _blocks(array):
         block.data[:] = member.read(len(block))
@@ -108,7 +108,7 @@ def is_plain(value: object) -> bool:
     return type(value) in _SCALARS
 
 
-def _holds_no_objects(dtype: np.dtype[Any]) -> bool:
+def _holds_no_objects(dtype: np.dtype) -> bool:
     parts = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
     return all(part.kind in _ARRAY_KINDS for part in parts)
 
@@ -120,7 +120,7 @@ class Packer:
         self.arrays: list[Array] = []
         self._places: dict[int, int] = {}
 
-    def pack(self, value: Any) -> Any:
+    def pack(self, value: object) -> Any:
         if value is None or type(value) is str:
             return value
         if isinstance(value, np.ndarray) and _holds_no_objects(value.dtype):
@@ -161,12 +161,12 @@ def unpack(value: Any, arrays: list[Array]) -> Any:
     return value
 
 
-def describe_type(dtype: np.dtype[Any]) -> str | list[list[str]]:
+def describe_type(dtype: np.dtype) -> str | list[list[str]]:
     """A type code, or the fields of a record."""
     return [[name, dtype[name].str] for name in dtype.names] if dtype.names else dtype.str
 
 
-def read_type(described: str | list[list[str]]) -> np.dtype[Any]:
+def read_type(described: str | list[list[str]]) -> np.dtype:
     fields = described if isinstance(described, str) else [tuple(pair) for pair in described]
     dtype = np.dtype(fields, align=True)
     if not _holds_no_objects(dtype):

@@ -73,7 +73,7 @@ def _installed(package: str) -> str | None:
     return next(map(metadata.version, metadata.packages_distributions().get(package, [])), None)
 
 
-def seal(value: Any, described: str) -> dict[str, Any]:
+def seal(value: object, described: str) -> dict[str, Any]:
     """`described` is what a user would need to make it again."""
     import skops.io
 

@@ -4,13 +4,16 @@ import platform
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foldwise.arrays import Settings
 from foldwise.io import container
 from foldwise.io.container import is_plain
 from foldwise.io.replacing import FilePath, replacing
 from foldwise.version import __version__
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 # Arrays and JSON, as `to_saved` gives them and `from_saved` takes them.
 Saved: TypeAlias = dict[str, Any]
@@ -30,7 +33,7 @@ def write_saved(path: FilePath, kind: str, content: Saved) -> None:
         container.write(stream, {"kind": kind, "versions": versions(), **content})
 
 
-def attributes(record: Any) -> Saved:
+def attributes(record: "DataclassInstance") -> Saved:
     """A dataclass as a dict, with nothing copied."""
     return {field.name: getattr(record, field.name) for field in fields(record)}
 

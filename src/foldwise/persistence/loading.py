@@ -24,8 +24,10 @@ def load(
     data: Dataset | None = None,
     trusted: Iterable[object] = (),
     metrics: Iterable[MetricLike] = (),
-) -> Any:
+) -> Any:  # With a union, no script could call `predict` or `best` before a check of the type.
     """Open a saved model or study. No code in the file is run.
+
+    Only the file knows which it is. For a type checker, write `model: fw.FittedModel = ...`.
 
     Args:
         path: A file from `model.save` or `study.save`.

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldwise.arrays import State
 from foldwise.components import Choice, Component, Run
 from foldwise.data.sample import Label
 from foldwise.data.table import Table
@@ -129,7 +128,7 @@ class Pipeline(Predictor):
     kind = "pipeline"
 
     recipe: Recipe
-    step_states: tuple[State, ...]
+    step_states: tuple[object, ...]
     state: Any  # of the type that its family names
     classes: int
     positive: int

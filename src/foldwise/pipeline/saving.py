@@ -100,7 +100,7 @@ def save_state(state: object, choice: Choice) -> Saved:
     return {"sealed_state": seal(state, look(choice))}
 
 
-def load_state(saved: Saved, choice: Choice, trusted: Trusted) -> Any:
+def load_state(saved: Saved, choice: Choice, trusted: Trusted) -> object:
     if is_built_in(choice.component):
         return saved["state"]
     if "sealed_state" in saved or isinstance(choice.component, Wrapper | Head):

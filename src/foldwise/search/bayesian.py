@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from foldwise.errors import FoldwiseError
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import PER_FIT, Search, candidates_per_fit, search_seed
+
+if TYPE_CHECKING:
+    from optuna import Study, Trial
+    from optuna.distributions import BaseDistribution
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,12 @@ class Bayes(Search):
     on_grid = False
 
     def propose(self, space: Space, results: Results, budget: int) -> Iterator[list[Candidate]]:
-        optuna, study = _new_study(search_seed(results))
-        domains = {name: _distribution(optuna, axis) for name, axis in space.axes.items()}
+        study = _new_study(search_seed(results))
+        domains = {name: _distribution(axis) for name, axis in space.axes.items()}
         per_fit, misses = candidates_per_fit(space, budget), 0
         found: set[int] = set()
         while len(found) < budget and misses < 10:
-            asked: list[tuple[Any, Candidate]] = []
+            asked: list[tuple[Trial, Candidate]] = []
             for i in range(min(PER_FIT // per_fit * per_fit, budget - len(found))):
                 if i % per_fit:
                     last = asked[-1][0].params
@@ -39,7 +43,7 @@ class Bayes(Search):
                 study.tell(trial, results.merit(candidate) if ok else -float("inf"))
 
 
-def _new_study(seed: int) -> tuple[Any, Any]:
+def _new_study(seed: int) -> "Study":
     try:
         import optuna
     except ImportError:
@@ -51,12 +55,14 @@ def _new_study(seed: int) -> tuple[Any, Any]:
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * PER_FIT)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
-    return optuna, study
+    return study
 
 
-def _distribution(optuna: Any, axis: Axis) -> Any:
+def _distribution(axis: Axis) -> "BaseDistribution":
     """A list is searched by place, so that it can hold any values."""
-    kinds, domain = optuna.distributions, axis.domain
+    from optuna import distributions as kinds
+
+    domain = axis.domain
     if not isinstance(domain, list):
         kind = kinds.IntDistribution if axis.whole else kinds.FloatDistribution
         return kind(domain.low, domain.high, log=domain.log)

@@ -1,10 +1,11 @@
 """From a study's results to the arrays that its plots draw."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
+from foldwise.arrays import Array
 from foldwise.display.plots import tuning
 from foldwise.display.plots.style import panels
 from foldwise.errors import FoldwiseError, listing
@@ -19,8 +20,8 @@ def plot_study(
     model: str | None,
     place: int,
     baseline: Callable[[], float],
-    ax: Any,
-) -> Any:
+    ax: Axes | None,
+) -> Axes | Array:
     """Without `model` or `ax`, tuning curves get a panel for each model that was tuned."""
     metric, winner = results.metrics[place], best(results, model)
     if kind == "race":

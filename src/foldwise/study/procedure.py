@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from foldwise.arrays import Settings, State
+from foldwise.arrays import Settings
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -197,7 +197,7 @@ class Procedure:
         return Space(entry.label, spec, self.steps, default=entry.by_name)
 
 
-class _Selecting(Family):
+class _Selecting(Family[Predictor]):
     """For nested resampling, a whole procedure as one model. Its fit is: tune, pick, refit."""
 
     name = "the procedure"
@@ -207,14 +207,13 @@ class _Selecting(Family):
     def __init__(self, procedure: Procedure, pick: Callable[[Results], Candidate]) -> None:
         self.procedure, self.pick = procedure, pick
 
-    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[State]:
+    def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Predictor]:
         tuned = self.procedure.run(sample)
         winner = self.pick(tuned.results)
-        return [{"pipeline": tuned.fit(winner.recipe, self.procedure.workers, run.seed)}]
+        return [tuned.fit(winner.recipe, self.procedure.workers, run.seed)]
 
-    def predict(self, states: Sequence[State], x: Table, run: Run) -> Predictions:
-        predictions: Predictions = states[0]["pipeline"].predict(x, run)
-        return predictions
+    def predict(self, states: Sequence[Predictor], x: Table, run: Run) -> Predictions:
+        return states[0].predict(x, run)
 
 
 def nested_results(

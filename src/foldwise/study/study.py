@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -61,6 +61,9 @@ from foldwise.study.picking import pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned, nested_results
 from foldwise.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 PlotKind = Literal["tuning", "map", "ranked", "race"]
 _ROLES = ("y", "rows", "weights", "groups", "time")
@@ -404,8 +407,8 @@ class Study(Result):
         *,
         model: str | None = None,
         metric: str | None = None,
-        ax: Any = None,
-    ) -> Any:
+        ax: "Axes | None" = None,
+    ) -> "Axes | Array":
         """Draw the candidates' scores.
 
         Args:

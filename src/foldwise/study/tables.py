@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,9 @@ from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 
 
-def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+def parameter_columns(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
     """A column for each parameter. One with values of mixed types becomes text."""
-    columns = {}
+    columns: dict[str, list[object]] = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate.params):
         kinds = {type(c.params[name]) for c in candidates if name in c.params}
         plain = kinds <= {int, float} or kinds in ({str}, {bool})

@@ -4,10 +4,10 @@ import importlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from threading import Lock
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -49,18 +49,18 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self.lock, self.users = Lock(), 0
-        self.limiters: list[Any] = []
+        self.limits = ExitStack()
 
     def enter(self, pools: ThreadpoolController) -> None:
         with self.lock:
             self.users += 1
-            self.limiters.append(pools.select(user_api="blas").limit(limits=1))
+            self.limits.enter_context(pools.select(user_api="blas").limit(limits=1))
 
     def leave(self) -> None:
         with self.lock:
             self.users -= 1
-            while self.limiters and not self.users:
-                self.limiters.pop().restore_original_limits()
+            if not self.users:
+                self.limits.close()
 
 
 _BLAS = _BlasLimit()

@@ -2,9 +2,10 @@
 
 import secrets
 import sys
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from threading import Event, Lock
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
 from foldwise.arrays import Array
@@ -14,6 +15,10 @@ from foldwise.engine.parallel.remote import run_remotely
 from foldwise.engine.plan import Task
 from foldwise.results.candidate import Cell
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+T = TypeVar("T")
 _MOST_IN_FLIGHT = 2000
 _TRIES = 3
 # On a worker: the jobs that it holds, by name.
@@ -32,11 +37,11 @@ class Cluster:
     result of its own, and tasks find it there by name.
     """
 
-    def __init__(self, client: Any, job: Job) -> None:
+    def __init__(self, client: "Client", job: Job) -> None:
         self._client, self._job, self._lock = client, job, Lock()
         self._name = secrets.token_hex(16)
-        self._sent: Any = None
-        self._copies: dict[str, Any] = {}  # a future for each worker's address
+        self._sent: Future | None = None
+        self._copies: dict[str, Future] = {}  # by each worker's address
 
     @property
     def capacity(self) -> int:
@@ -59,8 +64,10 @@ class Cluster:
             return list(answer)
         raise Lost("The fit crashed its Dask worker, or ran out of memory.")
 
-    def _result(self, stop: Array, *call: Any, **options: Any) -> Any:
-        future = self._client.submit(*call, pure=False, **options)
+    def _result(
+        self, stop: Array, call: Callable[..., T], *arguments: object, **options: object
+    ) -> T:
+        future = self._client.submit(call, *arguments, pure=False, **options)
         ended = Event()
         future.add_done_callback(lambda _: ended.set())
         while not ended.wait(POLL_SECONDS):
@@ -69,7 +76,7 @@ class Cluster:
                 raise KeyboardInterrupt
         return future.result()
 
-    def _copy_on(self, address: str) -> Any:
+    def _copy_on(self, address: str) -> "Future":
         with self._lock:
             if self._sent is None or self._sent.status != "finished":
                 self._client.wait_for_workers(1)

@@ -16,7 +16,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock, Thread
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from foldwise.arrays import Array
 from foldwise.engine.fitting import Job
@@ -27,12 +27,15 @@ from foldwise.errors import FitError
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Cell
 
+if TYPE_CHECKING:
+    from joblib.externals.loky import ProcessPoolExecutor
+
 _IDLE_SECONDS = 300
 _ALIGNMENT = 64
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-_idle: list[Any] = []
+_idle: list["ProcessPoolExecutor"] = []
 _POOL_LOCK = Lock()
 
 Parcel = tuple[str, tuple[tuple[int, int], ...]]  # a file, and where each of its parts lies
@@ -121,11 +124,11 @@ def _is_importable(package: str) -> bool:
     )
 
 
-def _pickled(value: Any, **options: Any) -> bytes:
+def _pickled(value: object, **options: object) -> bytes:
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, item: Any) -> Any:
+        def reducer_override(self, item: object) -> object:
             """Code that a worker could not import travels whole."""
             module = sys.modules.get(getattr(item, "__module__", None) or "")
             named = isinstance(item, type | FunctionType) and module is not None
@@ -142,7 +145,7 @@ def _pickled(value: Any, **options: Any) -> bytes:
     return stream.getvalue()
 
 
-def _new_pool() -> Any:
+def _new_pool() -> "ProcessPoolExecutor":
     from joblib.externals.loky import ProcessPoolExecutor
 
     return ProcessPoolExecutor(
