@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from foldwise.evaluation.evaluation import Evaluation, Evaluations
     from foldwise.evaluation.roc import Roc
+    from foldwise.evaluation.subgroups import Subgroups
 
 
 def predict(
@@ -86,6 +87,9 @@ def evaluate(
     task: Literal["classification", "regression"] | None = None,
     weights: str | None = None,
     groups: str | None = None,
+    by: str | None = None,
+    cutoff: str | None = None,
+    cost: str | None = None,
     report: str | None = None,
     json: bool = False,
     trust: Trust = None,
@@ -107,11 +111,15 @@ def evaluate(
         task: Needed only if the truth is a few whole numbers.
         weights: Its column of row weights.
         groups: Its column of groups, which the intervals resample whole.
+        by: Score each value of this column apart.
+        cutoff: Score saved models at this cutoff, as for predict.
+        cost: Or at the cheapest for these costs of a miss and of a false alarm.
         report: Write an HTML report to this file.
         json: Print the result as JSON.
     """
     from foldwise.cli import output
     from foldwise.data.frames import find_column
+    from foldwise.fitted.labelling import of_predictions
 
     check_destinations([report], files)
     if not files or (len(files) > 1) == bool(truth) or bool(truth) != bool(predicted or score):
@@ -120,6 +128,13 @@ def evaluate(
             "or --score."
         )
     *paths, file = files
+    if by and len(paths) != 1 and not predicted:
+        raise fw.FoldwiseError("--by takes one saved model, or a table with --predicted.")
+    if truth and (cutoff or cost):
+        raise fw.FoldwiseError(
+            "--cutoff and --cost change a saved model. Give one, or leave them out."
+        )
+    subgroups: Subgroups | None = None
     scores: Evaluation | Evaluations | None = None
     curve: Roc | None = None
     if truth:
@@ -131,7 +146,7 @@ def evaluate(
         row_weights = column(weights) if weights else None
         row_groups = column(groups) if groups else None
         if predicted:
-            scores = fw.evaluate(
+            scores = whole = fw.evaluate(
                 column(truth),
                 column(predicted),
                 task=task,
@@ -139,6 +154,7 @@ def evaluate(
                 weights=row_weights,
                 groups=row_groups,
             )
+            subgroups = of_predictions(whole, column(by), frame.height) if by else None
         if score:
             curve = fw.roc(
                 column(truth),
@@ -148,11 +164,17 @@ def evaluate(
                 groups=row_groups,
             )
     else:
-        models = {path: saved_model(path, trust) for path in paths}
+        models = {path: at_cutoff(saved_model(path, trust), cutoff, cost) for path in paths}
         frame = reading.new_rows(file, models.values())
-        scores = fw.evaluate(models, frame) if len(models) > 1 else models[paths[0]].evaluate(frame)
+        if by:
+            subgroups = models[paths[0]].evaluate(frame, by=by)
+            scores = subgroups.whole
+        else:
+            scores = (
+                fw.evaluate(models, frame) if len(models) > 1 else models[paths[0]].evaluate(frame)
+            )
     with Delivery() as delivery:
         if report:
             with delivery.attempt():
                 fw.report(report, scores, curve)
-        output.evaluated(scores, curve, json)
+        output.evaluated(scores, curve, subgroups, json)

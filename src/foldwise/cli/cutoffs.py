@@ -24,6 +24,14 @@ def wanted_cutoff(cutoff: str | None, cost: str | None) -> "CutoffLike | None":
     return wanted
 
 
+def check_cutoff(wanted: "CutoffLike | None", data: "fw.Dataset") -> None:
+    """Refuse, before any fit, a cutoff for a target that can have none."""
+    from foldwise.fitted.track_record import checked_cutoff
+
+    if wanted is not None:
+        checked_cutoff(wanted, data.schema.target)
+
+
 def at_cutoff(model: "fw.FittedModel", cutoff: str | None, cost: str | None) -> "fw.FittedModel":
     wanted = wanted_cutoff(cutoff, cost)
     return model if wanted is None else model.with_cutoff(wanted)

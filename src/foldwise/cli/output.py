@@ -11,6 +11,7 @@ from foldwise.display.naming import described, setting
 from foldwise.ensemble.blend import members_table
 from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.roc import Roc
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.feature_selection.redundancy import Redundant
 from foldwise.feature_selection.selection import Selection
 from foldwise.inspection.checking import Check
@@ -59,7 +60,14 @@ def _metrics(test: Evaluation) -> dict[str, object]:
 
 
 def _scores(test: Evaluation) -> dict[str, object]:
-    return {"rows": len(test.scored), "metrics": _metrics(test), "notes": list(test.notes)}
+    facts = {"rows": len(test.scored), "metrics": _metrics(test), "notes": list(test.notes)}
+    if not test.has_event_probability:
+        return facts
+    return facts | {
+        "cutoff": test.cutoff,
+        "calibration_slope": asdict(test.calibration_slope),
+        "calibration_intercept": asdict(test.calibration_intercept),
+    }
 
 
 def checked(check: Check, as_json: bool) -> None:
@@ -72,16 +80,22 @@ def checked(check: Check, as_json: bool) -> None:
     return print_json({**facts, **found})
 
 
-def evaluated(scores: Evaluation | Evaluations | None, curve: Roc | None, as_json: bool) -> None:
+def evaluated(
+    scores: Evaluation | Evaluations | None,
+    curve: Roc | None,
+    subgroups: Subgroups | None,
+    as_json: bool,
+) -> None:
     if not as_json:
-        return show(*(result for result in (scores, curve) if result is not None))
+        return show(*(result for result in (scores, curve, subgroups) if result is not None))
     if isinstance(scores, Evaluations):
         each = {name: _scores(one) for name, one in scores.evaluations.items()}
         return print_json({"models": each, "comparison": scores.compare().to_dicts()})
     auc = {} if curve is None else {"auc": asdict(curve.auc)}
     if scores is None:
         return print_json({"metrics": auc})
-    return print_json(_scores(scores) | {"metrics": _metrics(scores) | auc})
+    apart = {} if subgroups is None else {"subgroups": _rows(subgroups.columns())}
+    return print_json(_scores(scores) | {"metrics": _metrics(scores) | auc} | apart)
 
 
 def ranked(ranking: Importance, as_json: bool) -> None:

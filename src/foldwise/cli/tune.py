@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import foldwise as fw
-from foldwise.cli.cutoffs import wanted_cutoff
+from foldwise.cli.cutoffs import check_cutoff, wanted_cutoff
 from foldwise.cli.delivery import Delivery
 from foldwise.cli.options import (
     File,
@@ -201,6 +201,7 @@ def tune(
     frame, data = roles.dataset(file, reading, splitting.fold_column)
     train, held_out = data.split(test, fitting.seed) if test else (data, None)
     by = deciding.division(train, frame)
+    check_cutoff(cutoff, train)
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
         folds = splitting.chosen(train, frame)

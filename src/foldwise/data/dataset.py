@@ -123,6 +123,7 @@ class Dataset:
         self.is_test = False
         self.call = request.as_call(positive)
         self._set_aside = parts.set_aside
+        self._unused = parts.unused
         self._cells = parts.cells
         self._raw = parts.raw
         self._index = index_of(source)
@@ -137,7 +138,7 @@ class Dataset:
         data.notes = []
         data.is_test = False
         data.fingerprint = data._origin = fingerprint
-        data._set_aside = data._cells = pl.DataFrame()
+        data._set_aside = data._unused = data._cells = pl.DataFrame()
         data._raw = wording.RawColumns()
         data._index = None
         return data
@@ -319,16 +320,17 @@ class Dataset:
         return [name for name in self._set_aside.columns if name not in present]
 
     def column(self, name: str) -> pl.Series:
-        """One column of `frame`, other than the target.
+        """One column of the table, in these rows.
 
         Args:
-            name: A predictor, or a column that was left out.
+            name: A predictor, or a column that was left out, was dropped or has a role.
         """
         self.sample.require_predictors()
         x = self.sample.x
-        name = find_column(name, [*x.names, *self.left_out])
-        if name in self._set_aside.columns:
-            return self._set_aside[name].gather(self.sample.rows)
+        others = self._unused.to_dict() | self._set_aside.to_dict()
+        name = find_column(name, dict.fromkeys([*x.names, *others]))
+        if name in others:
+            return others[name].gather(self.sample.rows)
         place = x.names.index(name)
         return columns.decode(x.select([place]).values[:, 0], x.columns[place])
 

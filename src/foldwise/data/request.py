@@ -85,6 +85,7 @@ class Parts:
     conventions: dict[str, Conventions]  # of the columns with roles
     classes_declared: bool
     set_aside: pl.DataFrame  # the columns left out, typed
+    unused: pl.DataFrame  # the columns that the user left out or gave a role, typed
     cells: pl.DataFrame  # as given: the columns that the coded rows cannot give back
     raw: RawColumns = field(default_factory=RawColumns)
 
@@ -117,6 +118,7 @@ def _of_array(matrix: Array, request: Request) -> Parts:
         conventions={},
         classes_declared=_is_categorical(request.roles["target"]),
         set_aside=pl.DataFrame(),
+        unused=pl.DataFrame(),
         cells=pl.DataFrame(blanked),
     )
 
@@ -176,6 +178,7 @@ def _of_table(source: object, request: Request) -> Parts:
         conventions,
         classes_declared=target in categories or _is_categorical(request.roles["target"]),
         set_aside=_copied(frame, predictors.excluded),
+        unused=_copied(frame, frame.drop(names).columns),
         cells=_copied(table.cells, [*_changed_by_coding(table, predictors), *retyped]),
         raw=raw,
     )

@@ -1,18 +1,21 @@
 """Do probabilities mean what they say? And a map, learned on held-out rows, that makes them."""
 
+import math
 from typing import Literal, TypedDict, get_args
 
 import numpy as np
+from scipy import special
 
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.evaluation.scored import Scored
-from foldwise.inference.intervals import critical, effective_trials, wilson
+from foldwise.inference.intervals import Estimate, critical, effective_trials, undefined, wilson
 from foldwise.metrics.predictions import Truth
 from foldwise.metrics.sums import quantiles
 from foldwise.models.linear.platt import fit_sigmoid, sigmoid
 
 CalibrationMethod = Literal["sigmoid", "isotonic"]
+_MOST_ROUNDS = 60
 
 
 class CalibrationMap(TypedDict, total=False):
@@ -52,6 +55,50 @@ def calibration_columns(scored: Scored, bins: int) -> dict[str, Array]:
         "low": np.array([low for low, _ in ends]),
         "high": np.array([high for _, high in ends]),
     }
+
+
+def calibration_slope(scored: Scored) -> Estimate:
+    """Of a logistic regression of the truth on the log odds. Under 1, they are too extreme."""
+    odds = _log_odds(scored)
+    if np.ptp(odds) < 1e-9:
+        return undefined("every row has the same probability")
+    return _last_coefficient(scored, np.column_stack([np.ones(len(odds)), odds - odds.mean()]), 0.0)
+
+
+def calibration_intercept(scored: Scored) -> Estimate:
+    """The same regression's, with the slope held at 1. Above 0, the probabilities are too low."""
+    return _last_coefficient(scored, np.ones((len(scored), 1)), _log_odds(scored))
+
+
+def _log_odds(scored: Scored) -> Array:
+    assert scored.predictions.probability is not None
+    return _logit(scored.predictions.probability[0])
+
+
+def _last_coefficient(scored: Scored, design: Array, offset: Array | float) -> Estimate:
+    """By Newton's method, with a sandwich variance that allows for weights and groups."""
+    truth, coefficients = scored.truth, np.zeros(design.shape[1])
+    if np.ptp(truth.y) == 0:
+        return undefined("the rows are all of one class")
+    weights = np.ones(len(scored)) if truth.weights is None else truth.weights / truth.weights.max()
+    for _ in range(_MOST_ROUNDS):
+        fitted = special.expit(design @ coefficients + offset)
+        terms = design * (weights * ((truth.y == truth.positive) - fitted))[:, None]
+        inverse = np.linalg.pinv((design.T * (weights * fitted * (1 - fitted))) @ design)
+        step = inverse @ terms.sum(0)
+        coefficients += step / max(np.abs(step).max(), 1)
+        if np.abs(step).max() < 1e-8:
+            break
+    if np.abs(step).max() >= 1e-8 or np.abs(terms).max() < 1e-8:
+        return undefined("the probabilities part the classes perfectly")
+    value, influences = float(coefficients[-1]), terms @ inverse[-1]
+    if scored.units is not None:
+        influences = np.bincount(scored.units, influences)
+    if (units := len(influences)) < 2:
+        return Estimate(value, math.nan, math.nan, "too few groups for an interval", scored.level)
+    error = math.sqrt(influences @ influences * units / (units - 1))
+    half = critical(scored.level, scored.freedom) * error
+    return Estimate(value, value - half, value + half, "sandwich", scored.level)
 
 
 def _logit(probability: Array, ordered: bool = True) -> Array:

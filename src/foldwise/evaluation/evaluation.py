@@ -13,6 +13,8 @@ from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
 from foldwise.display.document import Block, Bullets, Columns, Grid, Result, Values, number
 from foldwise.errors import FoldwiseError, unknown
+from foldwise.evaluation.benefit import DecisionCurve, catches, is_rare_event
+from foldwise.evaluation.calibration import calibration_intercept, calibration_slope
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.roc import CurveKind, MulticlassRoc, Roc, plot_curves, roc_of
 from foldwise.evaluation.scored import Scored, estimate_columns
@@ -27,7 +29,7 @@ from foldwise.metrics.sums import magnitude
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PlotKind = Literal[CurveKind, "confusion", "observed", "residuals", "fit"]
+PlotKind = Literal[CurveKind, "confusion", "decision", "observed", "residuals", "fit"]
 _FOR_NUMBERS = ("rmse", "mae", "rse", "r2", "r2_corr")
 _FOR_CLASSES = (
     "auc",
@@ -63,15 +65,30 @@ class Evaluation(Result):
     predictor: tuple[str, Array] | None = None  # the only one, if it is a number
     uses: int = 1
     model: Result | None = None  # the `FittedModel` that was scored, if there was one
+    cutoff: float | None = None  # of two classes, where the label changes
     _estimates: dict[Metric, Estimate] = field(default_factory=dict, init=False)
 
     def __getitem__(self, key: MetricLike) -> Estimate:
-        metric = as_metric(
-            {one.name: one for one in self.first}.get(key, key) if isinstance(key, str) else key
-        )
+        metric = self.metric(key)
         if metric not in self._estimates:
             self._estimates[metric] = self._estimate(metric)
         return self._estimates[metric]
+
+    def metric(self, key: MetricLike) -> Metric:
+        """A name can be that of a custom metric of the model's study."""
+        own = {metric.name: metric for metric in self.first}
+        return as_metric(own.get(key, key) if isinstance(key, str) else key)
+
+    def part(self, places: Array) -> "Evaluation":
+        """The evaluation of some of its rows."""
+        name, values = self.predictor or ("", None)
+        return replace(
+            self,
+            scored=self.scored.rows(places),
+            rows=None if self.rows is None else self.rows[places],
+            baseline=self.baseline and self.baseline.rows(places),
+            predictor=None if values is None else (name, values[places]),
+        )
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -85,6 +102,48 @@ class Evaluation(Result):
         self._require("score", "A ROC curve")
         return roc_of(self.scored)
 
+    @cached_property
+    def calibration_slope(self) -> Estimate:
+        """1 if the probabilities are right; lower if they are too extreme, higher if too timid."""
+        return calibration_slope(self._two_classes("A calibration slope"))
+
+    @cached_property
+    def calibration_intercept(self) -> Estimate:
+        """0 if the probabilities are right on average; higher if they are too low."""
+        return calibration_intercept(self._two_classes("A calibration intercept"))
+
+    @cached_property
+    def decision_curve(self) -> DecisionCurve:
+        """The net benefit of acting on the probabilities, at each threshold."""
+        return DecisionCurve(self._two_classes("A decision curve"))
+
+    @property
+    def has_event_probability(self) -> bool:
+        """Whether there are two classes, with a probability for a known positive one."""
+        return self.scored.truth.classes == 2 and self.scored.named and self._has("probability")
+
+    @property
+    def calibration_remark(self) -> str:
+        """The slope and intercept in a sentence, or nothing if there are none."""
+        if not self.has_event_probability or math.isnan(self.calibration_slope.value):
+            return ""
+        slope, intercept = self.calibration_slope, self.calibration_intercept
+        faults = {
+            "too extreme": slope.high < 1,
+            "too timid": slope.low > 1,
+            "too low on average": intercept.low > 0,
+            "too high on average": intercept.high < 0,
+        }
+        found = " and ".join(fault for fault, holds in faults.items() if holds)
+        verdict = f"are {found}" if found else "are within chance of the ideal 1 and 0"
+        subject = "The probabilities" if found else "These"
+        return f"Calibration slope {slope}, intercept {intercept}. {subject} {verdict}."
+
+    @property
+    def rare_event(self) -> list[Block]:
+        """If the event is rare: average precision, and what catching it costs in false alarms."""
+        return catches(self.scored)
+
     @property
     def metrics(self) -> list[Metric]:
         """The metrics that `table` shows."""
@@ -92,7 +151,8 @@ class Evaluation(Result):
             METRICS[name] for name in (_FOR_CLASSES if self.scored.truth.classes else _FOR_NUMBERS)
         )
         named = self.scored.named or self.scored.truth.classes != 2
-        shown = {metric.name: metric for metric in (*self.first, *usual)}.values()
+        rare = [METRICS["average_precision"]] if is_rare_event(self.scored) else []
+        shown = {metric.name: metric for metric in (*self.first, *usual, *rare)}.values()
         return [m for m in shown if self._has(m.needs) and (named or not m.uses_positive)]
 
     def table(self) -> Frame:
@@ -117,7 +177,7 @@ class Evaluation(Result):
         return to_user(self._influential(count), self.scored.pandas)
 
     def plot(self, kind: PlotKind | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """For classes, `"confusion"` or a curve of `Roc.plot`.
+        """For classes, `"confusion"`, `"decision"` or a curve of `Roc.plot`.
 
         For numbers, `"observed"`, `"residuals"` or `"fit"`.
         """
@@ -128,6 +188,8 @@ class Evaluation(Result):
         )
         if kind == "confusion":
             return self.confusion.plot(ax)
+        if kind == "decision":
+            return self.decision_curve.plot(ax=ax)
         return plot_curves(self.roc.by_name, kind, None, None, ax)
 
     def blocks(self) -> list[Block]:
@@ -147,7 +209,9 @@ class Evaluation(Result):
             Bullets([*self.notes, *self.outliers(), *reasons]),
             Grid(columns),
         ]
-        return [*blocks, self.confusion.matrix()] if 0 < truth.classes <= 12 else blocks
+        if 0 < truth.classes <= 12:
+            blocks.append(self.confusion.matrix())
+        return [*blocks, *self.rare_event, *filter(None, [self.calibration_remark])]
 
     def outliers(self) -> list[str]:
         """A note, if one row makes much of the error."""
@@ -186,6 +250,13 @@ class Evaluation(Result):
     def _binary_roc(self) -> Roc:
         assert isinstance(self.roc, Roc)
         return self.roc
+
+    def _two_classes(self, what: str) -> Scored:
+        if self.scored.truth.classes != 2:
+            raise FoldwiseError(f"{what} is for a target of two classes.")
+        self._require("probability", what)
+        require_positive(what, self.scored.truth.labels, self.scored.named)
+        return self.scored
 
     def _has(self, needs: str) -> bool:
         if needs in ("score", "probability"):
@@ -298,6 +369,11 @@ class Evaluations(Result):
             raise FoldwiseError(
                 "Curves overlay for two classes only. Plot each model's own evaluation."
             )
+        if kind == "decision":
+            from foldwise.display.plots import decisions
+
+            curves = {name: one.decision_curve.columns for name, one in self.evaluations.items()}
+            return decisions.net_benefit(curves, ax)
         if classes:
             return plot_curves(
                 {name: one._binary_roc for name, one in self.evaluations.items()},

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import IO, Any, Self
+from typing import IO, Any, Self, overload
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Run
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Role
 from foldwise.data.frames import Frame, TableLike, index_of, is_pandas, to_user
 from foldwise.data.reading import Options
 from foldwise.data.roles import as_names
@@ -25,11 +25,13 @@ from foldwise.engine.parallel.budget import WorkersLike, run_alone
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown, whole_number
 from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.explanation.drift import Drift
 from foldwise.explanation.reasons import Explanation, ScaleName
 from foldwise.explanation.shifts import Expected
 from foldwise.fitted import new_rows
 from foldwise.fitted.explaining import Explained, drift_of, explain_rows, reason_columns
+from foldwise.fitted.labelling import Labelling
 from foldwise.fitted.new_rows import prediction_columns
 from foldwise.fitted.refitting import refitted, with_columns_of
 from foldwise.fitted.streaming import write_with_answers
@@ -133,15 +135,25 @@ class FittedModel(Result):
             source.index if isinstance(source, Dataset) else index_of(source),
         )
 
-    def evaluate(self, data: Dataset | TableLike) -> Evaluation:
+    @overload
+    def evaluate(self, data: Dataset | TableLike) -> Evaluation: ...
+    @overload
+    def evaluate(self, data: Dataset | TableLike, *, by: Role) -> Subgroups: ...
+    def evaluate(
+        self, data: Dataset | TableLike, *, by: Role | None = None
+    ) -> Evaluation | Subgroups:
         """Score labelled rows: a `Dataset`, or a table or file that has the target.
 
         The result says if the model was trained on these rows, or if they have scored other models.
 
         Args:
             data: The rows to score.
+            by: A column, which need not be a predictor, or a value for each row. Each of its values
+                is scored apart, and so are its blanks. Numbers and dates are cut into five bands.
         """
-        return evaluate_together({self.name: self}, data)[self.name]
+        labelling = None if by is None else Labelling.of(data, by, self.schema)
+        whole = evaluate_together({self.name: self}, data)[self.name]
+        return whole if labelling is None else labelling.subgroups(whole)
 
     def refit(self, data: Dataset) -> "FittedModel":
         """The same model, learned from other rows: usually every row, once the test is over.
@@ -489,6 +501,7 @@ def _evaluation(model: FittedModel, data: Dataset | TableLike) -> tuple[Evaluati
         model.baseline_predictions(len(sample)),
         (x.columns[0].name, x.values[:, 0]) if is_one_number else None,
         model=model,
+        cutoff=model.cutoff,
     )
     if isinstance(data, Dataset):
         return evaluation, digest(data.origin, np.sort(data.positions))

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args, overload
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import Dataset, training_data
+from foldwise.data.dataset import Dataset, Role, training_data
 from foldwise.data.frames import ColumnLike, Frame, to_user
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
@@ -23,7 +23,9 @@ from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.fitted.decided import Decided
+from foldwise.fitted.labelling import Labelling
 from foldwise.fitted.model import FittedModel, as_model
 from foldwise.fitted.new_rows import labelled, prediction_columns
 from foldwise.folds.splits import Resamples
@@ -295,13 +297,26 @@ class Study(Result):
             pandas=self.data.schema.pandas,
         )
 
+    @overload
     def evaluate(
         self, candidate: CandidateLike | None = None, *, cutoff: CutoffLike | None = None
-    ) -> Evaluation:
+    ) -> Evaluation: ...
+    @overload
+    def evaluate(
+        self, candidate: CandidateLike | None = None, *, by: Role, cutoff: CutoffLike | None = None
+    ) -> Subgroups: ...
+    def evaluate(
+        self,
+        candidate: CandidateLike | None = None,
+        *,
+        by: Role | None = None,
+        cutoff: CutoffLike | None = None,
+    ) -> Evaluation | Subgroups:
         """A candidate's held-out predictions, pooled, and scored as a test set would be.
 
         Args:
             candidate: By default, the winner.
+            by: A column, or a value for each row, whose subgroups are scored apart.
             cutoff: As for `fit`. One that is tuned is tuned anew for each fold, on the others.
         """
         chosen, notes = self.find(candidate), []
@@ -320,7 +335,10 @@ class Study(Result):
         if self.results.resamples.is_pooled:
             # Ranks pooled over leave-one-out are biased down, so there is no AUC or curve.
             scored = replace(scored, predictions=scored.predictions._replace(score=None))
-        return Evaluation(scored, name, "held-out", notes, rows, self.results.metrics)
+        whole = Evaluation(scored, name, "held-out", notes, rows, self.results.metrics)
+        return (
+            whole if by is None else Labelling.of(self.data, by, self.data.schema).subgroups(whole)
+        )
 
     def fit(
         self,
