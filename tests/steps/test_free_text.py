@@ -212,6 +212,15 @@ def test_with_random_labels_text_codes_and_dates_are_at_chance():
     assert abs(np.mean(scores) - 0.5) < 2.5 * np.std(scores) / np.sqrt(len(scores))
 
 
+def test_selection_keeps_a_text_and_a_date_for_their_parts():
+    frame = raw_frame(0, 400).select("when", "comment", "code", "member", "2nd score", "y")
+    frame = frame.with_columns(y=pl.col("y") + 4 * (pl.col("when").dt.hour() > 11).fill_null(False))
+    steps = ["text", fw.steps.calendar(cycles=True)]
+    chosen = fw.rfe("linear", fw.Dataset(frame, "y"), sizes=[2], steps=steps, folds=3, workers=1)
+    assert {"when", "comment"} <= set(chosen.features)
+    assert set(chosen.study.table()["status"]) == {"ok"}
+
+
 def test_results_speak_of_the_users_columns():
     frame = raw_frame(0, 400).select("when", "comment", "code", "y")
     frame = frame.with_columns(y=pl.col("y") + 4 * (pl.col("when").dt.hour() > 11).fill_null(False))

@@ -240,7 +240,8 @@ class Fold:
         """Each recipe's predictions in inner folds, or None if there are too few rows for those."""
         if not (folds := self._inner_folds(run.seed)):
             return [None] * len(recipes)
-        brief, parts = replace(run, kept=False), []
+        brief = replace(run, kept=False)
+        parts: list[Predictions] = []
         try:
             for _, inner in folds:
                 prepared, pipelines = inner.fit_unadjusted(recipes, brief)

@@ -105,7 +105,11 @@ class _Eliminating(OnSubsets):
             assert fit is not None
             return _sensitivities(state.fits, fit, whole, columns, run)
         sample = whole.with_x(whole.x.select(columns))
-        return strengths(sample).max(1) if self.rank == "filter" else self._losses(sample, run)
+        return (
+            strengths(sample, self.recipe.components).max(1)
+            if self.rank == "filter"
+            else self._losses(sample, run)
+        )
 
     def _losses(self, sample: Sample, run: Run) -> Array:
         """It is judged on part of the training rows, never on the rows being scored."""
@@ -123,7 +127,7 @@ class _Eliminating(OnSubsets):
             losses = [shuffling.pooled_losses(called, errors=False)[0]]
         if not (defined := [loss for loss in losses if not np.isnan(loss).all()]):
             # These rows cannot show what the model loses, so each column is judged alone.
-            return _TIE_BREAK * strengths(sample).max(1)
+            return _TIE_BREAK * strengths(sample, self.recipe.components).max(1)
         # A column without which the metric is undefined matters as much as any can.
         return np.nan_to_num(np.mean(defined, 0), nan=1.0)
 

@@ -57,7 +57,9 @@ class SubsetSearch:
     def run(self, sample: Sample) -> tuple[Criterion, Found]:
         columns = np.arange(len(sample.x.columns))
         if self.screen < len(columns):
-            columns = np.sort(np.argsort(-strengths(sample).max(1), kind="stable")[: self.screen])
+            components = self.setup.model.recipe.components if self.setup else []
+            strength = strengths(sample, components).max(1)
+            columns = np.sort(np.argsort(-strength, kind="stable")[: self.screen])
             sample = sample.with_x(sample.x.select(columns))
         with single_threaded_libraries():
             criterion = self._criterion(sample)

@@ -283,7 +283,7 @@ def rolling(v: int = 10, window: int | None = None, gap: int | str | timedelta =
                 f"The times allow only {len(cuts) - 2} rolling splits, not {v}. Use fewer."
             )
         for i in range(1, v + 1):
-            end = ordered[max(np.searchsorted(ordered, cuts[i]) - rows, 0)]
+            end = ordered[max(int(np.searchsorted(ordered, cuts[i])) - rows, 0)]
             end -= days and days + _INSTANT
             fit = (sample.time >= cuts[max(i - periods, 0)]) & (sample.time < end)
             if not fit.any():

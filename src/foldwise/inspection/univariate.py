@@ -1,19 +1,35 @@
 """Each column's tie to the target, alone and with no model, as caret's `filterVarImp`."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 from scipy import special
 
 from foldwise.arrays import Array
+from foldwise.components import Component, Run
 from foldwise.data.sample import Sample
 from foldwise.inference.intervals import effective_rows
 from foldwise.metrics.probabilities import area
 from foldwise.metrics.sums import quantiles, ratio
+from foldwise.steps import calendar, text
 
 
-def strengths(sample: Sample) -> Array:
-    """Columns by classes: the best AUC against any other class. For numbers, one column: |t|."""
+def strengths(sample: Sample, components: Sequence[Component] = ()) -> Array:
+    """Columns by classes: the best AUC against any other class. For numbers, one column: |t|.
+
+    Text and labels count as their strongest parts, and so do dates if `components` use those.
+    """
+    found = _as_they_are(sample)
+    for j, column in enumerate(sample.x.columns):
+        if column.spelling or (column.kind == "date" and calendar in components):
+            step = text.choose() if column.spelling else calendar.choose(cycles=True)
+            _, parts = step.component.fit(sample.with_x(sample.x.select([j])), step.settings, Run())
+            found[j] = _as_they_are(parts).max(0)
+    return found
+
+
+def _as_they_are(sample: Sample) -> Array:
     values, weights = sample.x.copy_values(), sample.row_weights
     for j, column in enumerate(sample.x.columns):
         if column.kind == "category":

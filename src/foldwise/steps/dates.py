@@ -199,7 +199,7 @@ def _time_column(sample: Sample) -> Column | None:
     if sample.time is None:
         return None
     x = sample.x
-    for j in np.flatnonzero(x.block(slice(1))[0] == sample.time[0]):
+    for j in np.flatnonzero(x.block(slice(1))[0] == sample.time[0]).tolist():
         if not x.categorical[j] and np.array_equal(x.column(j), sample.time):
             return x.columns[j]
     return None

@@ -21,7 +21,7 @@ Kind = Literal["trees", "smooth", "linear"]
 # From these skewnesses, the linear model is also fitted to the logarithm; and flexible ones are.
 SKEWED, VERY_SKEWED = 1.0, 2.0
 # Other steps would take a date for a plain number, or a text for a level.
-_KEEP_COLUMNS = (calendar, detrend, log_target, not_negative, text)
+_KEEP_COLUMNS: tuple[Step, ...] = (calendar, detrend, log_target, not_negative, text)
 
 
 def with_raw_columns(data: Dataset, steps: Sequence[Component] | None = None) -> Dataset:
@@ -41,7 +41,9 @@ def with_raw_columns(data: Dataset, steps: Sequence[Component] | None = None) ->
 
 def _require_order(steps: Sequence[Component]) -> None:
     changing = next((step for step in steps if step not in _KEEP_COLUMNS), None)
-    for step in () if changing is None else steps[steps.index(changing) :]:
+    if changing is None:
+        return
+    for step in steps[steps.index(changing) :]:
         if step in (calendar, detrend, text):
             raise FoldwiseError(
                 f"The step {step.name} needs the columns as they were given. "
