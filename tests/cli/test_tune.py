@@ -57,6 +57,22 @@ def test_the_ensemble_can_be_added_or_left_out(capsys):
     assert "ensemble" in models_in(tuned(capsys, "--models knn,tree --ensemble"))
 
 
+def test_the_other_commands_take_an_ensemble(capsys, tmp_path):
+    saved, cars, quick = str(tmp_path / "m.fw"), CARS[0], ["--model", "auto", "--folds", "2"]
+    best = tuned(capsys, f"--save {saved} --refit-all")["best"]
+    assert sum(member["weight"] for member in best["members"]) == pytest.approx(1)
+    for arguments, expected in [
+        (["predict", saved, cars], "predicted"),
+        (["evaluate", saved, cars], "training score"),
+        (["importance", saved, "--method", "model"], "each member's own measure"),
+        (["importance", saved, cars], "shuffled, for ensemble"),
+        (["importance", *CARS, *quick], "when it is shuffled"),
+        (["select", *CARS, *quick, "--sizes", "2"], "Elimination for boosting"),
+    ]:
+        assert main(arguments) == 0
+        assert expected in " ".join(capsys.readouterr().out.split())
+
+
 def test_refit_all_saves_a_model_of_every_row_after_the_same_test(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plain = tuned(capsys, "--models knn --save part.fw")

@@ -30,7 +30,7 @@ def test_widening_keeps_the_spacing_and_reuses_what_is_computed(monkeypatch):
     assert ks == [1, *range(10, 101, 10)]
     assert sum(map(len, fits)) == 2 * len(ks)
     assert (study.edges[0].verdict, study.estimate().approximate) == ("inside", True)
-    assert "Widened k of knn to run from 1 to 100: the best, 10, is inside" in words(study)
+    assert "Widened k of knn to run from 1 to 100: the best, 10, is inside" in str(study.edges[0])
 
 
 def test_widening_stops_at_a_hard_limit():
@@ -105,7 +105,7 @@ def test_bayesian_search_closes_in():
 
 def test_a_budget_in_seconds_says_that_it_cannot_be_reproduced():
     study = fw.tune(SPANS, mixed(2), folds=2, search=fw.search.random(seconds=1e-6))
-    assert len(study.table()) == 8
+    assert len(study.table()) == 4  # the candidates of the first shared fit
     assert "cannot be reproduced" in words(study)
 
 
