@@ -7,7 +7,7 @@ import argparse
 import json
 import warnings
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +55,7 @@ def made(name):
     return pl.DataFrame(x, list("abcdef")).with_columns(target=y)
 
 
+@cache
 def dataset(name):
     if name in MADE:
         return fw.Dataset(made(name), "target")
@@ -125,6 +126,36 @@ def show(rows, trials):
             row(label, len(own), *figures)
 
 
+def idle_columns(samples):
+    """How often is a clerk or an entry date that carries nothing mentioned?"""
+    mentions = []
+    for seed, name in product(range(samples), (*CHOOSING, *CHECKING)):
+        rng, data = np.random.default_rng(seed), dataset(name)
+        frame = data.rows(rng.permutation(len(data))[:500]).frame()
+        frame = frame.with_columns(
+            clerk=pl.Series([f"C{number}" for number in rng.integers(15, size=500)]),
+            entered=pl.Series(rng.integers(18_000, 18_700, size=500)).cast(pl.Date),
+        )
+        sample = fw.Dataset(frame, data.target, task=data.task)
+        models = ["tree", fw.models.forest(trees=20)]
+        study = fw.tune(models, sample, folds=5, seed=seed, workers=1, progress=False)
+        mentions.append(any(one.column in ("clerk", "entered") for one in study.dependence))
+    print(f"An idle clerk or date was mentioned in {sum(mentions)} of {len(mentions)} runs.")
+
+
+def random_labels(samples):
+    """How often does the default run's interval hold chance, when there is nothing to learn?"""
+    for size in (1, 4):
+        held = 0
+        for seed in range(samples):
+            rng, group = np.random.default_rng(seed), np.arange(120) // size
+            x = rng.normal(size=(120, 5))[group] + rng.normal(size=(120, 5)) / 2
+            data = fw.Dataset(x, group % 2, groups=group if size > 1 else None)
+            estimate = fw.tune("auto", data, seed=seed, workers=1, progress=False).estimate()
+            held += estimate.low <= 0.5 <= estimate.high
+        print(f"In groups of {size}, the interval held chance in {held} of {samples} runs.")
+
+
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
     parser.add_argument("tables", nargs="*", default=[*CHOOSING, *CHECKING])
@@ -132,8 +163,13 @@ def main():
     parser.add_argument("--samples", type=int, help="default: 200 of 200 rows, and otherwise 50")
     parser.add_argument("--default-run", action="store_true", help="in place of the five models")
     parser.add_argument("--keep", type=Path, help="a folder for the fits, to use them again")
+    parser.add_argument("--nothing", action="store_true", help="try idle columns and random labels")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", category=fw.FoldwiseWarning)
+    if options.nothing:
+        idle_columns(options.samples or 20)
+        random_labels(options.samples or 200)
+        return
     tables = {name: dataset(name) for name in options.tables}
     run = "default" if options.default_run else "five"
     if options.keep:
