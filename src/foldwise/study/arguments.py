@@ -136,11 +136,12 @@ def as_steps(steps: StepsLike | None) -> list[Spec[Step]]:
         spec = given() if isinstance(given, Component) else given
         if isinstance(spec, Spec) and hasattr(spec.component, "estimator"):
             spec = wrap_step(spec.component.estimator, **spec.values)
-        specs.append(spec if isinstance(spec, Spec) else wrap_step(spec))
-        if not isinstance(specs[-1].component, Step):
+        spec = spec if isinstance(spec, Spec) else wrap_step(spec)
+        if not isinstance(spec.component, Step):
             raise FoldwiseError(
-                f"{specs[-1].component.name} is a model, not a step. Take it out of steps=."
+                f"{spec.component.name} is a model, not a step. Take it out of steps=."
             )
+        specs.append(Spec(spec.component, spec.values))
     return specs
 
 
