@@ -120,3 +120,18 @@ def test_refusals():
         fw.effects(model, mixed(0), columns=["cuont"])
     with pytest.raises(fw.FoldwiseError, match="Give a study or a fitted model"):
         fw.effects(mixed(0))
+
+
+def test_followers_give_the_joint_effect_of_near_copies():
+    rng = np.random.default_rng(0)
+    minutes = rng.uniform(0, 10, 2000)
+    charge = 2 * minutes + rng.normal(0, 0.2, 2000)
+    data = fw.Dataset({"minutes": minutes, "charge": charge, "y": 2 * charge - minutes}, "y")
+    model = fw.fit("linear", data)
+
+    def slope(**options):
+        curve = fw.effects(model, data, columns=["minutes"], **options).table("minutes")
+        return np.polyfit(curve["value"], curve["effect"], 1)[0]
+
+    assert slope() == pytest.approx(-1)
+    assert slope(followers={"minutes": ["charge"]}, rows=100) == pytest.approx(3, abs=0.1)

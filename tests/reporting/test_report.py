@@ -43,8 +43,17 @@ def test_the_report_has_every_part_and_no_markup_from_a_name(classes, tmp_path):
     results = everything(classes)
     page = written(tmp_path / "r.html", *results)
     titles = re.findall("<h2>(.*?)</h2>", page)
-    assert titles[1:6] == ["Leaderboard", "Tuning", "Comparison", "Test results", "Importance"]
-    assert titles[-2:] == ["Methods", "Settings"]
+    assert titles[1:4] == [
+        "What drives the predictions",
+        "Where the model is wrong",
+        "How the data was used",
+    ]
+    assert titles[-4:] == [
+        "How the model was chosen",
+        "The figures in full",
+        "Methods",
+        "To run it again",
+    ]
     assert (HOSTILE in page, HOSTILE in html.unescape(page), plt.get_fignums()) == (False, True, [])
     for picture in re.findall('base64,(.*?)"', page):
         tags = {
@@ -63,14 +72,18 @@ def test_it_opens_with_the_answer(tmp_path):
     page = written(tmp_path / "r.html", study)
     opening = html.unescape(page.partition("<nav>")[0])
     for part in (
-        f"The best model is {study.best().model}",
+        f"The model is {study.best().model}",
         f"{study.estimate().low:.3g}",
-        "scores 0.5.",
-        "cannot be told from",
+        "The baseline gets 0.5.",
+        "each made by a fit that had not seen its row",
         "exact duplicate",
     ):
         assert part in opening
-    assert written(tmp_path / "again.html", fw.load(tmp_path / "study")) == page
+    opened = fw.load(tmp_path / "study")
+    without_table = written(tmp_path / "again.html", opened)
+    assert without_table.partition("<nav>")[0] == page.partition("<nav>")[0]
+    opened.attach(study.data)
+    assert written(tmp_path / "again.html", opened) == page
     with refusal("Cannot report a DataFrame"):
         fw.report(tmp_path / "r.html", study.table())
 

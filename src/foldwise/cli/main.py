@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 import foldwise as fw
 from foldwise.cli import applying, describing, explaining, selecting, tune
 from foldwise.cli.delivery import prepare_standard_output, to_standard_output
+from foldwise.cli.options import TYPED
 from foldwise.terminal import printable
 
 app = App(
@@ -43,6 +44,7 @@ def _say(message: object, *_: object) -> None:
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A refusal is one message, and the exit status 2."""
     prepare_standard_output()
+    TYPED.set(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _say  # type: ignore[assignment]

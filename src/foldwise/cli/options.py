@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypedDict
 
@@ -23,6 +24,8 @@ Trust: TypeAlias = Annotated[
     list[str] | None,
     Parameter(help="The full name of a class in a saved model that you vouch for."),
 ]
+# The running command's arguments, for a report to give.
+TYPED: ContextVar[Sequence[str]] = ContextVar("typed", default=())
 # The library's defaults for schemes that draw rows.
 _DRAWS = 25
 _HELD_OUT = 0.25

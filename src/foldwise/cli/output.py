@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields, replace
 
 import foldwise as fw
 from foldwise.cli.delivery import show
-from foldwise.display.document import Block, Columns, Grid, Heading, as_text
-from foldwise.display.naming import described, setting
+from foldwise.display.document import Block, Bullets, Columns, Grid, Heading, as_text
+from foldwise.display.naming import setting
 from foldwise.ensemble.blend import members_table
 from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.roc import Roc
@@ -16,6 +16,7 @@ from foldwise.feature_selection.redundancy import Redundant
 from foldwise.feature_selection.selection import Selection
 from foldwise.inspection.checking import Check
 from foldwise.inspection.importance import Importance
+from foldwise.reporting.outcomes import outcome
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.learning_curve import LearningCurve
@@ -141,14 +142,16 @@ def tuned(
         if len(comparison.table()):
             detailed = comparison.margin is not None
             blocks += [Heading("Comparison"), *comparison.blocks()[: None if detailed else 1]]
-        if rule != "best":
-            blocks.append(f"The rule {rule} picks {described(winner.model, winner.params)}.")
         if curve:
             blocks += [Heading("Learning curve"), *curve.blocks()]
         if test:
             blocks += [Heading("Test"), *test.blocks()]
         if agreement and agreement.outside:
             blocks.append(str(agreement))
+        if test:
+            answer = outcome(test)
+            in_short = " ".join([answer.headline, *answer.sentences])
+            blocks += [Heading("In short"), in_short, Bullets(answer.cautions)]
         if saved:
             blocks.append(str(saved))
         show(as_text(blocks))

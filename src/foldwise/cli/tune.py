@@ -27,13 +27,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from foldwise.cli.output import SavedModel
-    from foldwise.cli.time_limit import TimeLimit
     from foldwise.engine.parallel.budget import WorkersLike
-    from foldwise.inspection.importance import Importance
     from foldwise.study.comparison import Comparison
     from foldwise.study.correction import StudyEstimate
-
-_SHUFFLES = 2
 
 
 @Parameter(name="*", group="The search")
@@ -242,7 +238,7 @@ def tune(
         if deciding.learning_curve:
             with delivery.attempt():
                 curve = study.learning_curve(winner)
-        if held_out or keeping.save or (limit and keeping.report):
+        if held_out or keeping.save or keeping.report:
             with delivery.attempt():
                 model = study.fit(winner, cutoff=cutoff, calibrate=deciding.calibrate)
         if model is not None and held_out:
@@ -253,12 +249,11 @@ def tune(
                 saved = _save(model, keeping.save, data if keeping.refit_all else None)
         if keeping.report:
             with delivery.attempt():
-                ranking: Importance | None
-                if limit is None or model is None:
-                    ranking = fw.importance(study, candidate=winner, repeats=_SHUFFLES)
-                else:
-                    ranking = _importance_within(limit, model, held_out or train)
-                fw.report(keeping.report, study, estimate, comparison, tested, ranking)
+                from foldwise.cli import report  # It imports matplotlib.
+
+                results = [study, estimate, comparison, model, tested, curve]
+                made_by = report.command(file, keeping.timeout, saved)
+                report.write(keeping.report, results, held_out, limit, made_by)
         output.tuned(study, winner, deciding.rule, estimate, comparison, tested, saved, curve, json)
 
 
@@ -271,13 +266,6 @@ def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> 
         model, refitted = model.refit(all_rows), True
     model.save(path)
     return SavedModel(path, len(model.training.rows), refitted)
-
-
-def _importance_within(
-    limit: "TimeLimit", model: "fw.FittedModel", rows: "fw.Dataset"
-) -> "Importance | None":
-    some = limit.rows_to_shuffle(model, rows, _SHUFFLES)
-    return None if some is None else fw.importance(model, some, repeats=_SHUFFLES)
 
 
 @contextmanager

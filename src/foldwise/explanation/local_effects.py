@@ -14,6 +14,7 @@ from foldwise.explanation.shapley import Respond
 
 MOST_LEVELS = 30
 _MOST_COLUMNS_FOR_ORDER = 200
+_NEAR = 0.02  # as a share of the rows
 
 
 class Curve(NamedTuple):
@@ -61,6 +62,24 @@ def local_effects(
         shares = np.append(shares, weights[blank].sum())
     shares /= shares.sum()
     return Curve(values, effects - shares @ effects, shares)
+
+
+def with_followers(respond: Respond, rows: Array, column: int, followers: list[int]) -> Respond:
+    """Some other columns always take their median among the rows nearest in this one."""
+    known = rows[~np.isnan(rows[:, column])]
+
+    def typical(value: float) -> Array:
+        distances = abs(known[:, column] - value)
+        near = known[distances <= np.quantile(distances, _NEAR)][:, followers]
+        return np.sort(near, axis=0)[len(near) // 2]
+
+    def following(changed: Array) -> Array:
+        changed, own = changed.copy(), changed[:, column]
+        for value in np.unique(own[~np.isnan(own)]):
+            changed[np.ix_(np.flatnonzero(own == value), followers)] = typical(value)
+        return respond(changed)
+
+    return following if followers else respond
 
 
 def _accumulated(

@@ -1,7 +1,7 @@
 """`fw.effects`: how the prediction moves with each column."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,8 +18,8 @@ from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Bullets, Grid, Result, Values, number
 from foldwise.engine.parallel.budget import run_alone
-from foldwise.errors import FoldwiseError, whole_number
-from foldwise.explanation.local_effects import MOST_LEVELS, Curve, local_effects
+from foldwise.errors import FoldwiseError, listing, whole_number
+from foldwise.explanation.local_effects import MOST_LEVELS, Curve, local_effects, with_followers
 from foldwise.explanation.subject import Subject, output_names, shown, stacked
 from foldwise.explanation.summary import is_free_text
 from foldwise.fitted.explaining import given_rows
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
     from foldwise.display.plots.explanations import Effect
 
-_MOST_SHOWN, _MOST_CURVES, _MOST_LEVELS_DRAWN = 20, 9, 12
+_MOST_SHOWN, _MOST_CURVES, MOST_LEVELS_DRAWN = 20, 9, 12
 _LONGEST_LEVEL = 200
 # How many rows are moved for each column. More are drawn, so that rare values have some too.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _DRAWN_PER_MOVED = 400, 2000, 40_000, 10
@@ -53,6 +53,7 @@ class Effects(Result):
     curves: dict[str, Curve]
     rows: int
     odds: dict[str, Values] | None = None
+    followers: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def sentences(self) -> dict[str, str]:
@@ -154,14 +155,15 @@ class Effects(Result):
         if not present.all():
             gap = effects[-1] - np.average(effects[present], weights=curve.shares[present])
             parts.append(f"is {_by(gap, 'higher', 'lower')} for a blank than for a value")
-        return f'"{name}": {subject} {", and ".join(parts)}.'
+        beside = f" with {listing(others, 3)}" if (others := self.followers.get(name)) else ""
+        return f'"{name}"{beside}: {subject} {", and ".join(parts)}.'
 
     def _drawn(self, name: str) -> "Effect":
         from foldwise.display.plots.explanations import Effect
 
         curve, column = self.curves[name], self._column(name)
         if column.kind == "category":
-            common = np.argsort(-curve.shares, kind="stable")[:_MOST_LEVELS_DRAWN]
+            common = np.argsort(-curve.shares, kind="stable")[:MOST_LEVELS_DRAWN]
             order = common[np.argsort(curve.effects[common, curve.sizes.argmax()])]
             return Effect(shown(curve.values[order], column, _LONGEST_LEVEL), curve.effects[order])
         present = ~np.isnan(curve.values)
@@ -178,6 +180,7 @@ def effects(
     candidate: CandidateLike | None = None,
     steps: int = 20,
     rows: int | None = None,
+    followers: Mapping[str, Sequence[str]] | None = None,
 ) -> Effects:
     """How the prediction moves with each column, in a way that correlated ones do not distort.
 
@@ -188,6 +191,8 @@ def effects(
         candidate: Which of a study's candidates. By default, the winner.
         steps: The most pieces in a number's curve.
         rows: How many rows are moved for each column. By default 400 to 2,000, by the columns.
+        followers: For a column, its near copies, such as a charge beside its minutes. They move
+            with it, so that its curve shows their joint effect.
 
     Examples:
         >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
@@ -207,14 +212,25 @@ def effects(
     x = Table(x.take(drawn).values, x.columns)
     weights = np.ones(len(x)) if weights is None else weights[drawn] / weights.mean()
 
+    following = {
+        find_column(name, x.names): [find_column(other, x.names) for other in others]
+        for name, others in (followers or {}).items()
+    }
+
     def work(run: Run) -> list[Curve]:
         respond = Subject(model.predictor, x.columns, run).respond
-        return [local_effects(respond, x, weights, j, steps, moved) for j in places]
+
+        def curve(j: int) -> Curve:
+            others = [x.names.index(name) for name in following.get(x.names[j], ())]
+            joint = with_followers(respond, x.values, j, others)
+            return local_effects(joint, x, weights, j, steps, moved)
+
+        return [curve(j) for j in places]
 
     found = zip(places, run_alone(work, model.seed, model.workers), strict=True)
     ranked = sorted(found, key=lambda pair: -pair[1].sizes.max())
     curves = {x.names[j]: curve for j, curve in ranked}
-    return Effects(model.name, model.schema, curves, len(x), _odds_ratios(model))
+    return Effects(model.name, model.schema, curves, len(x), _odds_ratios(model), following)
 
 
 def _model_and_rows(

@@ -206,6 +206,7 @@ def importance(
     candidate: CandidateLike | None = None,
     metric: MetricsLike | None = None,
     repeats: int = 5,
+    rows: int | None = None,
     together: float | None = 0.9,
     measure: ModelMeasure | SensitivityMeasure | None = None,
     design: Design = "single",
@@ -226,6 +227,7 @@ def importance(
         candidate: Which of a study's candidates. By default, the winner.
         metric: For permutation. By default, the study's first.
         repeats: For permutation: how many times each column is shuffled.
+        rows: For permutation: about how many to use. By default, up to 20,000 in each split.
         together: For permutation: columns this correlated are shuffled as one. None parts them.
         measure: For a model, one of its own. For sensitivity: `"deviation"` (the default),
             `"variance"`, `"range"` or `"gradient"`.
@@ -260,10 +262,12 @@ def importance(
         found = _filter(_labelled(subject, data))
     elif method == "permutation":
         whole_number("repeats", repeats, 1, 1000)
+        rows = None if rows is None else whole_number("rows", rows, 1, 10**9)
         if isinstance(subject, Study) and data is subject.data:
-            found = _on_splits(subject, candidate, metric, repeats, together, parts)
+            found = _on_splits(subject, candidate, metric, repeats, together, parts, rows)
         else:
-            found = _on_rows(_fitted(subject, candidate), data, metric, repeats, together, parts)
+            model = _fitted(subject, candidate)
+            found = _on_rows(model, data, metric, repeats, together, parts, rows)
     elif method == "model":
         found = _model_importance(_fitted(subject, candidate), measure, parts)
     else:
@@ -379,6 +383,7 @@ def _on_splits(
     repeats: int,
     together: float | None,
     parts: bool,
+    most: int | None,
 ) -> Importance:
     results, chosen = study.results, study.find(candidate)
     shuffling = _shuffling(study.data, metric, results.metrics, True, repeats, together, parts)
@@ -387,11 +392,12 @@ def _on_splits(
     name = described(chosen.model, chosen.params)
     if kept is not None and len(resamples) == 1:
         rows = results.sample.take(resamples.scored_rows)
-        return _on_sample(study.fit(chosen), study.data, rows, shuffling, [])
+        return _on_sample(study.fit(chosen), study.data, rows, replace(shuffling, rows=most), [])
     if not resamples.has_spread:
         # One row cannot be shuffled, and one split has no spread.
         resamples, _ = resampling.draw(None, results.sample, [shuffling.metric], results.seed)
     resamples = replace(resamples, method="mean")
+    shuffling = replace(shuffling, rows=most and most // len(resamples))
     where = f"{name} on the held-out rows of {resamples.name}"
 
     def found_by(hook: Callable[[Predictor, Sample, Sample, Run], T]) -> list[T]:
@@ -434,6 +440,7 @@ def _on_rows(
     repeats: int,
     together: float | None,
     parts: bool,
+    most: int | None,
 ) -> Importance:
     data = _required(data, "permutation")
     sample, notes = model.labelled_rows(data)
@@ -447,7 +454,7 @@ def _on_rows(
         notes.append(
             "The model was trained on these rows, so noise that it memorised looks useful."
         )
-    return _on_sample(model, rows, sample, shuffling, notes)
+    return _on_sample(model, rows, sample, replace(shuffling, rows=most), notes)
 
 
 def _on_sample(
@@ -458,7 +465,8 @@ def _on_sample(
         model.seed,
         model.workers,
     )
-    where = f"{model.name} on {len(sample):,} rows"
+    some = "some of " * (len(sample) > (shuffling.rows or len(sample)))
+    where = f"{model.name} on {some}{len(sample):,} rows"
     return _shuffled(data, shuffling, means, _half_width(sample, errors), where, notes)
 
 

@@ -1,113 +1,124 @@
-"""`fw.report`."""
+"""`fw.report`: the answer first, then its reasons and its limits, and the record last."""
 
-import base64
-import io
-import warnings
 from collections.abc import Sequence
-from typing import Any, TypeVar
 
-import jinja2
-from markupsafe import Markup
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-
-from foldwise.display.document import Result, as_html
-from foldwise.display.naming import described
+from foldwise.data.table import Absent
+from foldwise.display.document import Heading, Result
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.inspection.effects import Effects
 from foldwise.inspection.importance import Importance
 from foldwise.io.replacing import FilePath, check_destination, replacing
-from foldwise.reporting import answer, sections
-from foldwise.reporting.sections import Plot, Section
-from foldwise.study.comparison import Comparison
+from foldwise.reporting import drivers, mistakes, record, sections
+from foldwise.reporting.layout import Part, Section, render
+from foldwise.reporting.outcomes import Answer, model_of, outcome
+from foldwise.reporting.record import Command
+from foldwise.reporting.story import Story, first
 from foldwise.study.correction import StudyEstimate
-from foldwise.study.study import Study
-from foldwise.version import __version__
 
-T = TypeVar("T")
-_ORDER = (Study, Comparison, Evaluation, Importance)
-# Text stays text in the picture, which keeps it small, sharp and quick to draw.
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "foldwise", "font.size": 9.5}
+Reportable = Result | StudyEstimate | None
 
 
-def report(
-    path: FilePath, *results: Result | StudyEstimate | None, title: str | None = None
-) -> None:
+def report(path: FilePath, *results: Reportable, title: str | None = None) -> None:
     """Write results as one HTML file that works offline.
+
+    The first study gives the opening answer. Unless you pass your own, it gets its estimate and its
+    comparison; and if it has its table, importance and the effects of the leading columns.
 
     Args:
         path: The file to write.
-        *results: Any results. The first study gives the opening answer and the methods, and gets
-            its default estimate and comparison unless you pass your own.
+        *results: Any results.
         title: By default, it names the target.
+
+    Examples:
+        >>> import tempfile
+        >>> train, test = fw.Dataset("data/mtcars.csv", "mpg", features=["wt"]).split()
+        >>> study = fw.tune("linear", train, folds=4)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fw.report(f"{folder}/cars.html", study, study.fit().evaluate(test))
     """
     check_destination(path)
-    given = [result for result in results if result is not None]
-    if strange := [r for r in given if not isinstance(r, Result | StudyEstimate)]:
+    if strange := [one for one in results if not isinstance(one, Reportable)]:
         raise FoldwiseError(
             f"Cannot report a {type(strange[0]).__name__}. Give foldwise's results."
         )
-    if not given:
+    if all(result is None for result in results):
         raise FoldwiseError("There is nothing to report. Give a study, or any other result.")
-    study, opening, closing = _first(given, Study), None, []
-    if study is not None:
-        comparison = _first(given, Comparison)
-        if comparison is None:
-            comparison = study.compare()
-            given.append(comparison)
-        estimate = _first(given, StudyEstimate) or _estimate(study, _first(given, Evaluation))
-        rest = (
-            comparison,
-            _first(given, Evaluation),
-            _first(given, Importance),
-        )
-        opening = answer.answer(study, estimate, *rest)
-        version = study.versions.get("foldwise", __version__)
-        closing = [Section("Methods", [answer.methods(study, estimate, *rest, version)])]
-    shown = sorted((r for r in given if isinstance(r, Result)), key=_place)
-    body = [
-        *(s for result in shown for s in sections.of(result)),
-        *closing,
-        sections.settings(study),
-    ]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("foldwise.reporting", "."), autoescape=True
+    write(path, with_drivers(results), title=title)
+
+
+def with_drivers(results: Sequence[Reportable]) -> list[Reportable]:
+    """The results, and whichever of importance and effects they lack and their study can give."""
+    story = Story.among(results)
+    if story is None or isinstance(story.study.data.sample.x, Absent):
+        return list(results)
+    found: list[Reportable] = [story.estimate, story.comparison]
+    if (ranking := first(results, Importance)) is None:
+        found.append(ranking := drivers.find_importance(story))
+    if ranking is not None and first(results, Effects) is None:
+        model = story.model or story.study.fit(story.candidate)
+        found += [model, drivers.find_effects(model, story.study.data, ranking)]
+    return [*results, *found]
+
+
+def write(
+    path: FilePath,
+    results: Sequence[Reportable],
+    *,
+    title: str | None = None,
+    command: Command | None = None,
+) -> None:
+    """Write these results, and no others."""
+    story, ranking, effects = (
+        Story.among(results),
+        first(results, Importance),
+        first(results, Effects),
     )
-    templates.filters |= {"blocks": lambda blocks: Markup(as_html(blocks)), "picture": _picture}
-    page = templates.get_template("report.html").render(
-        title=title or (f"Predicting {study.data.target}" if study else body[0].title),
-        subtitle=study and study.data.summary(),
-        answer=opening,
+    judged = story.judged if story else first(results, Evaluation)
+    placed = [judged, ranking, effects]
+    body, in_full = list[Section](), list[Part]()
+    driving = drivers.of_importance(ranking) if ranking else []
+    driving += drivers.of_effects(effects) if effects else []
+    body.append(Section("What drives the predictions", driving))
+    if judged is not None:
+        body.append(Section("Where the model is wrong", mistakes.of(judged)))
+        in_full += [Heading("Scores"), *sections.scores_of(judged)]
+    if ranking is not None:
+        in_full += [Heading("Importance"), *ranking.blocks()]
+    if story is not None:
+        body.append(Section("How the data was used", record.use_of_data(story, command)))
+        placed += [story.study, story.comparison, story.model]
+        # An ensemble's details are its members, which are shown with the choice.
+        if story.model is not None and not story.candidate.recipe.members:
+            in_full += [Heading("The model"), *story.model.blocks()]
+    others = (one for one in results if isinstance(one, Result))
+    body += [sections.of(one) for one in others if not any(one is known for known in placed)]
+    if story is not None:
+        body.append(Section("How the model was chosen", record.choice(story)))
+    body.append(Section("The figures in full", in_full))
+    if story is not None:
+        body.append(Section("Methods", [record.methods(story, ranking)]))
+    body.append(Section("To run it again", record.repetition(story, command)))
+    body = [section for section in body if section.parts]
+    page = render(
+        title=title or _title(story, judged) or body[0].title,
+        answer=story.answer() if story else judged and _answer(judged),
         sections=body,
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))
 
 
-def _first(results: Sequence[object], kind: type[T]) -> T | None:
-    return next((result for result in results if isinstance(result, kind)), None)
+def _title(story: Story | None, judged: Evaluation | None) -> str | None:
+    if story is not None:
+        return f"Predicting {story.study.data.target}"
+    if judged is None:
+        return None
+    model = model_of(judged)
+    return f"Predicting {model.schema.target.name}" if model else "How good the predictions are"
 
 
-def _estimate(study: Study, test: Evaluation | None) -> StudyEstimate:
-    """That of the candidate that was tested, if it is one of the study's, or else the winner's."""
-    finished = sorted(study.results.finished(), key=study.results.merit, reverse=True)
-    for candidate in (study.best(), *finished):
-        if test and test.name == described(candidate.model, candidate.params):
-            return study.estimate(candidate=candidate)
-    return study.estimate()
-
-
-def _place(result: Result) -> int:
-    return next((i for i, kind in enumerate(_ORDER) if isinstance(result, kind)), len(_ORDER))
-
-
-def _picture(plot: Plot) -> str:
-    """An image's address that holds the image. Within an image, no markup can act on the page."""
-    size = 6.2 if plot.wide else 4.7, max(0.9 + 0.21 * plot.rows, 2.2 if plot.wide else 3.4)
-    with rc_context(_STYLE), warnings.catch_warnings():
-        # The reader's browser draws the letters, with whatever fonts it has.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, image = Figure(size, layout="constrained"), io.BytesIO()
-        plot.draw(ax=figure.add_subplot())
-        figure.savefig(image, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+def _answer(evaluation: Evaluation) -> Answer:
+    found = outcome(evaluation)
+    cautions = [*evaluation.notes, *found.cautions]
+    return found._replace(sentences=[" ".join(found.sentences)], cautions=cautions)

@@ -50,12 +50,8 @@ class Printout:
         blocks += [Heading("Results"), *self.leaderboard, outcome]
         blocks += self.ensemble
         blocks += [self.ties] if self.ties else []
-        chosen = winner if estimate.candidate is None else results.candidates[estimate.candidate]
-        if chosen.id != winner.id:
-            picker = f"The rule {estimate.rule} picks" if estimate.rule else "The choice is"
-            own = f"{metric.name} {number(results.outcome(chosen).values[0])}"
-            blocks.append(f"{picker} {described(chosen.model, chosen.params)}, with {own}.")
-        whose = "" if chosen.id == winner.id else ", from that pick"
+        blocks += self.pick
+        whose = "" if self._chosen.id == winner.id else ", from that pick"
         blocks += [
             f"Expect on new rows{whose}: {estimate}{self.caveat}",
             *_disagreements(results, winner),
@@ -63,6 +59,22 @@ class Printout:
         if remarks := [note for note in self.notes if note not in self._routine]:
             blocks += [Heading("Notes"), Bullets(remarks)]
         return blocks
+
+    @property
+    def _chosen(self) -> Candidate:
+        """The candidate that the estimate is for."""
+        results, place = self.tuned.results, self.estimate.candidate
+        return best(results) if place is None else results.candidates[place]
+
+    @property
+    def pick(self) -> list[Block]:
+        """What was chosen, if it took a rule or a name to say."""
+        results, chosen, rule = self.tuned.results, self._chosen, self.estimate.rule
+        if rule in ("best", None) and chosen.id == best(results).id:
+            return []
+        picker = f"The rule {rule} picks" if rule else "The choice is"
+        score = f"{results.metrics[0].name} {number(results.outcome(chosen).values[0])}"
+        return [f"{picker} {described(chosen.model, chosen.params)}, with {score}."]
 
     @property
     def caveat(self) -> str:
@@ -107,28 +119,34 @@ class Printout:
 
     @property
     def leaderboard(self) -> list[Block]:
-        """Each of several models' best, or one model's candidates in order."""
-        results, baseline = self.tuned.results, self.baseline
-        winner = best(results)
+        """Each of several models' best, or one model's candidates in order, with the pick."""
+        results, baseline, chosen = self.tuned.results, self.baseline, self._chosen
         ranked = sorted(results.finished(), key=results.merit, reverse=True)
         models = list(dict.fromkeys(candidate.model for candidate in ranked))
         if len(models) > 1:
             shown = [best(results, model) for model in models]
+            heading = "best setting"
+            if chosen.id not in [candidate.id for candidate in shown]:
+                shown.insert(models.index(chosen.model) + 1, chosen)
+                heading = "setting"
             tried = Counter(candidate.model for candidate in results.candidates)
             after: Columns = {
-                "tried": [tried[model] for model in models],
-                "best setting": [setting(candidate.params) for candidate in shown],
+                "tried": [tried[candidate.model] for candidate in shown],
+                heading: [setting(candidate.params) for candidate in shown],
             }
             if any(candidate.recipe.members for candidate in shown):
-                del after["best setting"]  # The ensemble's members show theirs.
-            return [_grid(results, shown, winner, baseline, {}, after)]
-        shown = sorted(ranked[:_MOST_ROWS], key=_grid_order)
+                del after[heading]  # The ensemble's members show theirs.
+            return [_grid(results, shown, chosen, baseline, {}, after)]
+        shown = ranked[:_MOST_ROWS]
+        also = [] if chosen.id in [candidate.id for candidate in shown] else [chosen]
+        shown = sorted([*shown, *also], key=_grid_order)
         parameters = tables.parameter_columns(shown)
         before = {name: list(map(number, values)) for name, values in parameters.items()}
-        blocks: list[Block] = [_grid(results, shown, winner, baseline, before, {})]
+        blocks: list[Block] = [_grid(results, shown, chosen, baseline, before, {})]
         if len(shown) < len(ranked):
             blocks.append(
-                f"These are the best {len(shown)} of {len(ranked):,}; table() has them all."
+                f"These are the best {_MOST_ROWS} of {len(ranked):,}"
+                f"{', and the pick' * bool(also)}; table() has them all."
             )
         return blocks
 
@@ -143,7 +161,7 @@ def _gain(results: Results, blend: Candidate, single: Candidate) -> str:
 def _grid(
     results: Results,
     shown: list[Candidate],
-    winner: Candidate,
+    chosen: Candidate,
     baseline: dict[str, float],
     before: Columns,
     after: Columns,
@@ -156,7 +174,7 @@ def _grid(
             columns["se"] = [results.standard_error(candidate) for candidate in shown]
     last = {"model": "(baseline)", **baseline}
     ids = [candidate.id for candidate in shown]
-    marked = ids.index(winner.id) if len(ids) > 1 and winner.id in ids else None
+    marked = ids.index(chosen.id) if len(ids) > 1 else None
     return Grid(
         {name: [*values, last.get(name)] for name, values in {**columns, **after}.items()}, marked
     )

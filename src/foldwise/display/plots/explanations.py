@@ -42,14 +42,16 @@ def waterfall(
     ax = _rows_of(names, label, ax)
     ends = base + np.cumsum(amounts)
     colours = [colour(int(amount > 0)) for amount in amounts]
-    bars = ax.barh(range(len(names)), amounts, 0.62, left=ends - amounts, color=colours)
-    ax.bar_label(bars, [f"{amount:+.3g}" for amount in amounts], padding=3, fontsize="small")
+    ax.barh(range(len(names)), amounts, 0.62, left=ends - amounts, color=colours)
+    # Beside the plot, no amount can run into a name.
+    for row, amount in enumerate(amounts):
+        signed = f" {'+' * bool(amount > 0)}{number(float(amount), 3)}"
+        ax.text(1, row, signed, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     ax.axvline(base, color=GREY, linewidth=0.8, linestyle=":")
     ax.axvline(ends[-1], color=GREY, linewidth=0.8)
     title = f"From a base of {number(base)} to {number(ends[-1])}"
     ax.set_title(title, loc="right", fontsize="medium")
     ax.use_sticky_edges = False
-    ax.set_xmargin(0.2)
     return ax
 
 

@@ -15,7 +15,7 @@ from matplotlib.ticker import Formatter
 from foldwise.terminal import printable
 
 DIGIT_WIDTH = 0.64  # in units of the font's size
-_LONGEST_WORD = 28
+_LONGEST_WORD = 30
 
 
 def text(value: object, most: int = 48) -> str:

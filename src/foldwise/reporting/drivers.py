@@ -1,0 +1,97 @@
+"""What drives the predictions: which columns matter, and which way they push."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from foldwise.data.dataset import Dataset
+from foldwise.errors import FoldwiseError, listing
+from foldwise.explanation.summary import is_free_text
+from foldwise.fitted.model import FittedModel
+from foldwise.inspection.effects import MOST_LEVELS_DRAWN, Effects, effects
+from foldwise.inspection.importance import Importance, importance
+from foldwise.reporting.layout import Part, Plot
+from foldwise.reporting.outcomes import amount
+from foldwise.reporting.story import Story
+
+_MOST_BARS, _MOST_NAMED, _MOST_FOLLOWED, _MOST_CURVES = 10, 3, 4, 8
+# An ensemble is slow to predict, so it gets fewer rows.
+_SHUFFLED, _FOR_AN_ENSEMBLE = 20_000, 1200
+_MOVED = 300
+
+
+def find_importance(story: Story) -> Importance | None:
+    """On the study's held-out rows, if the measure is defined there."""
+    rows, repeats = (_FOR_AN_ENSEMBLE, 1) if story.candidate.recipe.members else (_SHUFFLED, 2)
+    with suppress(FoldwiseError):
+        return importance(story.study, candidate=story.candidate, repeats=repeats, rows=rows)
+    return None
+
+
+def importance_on(ensemble: FittedModel, test: Dataset) -> Importance | None:
+    """The same on test rows, which needs no fit."""
+    with suppress(FoldwiseError):
+        return importance(ensemble, test, repeats=1, rows=_FOR_AN_ENSEMBLE)
+    return None
+
+
+def find_effects(model: FittedModel, data: Dataset, ranking: Importance) -> Effects | None:
+    """Those of the leading columns. A group that was shuffled as one also moves as one."""
+    groups = ranking.groups
+    with_curves = {column.name for column in model.schema.features if not is_free_text(column)}
+    leading = [groups.get(name, [name]) for name in ranking.clearly_useful or ranking.features]
+    followers = {name: others for name, *others in leading if name in with_curves}
+    if not (columns := list(followers)[:_MOST_FOLLOWED]):
+        return None
+    return effects(model, data, columns=columns, rows=min(_MOVED, len(data)), followers=followers)
+
+
+def of_importance(ranking: Importance) -> list[Part]:
+    """Its table goes with the other figures in full."""
+    columns, useful = ranking.columns(), ranking.clearly_useful
+    names, values = ranking.features[:_MOST_BARS], np.asarray(columns["importance"])
+    finding = "No column clearly matters."
+    if useful:
+        finding = f"The model relies most on {listing(useful[:_MOST_NAMED])}."
+    sizes = (f'"{name}" {amount(value)}' for name, value in zip(names, values, strict=False))
+    bars = Plot(
+        finding=finding,
+        alternative=f"A bar for each column's importance: {', '.join(sizes)}.",
+        draw=partial(ranking.plot, top=_MOST_BARS),
+        names=len(names),
+    )
+    responses = [
+        Plot(
+            finding=f'"{name}" is number {place} in how far it moves the prediction.',
+            alternative=f'The prediction at each of several values of "{name}".',
+            draw=partial(ranking.plot, "responses", feature=name),
+        )
+        for place, name in enumerate(names[:_MOST_FOLLOWED] if ranking.curves else [], 1)
+    ]
+    meaning = f"A column's importance is {ranking.meaning}."
+    if ranking.method == "permutation":
+        meaning = "A column's importance is how much worse the model does when it is shuffled."
+        if any(name in ranking.groups for name in names):
+            meaning += " Columns joined by + say much the same, so they were shuffled as one."
+    return [meaning, bars, *responses]
+
+
+def of_effects(found: Effects) -> list[Part]:
+    parts: list[Part] = [
+        "An effect is how far a column's value moves the prediction from its average. This "
+        "describes the model: changing the value in real life may not change the outcome."
+    ]
+    for name in list(found.curves)[:_MOST_CURVES]:
+        sentence = found.sentence(name, subject=None)
+        [column] = [column for column in found.schema.features if column.name == name]
+        levels = min(len(found.curves[name].values), MOST_LEVELS_DRAWN)
+        parts.append(
+            Plot(
+                finding=sentence,
+                alternative=f"The effect at each value of one column. {sentence}",
+                draw=partial(found.plot, name),
+                names=levels if column.kind == "category" else 0,
+            )
+        )
+    return parts

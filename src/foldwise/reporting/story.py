@@ -1,0 +1,158 @@
+"""The one candidate that a report is about, and the opening answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+from foldwise.display.naming import described
+from foldwise.evaluation.evaluation import Evaluation
+from foldwise.fitted.decided import Decided
+from foldwise.fitted.model import FittedModel
+from foldwise.inference.intervals import Estimate
+from foldwise.reporting.outcomes import Answer, amount, model_of, outcome
+from foldwise.results.candidate import Candidate
+from foldwise.study.comparison import Comparison
+from foldwise.study.correction import StudyEstimate
+from foldwise.study.printout import Printout
+from foldwise.study.study import Study
+
+T = TypeVar("T")
+
+
+def first(results: Sequence[object], kind: type[T]) -> T | None:
+    return next((result for result in results if isinstance(result, kind)), None)
+
+
+@dataclass(frozen=True)
+class Story:
+    """A study, and what is known of the candidate that its estimate is for.
+
+    Attributes:
+        model: That candidate, fitted, if it was given or tested.
+        test: Its scores on new rows.
+        strangers: The names of any other models that were tested.
+    """
+
+    study: Study
+    estimate: StudyEstimate
+    comparison: Comparison
+    model: FittedModel | None
+    test: Evaluation | None
+    strangers: list[str]
+
+    @classmethod
+    def among(cls, results: Sequence[object]) -> Self | None:
+        """That of the first study. By default it is about the model that was tested or given."""
+        if (study := first(results, Study)) is None:
+            return None
+        tests = [one for one in results if isinstance(one, Evaluation) and one.kind == "test"]
+        models = [*filter(None, map(model_of, tests))]
+        models += [one for one in results if isinstance(one, FittedModel)]
+        estimate = first(results, StudyEstimate) or _estimate(study, [m.name for m in models])
+        name = _name(study.find(estimate.candidate))
+        return cls(
+            study=study,
+            estimate=estimate,
+            comparison=first(results, Comparison) or study.compare(),
+            model=next((model for model in models if model.name == name), None),
+            test=next((test for test in tests if test.name == name), None),
+            strangers=[test.name for test in tests if test.name != name],
+        )
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        return self.study.find(self.estimate.candidate)
+
+    @cached_property
+    def printout(self) -> Printout:
+        return self.study.printout(self.estimate)
+
+    @cached_property
+    def judged(self) -> Evaluation:
+        """The test, or else the held-out predictions, at the model's cutoff."""
+        if self.test is not None:
+            return self.test
+        held_out, plain = (
+            self.study.evaluate(self.candidate),
+            self.study.baseline_correction.results,
+        )
+        scored = held_out.scored
+        if self.model and isinstance(self.model.predictor, Decided):
+            scored = replace(scored, predictions=self.model.predictor.decide(scored.predictions))
+        baseline = plain.predictions(plain.candidates)
+        return replace(held_out, scored=scored, baseline=baseline, model=self.model)
+
+    def answer(self) -> Answer:
+        study, judged = self.study, self.judged
+        found = outcome(judged, study.data.target)
+        score = [self._choice(), self._expectation()]
+        cautions = [*study.findings, *found.cautions, *judged.notes]
+        cautions += [f"The model that was tested is another: {name}." for name in self.strangers]
+        if not study.data.fingerprint:
+            cautions.append("The study never held the table, so it was not checked for leaks.")
+        if self.test is not None and (tested := self._tested()):
+            agreement = study.agreement(self.test, self.estimate)
+            score.append(f"On the test rows the model got {_with_range(tested)}.")
+            if agreement.disagrees:
+                cautions.insert(0, f"Plan on the worse of the two scores. {agreement}")
+            elif agreement.outside:
+                score.append(str(agreement))
+            else:
+                score.append("The two agree.")
+        if self.model is not None and self.model.track_record.remark:
+            found.sentences.append(self.model.track_record.remark)
+        paragraphs = [" ".join(found.sentences), " ".join(score)]
+        return found._replace(sentences=paragraphs, cautions=cautions)
+
+    def _tested(self) -> Estimate | None:
+        """The test's score by the study's metric, if it and the estimate are defined."""
+        test, metric = self.test, self.estimate.metric
+        if test is None or metric not in [one.name for one in test.metrics]:
+            return None
+        return None if math.isnan(test[metric].value + self.estimate.value) else test[metric]
+
+    def _choice(self) -> str:
+        chosen, count = self.candidate, len(self.study.results.candidates)
+        name = _name(chosen)
+        if members := chosen.recipe.members:
+            name = f"an ensemble of {len(members)} models"
+        if count == 1:
+            return f"The model is {name}."
+        rule = self.estimate.rule
+        by = "" if rule in ("best", None) else f" by the rule {rule}"
+        return f"The model is {name}, picked{by} from {count:,} candidates."
+
+    def _expectation(self) -> str:
+        estimate = self.estimate
+        rows = f'rows with new or later values of "{estimate.by}"' if estimate.by else "new rows"
+        [better] = [m.better for m in self.study.results.metrics if m.name == estimate.metric]
+        luck = ", allowing for the luck of having been picked"
+        sentences = [
+            f"Its score is measured as {estimate.metric}, where {better} is better.",
+            f"On {rows} that should be about {_with_range(estimate)}"
+            f"{luck * (len(self.study.results.candidates) > 1)}.{self.printout.caveat}",
+            f"The baseline gets {amount(self.study.baseline[estimate.metric])}.",
+        ]
+        if estimate.verdict:
+            sentences.append(f"The required {estimate.required:g} is {estimate.verdict}.")
+        return " ".join(sentences)
+
+
+def _name(candidate: Candidate) -> str:
+    return described(candidate.model, candidate.params)
+
+
+def _with_range(estimate: Estimate) -> str:
+    low, high = amount(estimate.low), amount(estimate.high)
+    return f"{amount(estimate.value)} ({estimate.level:.0%} interval {low} to {high})"
+
+
+def _estimate(study: Study, names: Sequence[str]) -> StudyEstimate:
+    """That of the first of these models that is one of the study's, or else the winner's."""
+    winner = study.best()
+    others = sorted(study.results.finished(), key=study.results.merit)
+    by_name = {_name(candidate): candidate for candidate in (*others, winner)}
+    chosen = next((by_name[name] for name in names if name in by_name), winner)
+    return study.estimate(candidate=None if chosen is winner else chosen)
