@@ -89,7 +89,7 @@ def _as_scores(values: ColumnLike | NamedColumns, rows: int) -> Array:
 def checked_weights(weights: ColumnLike, rows: int) -> Array:
     values = as_numbers(weights, "weight", rows)
     if values.min() < 0 or not values.any():
-        raise FoldwiseError("Weights cannot be negative, or all 0. Correct them.")
+        raise FoldwiseError("Row weights cannot be negative, or all zero. Correct them.")
     return values
 
 
