@@ -92,7 +92,7 @@ class Tree(Family[PrunedTree]):
             min_risk=float(prices.min()),
             surrogates=run.kept or _has_gaps(sample.x),
         )
-        [tree] = grow_trees(ranks, rows, rules, np.zeros(1, np.uint64), run.stop, cart=True)
+        [tree] = grow_trees(ranks, None, rows, rules, np.zeros(1, np.uint64), run.stop)
         sums = _node_sums(tree, sample)
         risk, nodes = _risks(sums, sample.classes), len(sums)
         complexities = np.empty((len(prices), nodes))

@@ -4,14 +4,26 @@ from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline
-from foldwise.models.trees.histogram import fill_histogram, midpoint, moments
+from foldwise.models.trees.binned_splits import (
+    CONSTANT,
+    FEWEST_BINS,
+    TOO_COARSE,
+    apply_binned_cut,
+    best_binned_cut,
+    coarseness,
+    fill_class_bins,
+    locate,
+)
+from foldwise.models.trees.histogram import fill_histogram, link_rows, midpoint, moments
 from foldwise.models.trees.layout import (
+    BLANK,
     LEAF,
     LEFT,
     MOST_LEVELS_TO_ENUMERATE,
     RIGHT,
     ROW_BITS,
     SURROGATES,
+    Binned,
     Bins,
     Node,
     Ranks,
@@ -23,15 +35,21 @@ from foldwise.models.trees.splits import (
     best_cut,
     cut_ordered_levels,
     enumerate_levels,
+    heavier,
     make_room,
     order_levels,
     own_sum,
     put_missing_left,
     score_cuts,
+    score_cuts_by_row,
 )
 
 # A later split must beat an earlier one by more than rounding.
 CLEARLY_MORE = 1 + 1e-12
+_SUMS_FOR_A_ROW = 4
+_EXACT = -1  # in place of the coarseness of a search among bins
+# In place of a cut: the split was on bins, and the rows have their sides already.
+APPLIED = -1
 
 
 @inline
@@ -46,6 +64,7 @@ def random_below(state: Array, limit: int) -> int:
 @inline
 def choose_split(
     ranks: Ranks,
+    binned: Binned | None,
     rules: Rules,
     items: Array,
     classes: int,
@@ -61,7 +80,10 @@ def choose_split(
     """
     # A forest takes a split that gains nothing, since the next may gain; CART does not.
     best, varies, columns = -1e-300, False, work.columns
-    last_left = first_right = 0
+    last_left = first_right = step = mass = moment = 0
+    rows, best_shift = len(items), _EXACT
+    if binned is not None and binned.rows:
+        step, mass, moment = locate(binned, items, classes, bins)
     if surrogates is not None:
         best = 1e-12 * (bins.mass[0] >> ROW_BITS)
     width, min_leaf = moments(classes), rules.min_leaf
@@ -72,8 +94,30 @@ def choose_split(
             other = tried + random_below(work.random, len(columns) - int(tried))
             columns[tried], columns[other] = columns[other], columns[tried]
         column = columns[tried]
-        count = fill_histogram(ranks, column, items, classes, bins, False)
-        missing = bins.used[uint64(count - 1)] == ranks.distinct[column]
+        count, shift, by_row = 0, _EXACT, False
+        if binned is not None and step and not ranks.categorical[column]:
+            codes, shift = binned.codes[column * step :], coarseness(binned, column, rows)
+            if classes <= 2:
+                gain, code, side = best_binned_cut(
+                    codes, binned.mixed[column], shift, classes, mass, moment, min_leaf, bins
+                )
+                if gain > best * CLEARLY_MORE:
+                    best, last_left, best_shift = gain, code, shift
+                    node.column, node.missing = column, side
+                if gain != TOO_COARSE:
+                    varies = varies or gain != CONSTANT
+                    continue
+            elif min(rows, BLANK >> shift) * classes <= _SUMS_FOR_A_ROW * rows:
+                count = fill_class_bins(codes, shift, rows, classes, bins)
+        blank = BLANK >> max(shift, 0)
+        if count < FEWEST_BINS:
+            shift, blank = _EXACT, ranks.distinct[column]
+            by_row = _is_sparse(ranks, column, rows, classes)
+            if by_row:
+                count = link_rows(ranks, column, items, bins)
+            else:
+                count = fill_histogram(ranks, column, items, classes, bins, False)
+        missing = bins.used[uint64(count - 1)] == blank
         if surrogates is not None:
             count, missing = count - missing, False
         if count < 2:
@@ -87,22 +131,29 @@ def choose_split(
             if surrogates is not None:
                 _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
-                best, last_left, node.column = gain, count, column
+                best, last_left, best_shift, node.column = gain, count, _EXACT, column
                 _keep_levels(node, count, missing, bins, work)
             continue
         for side in range(RIGHT, LEFT - 1 if missing else LEFT, -1):
-            totals, listed = bins.running, count
-            if side == LEFT:
-                put_missing_left(bins, count, width)
-                totals, listed = bins.arranged, count - 1
-            gain = score_cuts(totals, listed, width, min_leaf, bins.gains)
+            totals, listed = bins.running, count - (side == LEFT)
+            if by_row:
+                gain = score_cuts_by_row(bins, rows, count, classes, side == LEFT, min_leaf)
+            else:
+                if side == LEFT:
+                    put_missing_left(bins, count, width)
+                    totals = bins.arranged
+                gain = score_cuts(totals, listed, width, min_leaf, bins.gains)
             if surrogates is not None:
                 _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 cut = uint64(best_cut(bins.gains, listed))
-                best, node.column = gain, column
+                best, best_shift, node.column = gain, shift, column
                 last_left, first_right = bins.used[cut], bins.used[cut + uint64(1)]
-                node.missing = side if missing else _heavier(totals[0, cut], totals[0, count - 1])
+                node.missing = side if missing else heavier(totals[0, cut], totals[0, count - 1])
+    if binned is not None and best_shift != _EXACT:
+        codes, last_code = binned.codes[node.column * step :], (last_left + 1 << best_shift) - 1
+        apply_binned_cut(codes, binned.ranges[node.column], last_code, node, bins, work.side[:rows])
+        return best, APPLIED
     if node.column != LEAF and not ranks.categorical[node.column]:
         below, above = uint32(last_left), uint32(first_right)
         node.threshold = midpoint(ranks, uint32(node.column), below, above, items)
@@ -117,8 +168,10 @@ def _enter_rival(rivals: Array, column: int, gain: float) -> None:
 
 
 @inline
-def _heavier(left_mass: int, total_mass: int) -> int:
-    return LEFT if left_mass >= total_mass - left_mass else RIGHT
+def _is_sparse(ranks: Ranks, column: int, rows: int, classes: int) -> bool:
+    """Whether a sum for each class at each rank would be more work than a walk along the rows."""
+    sums = min(ranks.distinct[column], rows) * classes
+    return bool(sums > _SUMS_FOR_A_ROW * rows and not ranks.categorical[column])
 
 
 @inline
@@ -140,5 +193,5 @@ def _keep_levels(node: Node, count: int, missing: bool, bins: Bins, work: Work) 
     for j in range(count):
         work.levels[j] = bins.sides[j]
         left += own_sum(bins.running, 0, j) if bins.sides[j] & 1 == LEFT else 0
-    heavier = _heavier(left, bins.running[0, count - 1])
-    node.missing = bins.sides[count - 1] & 1 if missing else heavier
+    total = bins.running[0, count - 1]
+    node.missing = bins.sides[count - 1] & 1 if missing else heavier(left, total)

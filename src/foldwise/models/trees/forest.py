@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, TypedDict
 import numpy as np
 
 from foldwise.arrays import Array, Settings
-from foldwise.components import Parameter, Run, Spec, Tunable
+from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.errors import FitError
@@ -18,6 +18,8 @@ from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_
 from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
+
+_MOST_ROWS_UNBINNED = 1000
 
 
 class ForestState(TypedDict):
@@ -34,6 +36,7 @@ class Forest(Family[ForestState]):
         trees: How many trees.
         min_leaf: The fewest distinct rows in a leaf. By default 1, or 5 for regression.
         max_depth: The most splits from the root to a leaf. By default there is no limit.
+        exact: Whether to try every cut. Otherwise, past 1,000 rows, cuts lie between quantiles.
     """
 
     name = "forest"
@@ -50,10 +53,11 @@ class Forest(Family[ForestState]):
         Parameter("trees", 500, "whole", low=1, high=100_000, log=True, simpler="lower", cost=1),
         min_leaf_parameter(None),
         MAX_DEPTH,
+        switch("exact", False),
     )
     measures = ("impurity",)
     shared = frozenset({"trees"})
-    libraries = ("foldwise.models.trees.growing",)
+    libraries = ("foldwise.models.trees.binning", "foldwise.models.trees.growing")
 
     if TYPE_CHECKING:
 
@@ -63,6 +67,7 @@ class Forest(Family[ForestState]):
             trees: Tunable[int] = ...,
             min_leaf: Tunable[int | None] = ...,
             max_depth: Tunable[int | None] = ...,
+            exact: Tunable[bool] = ...,
         ) -> Spec[Self]: ...
 
     def usual_mtry(self, columns: int, classes: int) -> int:
@@ -97,6 +102,7 @@ class Forest(Family[ForestState]):
             )
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[ForestState]:
+        from foldwise.models.trees.binning import bin_columns, unbinned
         from foldwise.models.trees.growing import grow_trees, ranked_rows
 
         first = settings[0]
@@ -110,9 +116,13 @@ class Forest(Family[ForestState]):
             max_depth=first["max_depth"] or NO_LIMIT,
             min_risk=0.0,
         )
+        exact = first["exact"] or np.count_nonzero(rows.weight) <= _MOST_ROWS_UNBINNED
+        binned = unbinned() if exact else bin_columns(ranks, rows, run)
         seeds = _tree_seeds(run.seed, max(setting["trees"] for setting in settings))
         shares = np.array_split(seeds, min(run.threads, len(seeds)))
-        grown = run.map(lambda share: grow_trees(ranks, rows, rules, share, run.stop), shares)
+        grown = run.map(
+            lambda share: grow_trees(ranks, binned, rows, rules, share, run.stop), shares
+        )
         batches = [batch for part in grown for batch in part]
         return [
             {"batches": batches, "trees": s["trees"], "classes": sample.classes} for s in settings
@@ -173,6 +183,7 @@ class Bagging(Forest):
         trees: How many trees.
         min_leaf: The fewest distinct rows in a leaf. By default 1, or 5 for regression.
         max_depth: The most splits from the root to a leaf. By default there is no limit.
+        exact: Whether to try every cut. Otherwise, past 1,000 rows, cuts lie between quantiles.
     """
 
     name = "bagging"

@@ -1,7 +1,8 @@
 """The one tree grower, for forests and for single CART trees.
 
-A forest passes `surrogates=None`, and Numba then leaves CART's branches out of its kernel. In a
-forest, missing values go to whichever side gains more; in CART they go by surrogate splits.
+A forest passes `surrogates=None` and CART `binned=None`, and Numba then leaves the other's branches
+out of its kernel. In a forest, missing values go to whichever side gains more; in CART they go by
+surrogate splits.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from numba import uint32, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel
-from foldwise.models.trees.choice import choose_split, random_below
+from foldwise.models.trees.choice import APPLIED, choose_split, random_below
 from foldwise.models.trees.histogram import gather
 from foldwise.models.trees.layout import (
     LEAF,
@@ -17,6 +18,7 @@ from foldwise.models.trees.layout import (
     SURROGATES,
     UNDECIDED,
     WEIGHT_BITS,
+    Binned,
     Bins,
     Node,
     Pending,
@@ -33,6 +35,7 @@ from foldwise.models.trees.surrogates import use_surrogates
 @kernel("the tree grower")
 def grow(
     ranks: Ranks,
+    binned: Binned | None,
     rows: Rows,
     rules: Rules,
     seeds: Array,
@@ -63,13 +66,15 @@ def grow(
             node.column, node.gain, rivals = LEAF, 0.0, trees.rivals[index]
             if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
                 gain, cut = choose_split(
-                    ranks, rules, items, classes, node, surrogates, rivals, bins, work
+                    ranks, binned, rules, items, classes, node, surrogates, rivals, bins, work
                 )
             if node.column == LEAF:
                 make_leaf(node, rows, items, trees, work)
                 continue
             node.gain = gain * scale / unit
-            _assign_sides(ranks, items, node, cut, trees, bins, work)
+            node.first = node.last = trees.sizes[1]
+            if cut != APPLIED:
+                _assign_sides(ranks, items, node, cut, trees, bins, work)
             if surrogates is not None:
                 for place in range(SURROGATES):
                     rivals[place].gain *= scale / unit
@@ -107,7 +112,8 @@ def _plant(rows: Rows, seed: int, bootstrap: bool, work: Work) -> tuple[int, flo
     unit = 2.0 ** (WEIGHT_BITS - np.ceil(np.log2(total)))
     count = 0
     for i in range(uint64(len(rows.source))):
-        work.mass[i] = max(int(work.weight[i] * unit), 1) << ROW_BITS | 1
+        label = int(rows.target[i]) if rows.classes else 0
+        work.tagged[i] = max(int(work.weight[i] * unit), 1) << ROW_BITS | label
         work.items[0, uint64(count)] = i << uint64(32) | uint64(rows.source[i])
         count += work.weight[i] > 0
     for column in range(len(work.columns)):
@@ -137,7 +143,6 @@ def _assign_sides(
     """Fill `work.side`, and store the levels of a split on categories."""
     column, missing = uint32(node.column), ranks.distinct[node.column]
     gather(ranks, column, items, bins.codes)
-    node.first = node.last = trees.sizes[1]
     if ranks.categorical[column]:
         for entry in work.levels[:cut]:
             work.level_side[entry >> 1], trees.levels[node.last] = entry & 1, entry

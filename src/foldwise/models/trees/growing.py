@@ -14,6 +14,7 @@ from foldwise.models.trees.layout import (
     ROW_MASK,
     SURROGATES,
     Batch,
+    Binned,
     Ranks,
     Rows,
     Rules,
@@ -33,9 +34,13 @@ def ranked_rows(sample: Sample) -> tuple[Ranks, Rows]:
 
 
 def grow_trees(
-    ranks: Ranks, rows: Rows, rules: Rules, seeds: Array, stop: Array, cart: bool = False
+    ranks: Ranks, binned: Binned | None, rows: Rows, rules: Rules, seeds: Array, stop: Array
 ) -> list[Batch]:
-    """Grow a tree for each seed. They come back in order, in one or more batches."""
+    """Grow a tree for each seed. They come back in order, in one or more batches.
+
+    A forest has `binned`, and a CART tree does not.
+    """
+    cart = binned is None
     bins, work = scratch(ranks, rows)
     n = len(rows.source)
     room = min(2 * n // rules.min_leaf * len(seeds), max(1 << 19, n)) + 8 + rows.classes
@@ -52,7 +57,7 @@ def grow_trees(
             sizes=np.zeros(3, np.int64),
         )
         grown = grow(
-            ranks, rows, rules, seeds, trees, surrogates if cart else None, bins, work, stop
+            ranks, binned, rows, rules, seeds, trees, surrogates if cart else None, bins, work, stop
         )
         if stop[0]:
             raise KeyboardInterrupt

@@ -40,9 +40,11 @@ def fill_histogram(
     With `massless`, some rows have no mass, and a sweep of the bins would miss their ranks.
     """
     possible = ranks.distinct[column] + 1
-    sweepable = classes <= 2 and not massless
-    crowded = sweepable and possible <= 3 * len(items)
-    tiny = sweepable and len(items) <= TINY and possible > _MOST_BINS_IN_CACHE
+    if classes > 2:
+        gather(ranks, column, items, bins.codes)
+        return sum_classes(bins, len(items), possible, classes)
+    crowded = not massless and possible <= 3 * len(items)
+    tiny = not massless and len(items) <= TINY and possible > _MOST_BINS_IN_CACHE
     count, packed = 0, not (crowded or tiny) and possible > _MOST_BINS_IN_CACHE
     if crowded and classes == 2 and ranks.narrow.size:
         # Byte codes stay in the cache, so reading them in place beats gathering them first.
@@ -57,16 +59,42 @@ def fill_histogram(
             count = _list_ranks(bins, len(items), possible, packed)
         if packed:
             _pack(bins, len(items))
-        _add(bins, len(items), classes)
+        add_rows(bins, len(items), classes)
     if crowded or tiny:
         count = _sweep_pairs(bins, len(items) if tiny else possible, classes)
         for j in range(uint64(count if tiny else 0)):
             bins.used[j] = bins.placed[0, bins.used[j]]
         return count
-    if classes <= 2:
-        _drain_pairs(bins, count, classes, packed)
-    else:
-        _drain_classes(bins, count, classes, packed)
+    _drain_pairs(bins, count, classes, packed)
+    return count
+
+
+@inline
+def sum_classes(bins: Bins, rows: int, possible: int, classes: int) -> int:
+    """Fill `bins.used` and `bins.running` from `bins.codes`. Returns how many codes occur."""
+    packed = possible > _MOST_BINS_IN_CACHE
+    count = _list_ranks(bins, rows, possible, packed)
+    if packed:
+        _pack(bins, rows)
+    add_rows(bins, rows, classes)
+    _drain_classes(bins, count, classes, packed)
+    return count
+
+
+@inline
+def link_rows(ranks: Ranks, column: int, items: Array, bins: Bins) -> int:
+    """Fill `bins.used`, and chain the rows of each rank in it. Returns how many ranks occur.
+
+    A chain starts in `bins.order`, goes on in `bins.links`, and ends at the number of rows.
+    """
+    gather(ranks, column, items, bins.codes)
+    count = _list_ranks(bins, len(items), ranks.distinct[column] + 1, True)
+    _pack(bins, len(items))
+    for j in range(uint64(count)):
+        bins.order[j] = len(items)
+    for i in range(uint64(len(items))):
+        bins.links[i] = bins.order[bins.codes[i]]
+        bins.order[bins.codes[i]] = i
     return count
 
 
@@ -77,7 +105,7 @@ def moments(classes: int) -> int:
 
 
 @inline
-def _add(bins: Bins, rows: int, classes: int) -> None:
+def add_rows(bins: Bins, rows: int, classes: int) -> None:
     if classes == NUMBERS:
         for i in range(uint64(rows)):
             at, mass, moment = bins.codes[i] * uint64(2), bins.mass[i], bins.moment[i]
@@ -89,7 +117,7 @@ def _add(bins: Bins, rows: int, classes: int) -> None:
 
 
 @inline
-def _take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
+def take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
     """Empty a bin of two sums. Returns its mass and its moment."""
     at = rank * uint64(2)
     first, second = sums[at], sums[at + uint64(1)]
@@ -102,7 +130,7 @@ def _sweep_pairs(bins: Bins, possible: int, classes: int) -> int:
     """A large node fills most bins, so visit them all."""
     count = total_mass = total_moment = 0
     for rank in range(uint64(possible)):
-        mass, moment = _take_pair(bins.sums, rank, classes)
+        mass, moment = take_pair(bins.sums, rank, classes)
         total_mass, total_moment = total_mass + mass, total_moment + moment
         bins.used[uint64(count)] = rank
         bins.running[0, uint64(count)], bins.running[1, uint64(count)] = total_mass, total_moment
@@ -119,7 +147,7 @@ def _list_ranks(bins: Bins, rows: int, possible: int, packed: bool) -> int:
         for i in range(uint64(rows)):
             bins.marks[bins.codes[i] >> six] |= one << (bins.codes[i] & low)
             words |= one << (bins.codes[i] >> six)
-        return _list_marked(bins, uint64(0), words, 0, False)
+        return _list_marked(bins, uint64(0), words, 0, packed)
     for i in range(uint64(rows)):
         word = bins.codes[i] >> six
         bins.marks[word] |= one << (bins.codes[i] & low)
@@ -172,7 +200,7 @@ def _pack(bins: Bins, rows: int) -> None:
 def _drain_pairs(bins: Bins, count: int, classes: int, packed: bool) -> None:
     total_mass = total_moment = 0
     for j in range(uint64(count)):
-        mass, moment = _take_pair(bins.sums, j if packed else bins.used[j], classes)
+        mass, moment = take_pair(bins.sums, j if packed else bins.used[j], classes)
         total_mass, total_moment = total_mass + mass, total_moment + moment
         bins.running[0, j], bins.running[1, j] = total_mass, total_moment
 
@@ -205,5 +233,10 @@ def midpoint(ranks: Ranks, column: int, below: int, above: int, items: Array) ->
     if above == ranks.distinct[column]:
         return np.inf
     low, high = _value_of(ranks, column, below, items), _value_of(ranks, column, above, items)
+    return between(low, high)
+
+
+@inline
+def between(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     return float(middle if middle > low else high)

@@ -18,6 +18,8 @@ TINY = 64  # a node of so few rows can be sorted by comparing every pair
 NUMBERS = 0  # as a count of classes, a numeric target
 # With more than two classes, no ordering of a column's levels is sure to hold its best split.
 MOST_LEVELS_TO_ENUMERATE = 12
+BLANK = 255  # the bin of a missing value
+GROUP_BITS = 2  # bins that differ only in so many last bits make a group
 
 # Sums are integers: they are exact in any order, and add faster than floats. A row's *mass* holds
 # its weight above ROW_BITS and a 1 below, so that one addition sums both weight and rows.
@@ -120,6 +122,15 @@ class Ranks(NamedTuple):
     offset: Array  # where each column starts in `values`
 
 
+class Binned(NamedTuple):
+    """The numeric columns of one fit's rows, in bins. It has no rows if splits are exact."""
+
+    codes: Array  # column after column; and then again, row after row
+    ranges: Array  # the least and the greatest value in each bin of each column
+    mixed: Array  # for each column, a bit for each group of bins that holds several values
+    rows: int
+
+
 class Rows(NamedTuple):
     """The rows to learn from."""
 
@@ -157,7 +168,9 @@ class Bins(NamedTuple):
     mass: Array
     moment: Array  # weight times centred target, for a numeric target
     channel: Array  # the row's class, numbered among those in the node
+    places: Array  # where the row starts in `Binned.codes`
     codes: Array
+    links: Array  # the next row that has the same code
     sums: Array  # a bin for each rank: a mass for each class, or the mass and the moment
     marks: Array  # a bit for each rank that occurs
     blocks: Array  # a bit for each word of `marks` in use
@@ -166,6 +179,7 @@ class Bins(NamedTuple):
     used: Array  # the ranks that occur, in order
     running: Array  # running totals along `used`: the mass in row 0, and moments below it
     arranged: Array  # the same, for another arrangement of the ranks
+    by_class: Array  # each class's weight: in all, and to the left of a cut
     gains: Array
     keys: Array
     order: Array
@@ -177,7 +191,7 @@ class Work(NamedTuple):
 
     items: Array  # position << 32 | source, in two rows that alternate with depth
     weight: Array
-    mass: Array
+    tagged: Array  # a row's mass with its class in place of the 1, so that one read gives both
     target: Array
     class_weight: Array
     class_mass: Array
@@ -193,13 +207,15 @@ class Work(NamedTuple):
 def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     """Allocate what one thread needs to grow trees on these rows."""
     n, width = len(rows.source), 2 if rows.classes <= 2 else rows.classes + 1
-    codes = int(ranks.distinct.max()) + 1
+    codes = max(int(ranks.distinct.max()), BLANK) + 1
     listed = max(min(codes, n), 1 << MOST_LEVELS_TO_ENUMERATE) + 4
     bins = Bins(
         mass=np.empty(n, np.int64),
         moment=np.empty(n, np.int64),
         channel=np.empty(n, np.uint32),
+        places=np.empty(n, np.uint64),
         codes=np.empty(n + TINY, np.uint32),
+        links=np.empty(n, np.uint32),
         sums=np.zeros(codes * width, np.int64),
         marks=np.zeros(codes // 64 + 1, np.uint64),
         blocks=np.zeros(codes // 4096 + 1, np.uint64),
@@ -208,6 +224,7 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
         used=np.empty(listed, np.uint32),
         running=np.empty((width, listed), np.int64),
         arranged=np.empty((width, listed), np.int64),
+        by_class=np.empty((2, width)),
         gains=np.empty(listed),
         keys=np.empty(listed),
         order=np.empty(listed, np.uint32),
@@ -216,7 +233,7 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     work = Work(
         items=np.empty((2, n), np.uint64),
         weight=np.empty(n),
-        mass=np.empty(n, np.int64),
+        tagged=np.empty(n, np.int64),
         target=np.empty(n),
         class_weight=np.zeros(rows.classes + 1),
         class_mass=np.zeros(rows.classes + 1, np.int64),

@@ -8,6 +8,7 @@ from foldwise.compiling import inline
 from foldwise.models.trees.layout import (
     NUMBERS,
     ROW_BITS,
+    ROW_MASK,
     WEIGHT_BITS,
     Bins,
     Node,
@@ -23,6 +24,12 @@ def _position(item: int) -> int:
 
 
 @inline
+def mass_and_class(work: Work, item: int) -> tuple[int, int]:
+    tagged = work.tagged[_position(item)]
+    return tagged & ~ROW_MASK | 1, tagged & ROW_MASK
+
+
+@inline
 def weigh(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Ready the node's rows in `bins`.
 
@@ -32,7 +39,7 @@ def weigh(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float,
     if rows.classes == NUMBERS:
         return _weigh_numbers(rows, items, bins, work)
     if rows.classes <= 2:
-        return _weigh_two_classes(rows, items, bins, work)
+        return _weigh_two_classes(items, bins, work)
     return _weigh_classes(rows, items, bins, work)
 
 
@@ -41,7 +48,7 @@ def _weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[in
     """Each node centres and scales the target anew, so an outlier elsewhere costs no precision."""
     weight, total, low, high = 0, 0.0, np.inf, -np.inf
     for i in range(uint64(len(items))):
-        target, mass = rows.target[_position(items[i])], work.mass[_position(items[i])]
+        target, mass = rows.target[_position(items[i])], mass_and_class(work, items[i])[0]
         bins.mass[i], work.target[i] = mass, target
         weight, total = weight + (mass >> ROW_BITS), total + (mass >> ROW_BITS) * target
         low, high = min(low, target), max(high, target)
@@ -58,13 +65,11 @@ def _weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[in
 
 
 @inline
-def _weigh_two_classes(
-    rows: Rows, items: Array, bins: Bins, work: Work
-) -> tuple[int, float, float]:
+def _weigh_two_classes(items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """The common case, whose sums stay in registers."""
     total = second = 0
     for i in range(uint64(len(items))):
-        label, mass = int(rows.target[_position(items[i])]), work.mass[_position(items[i])]
+        mass, label = mass_and_class(work, items[i])
         bins.channel[i], bins.mass[i] = label, mass
         total, second = total + mass, second + (-label & mass)
     return 2, float(min(second, total - second) >> ROW_BITS), 2.0
@@ -74,8 +79,7 @@ def _weigh_two_classes(
 def _weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Only the classes that occur in the node get a sum."""
     for i in range(uint64(len(items))):
-        bins.channel[i] = rows.target[_position(items[i])]
-        bins.mass[i] = work.mass[_position(items[i])]
+        bins.mass[i], bins.channel[i] = mass_and_class(work, items[i])
         work.class_mass[bins.channel[i]] += bins.mass[i]
     present = total = most = 0
     for label in range(uint64(rows.classes)):

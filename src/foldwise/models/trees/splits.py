@@ -18,16 +18,55 @@ NO_GAIN = -1.0
 def score_cuts(running: Array, count: int, moments: int, min_leaf: int, gains: Array) -> float:
     """Fill `gains` for every cut of `count` totals, the last being the whole. Returns the best."""
     last = uint64(count - 1)
-    total_mass = running[0, last]
     for row in range(uint64(2), uint64(moments + 1)):
         for j in range(last):
             gains[j] = _imbalance(running, row, j, last) + (gains[j] if row > 2 else 0.0)
+    return _finish_gains(running, count, moments > 1, min_leaf, gains)
+
+
+@callee
+def score_cuts_by_row(
+    bins: Bins, rows: int, count: int, classes: int, missing_left: bool, min_leaf: int
+) -> float:
+    """As `score_cuts` does, from the chains of `link_rows`. Its time does not grow with `classes`.
+
+    The sum over the classes of (left * whole - total * all that is left) squared is expanded, and
+    each row updates its terms. The masses go in `bins.running`.
+    """
+    totals, lefts = bins.by_class[0], bins.by_class[1]
+    for label in range(uint64(classes)):
+        totals[label] = lefts[label] = 0.0
+    for i in range(uint64(rows)):
+        totals[bins.channel[i]] += (bins.mass[i] >> ROW_BITS) * (bins.codes[i] < count)
+    whole = total_squares = left_squares = products = 0.0
+    for label in range(uint64(classes)):
+        whole, total_squares = whole + totals[label], total_squares + totals[label] ** 2
+    mass, listed = 0, count - missing_left
+    for j in range(-int64(missing_left), listed):
+        i = bins.order[uint64(j if j >= 0 else count - 1)]
+        while i != rows:
+            channel, weight = bins.channel[i], float(bins.mass[i] >> ROW_BITS)
+            left_squares += weight * (2 * lefts[channel] + weight)
+            products += weight * totals[channel]
+            lefts[channel] += weight
+            mass, i = mass + bins.mass[i], bins.links[i]
+        left, at = float(mass >> ROW_BITS), uint64(max(j, 0))
+        squares = whole * (whole * left_squares - 2 * left * products) + left**2 * total_squares
+        bins.running[0, at], bins.running[1, at], bins.gains[at] = mass, 0, max(squares, 0.0)
+    return _finish_gains(bins.running, listed, True, min_leaf, bins.gains)
+
+
+@inline
+def _finish_gains(running: Array, count: int, begun: bool, min_leaf: int, gains: Array) -> float:
+    """Add the first moment's imbalance to those `begun` in `gains`, and scale them to gains."""
+    last = uint64(count - 1)
+    total_mass = running[0, last]
     # Floats that are not negative order as their bits do, and an integer maximum vectorises.
     best = np.float64(NO_GAIN).view(np.int64)
     # Running on to a multiple of four spares the loop its slow tail.
     for j in range((last + uint64(3)) & ~uint64(3)):
         left, right = running[0, j], total_mass - running[0, j]
-        squares = _imbalance(running, uint64(1), j, last) + (gains[j] if moments > 1 else 0.0)
+        squares = _imbalance(running, uint64(1), j, last) + (gains[j] if begun else 0.0)
         gain = squares / (float(left >> ROW_BITS) * float(right >> ROW_BITS))
         allowed = (min(left & ROW_MASK, right & ROW_MASK) >= min_leaf) & (j < last)
         gains[j] = gain = gain if allowed else NO_GAIN
@@ -51,6 +90,11 @@ def best_cut(gains: Array, count: int) -> int:
         cut = j if gains[uint64(j)] > best else cut
         best = max(best, gains[uint64(j)])
     return cut
+
+
+@inline
+def heavier(left_mass: int, total_mass: int) -> int:
+    return LEFT if left_mass >= total_mass - left_mass else RIGHT
 
 
 @inline

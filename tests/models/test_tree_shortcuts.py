@@ -1,0 +1,111 @@
+"""The forest's bins, and the walk along the rows for many classes, against the plain ways."""
+
+import numpy as np
+import pytest
+
+import foldwise as fw
+from foldwise.components import Run
+from foldwise.models.trees import choice
+from foldwise.models.trees.grower import draw_bootstrap
+
+ROWS = 3000
+
+
+def table(classes, digits=None, blanks=0.0, rows=ROWS):
+    random = np.random.default_rng(classes)
+    x = random.uniform(-2, 2, size=(rows, 5))
+    x = x if digits is None else x.round(digits)
+    y = x[:, 0] + x[:, 1] * x[:, 2] + random.normal(size=rows) / 2
+    x[random.random(x.shape) < blanks] = np.nan
+    return x, y.argsort().argsort() * classes // rows if classes else y
+
+
+def dataset(x, y, **roles):
+    return fw.Dataset(x, y, task="regression" if y.dtype == float else "classification", **roles)
+
+
+def answers(model, data, x):
+    return fw.fit(model, data, workers=1).predict(x).to_numpy()
+
+
+def grown(family, sample, **settings):
+    return family.fit(sample, [family.choose(**settings).settings], Run())[0]
+
+
+@pytest.mark.parametrize("blanks", [0.0, 0.2])
+@pytest.mark.parametrize("classes", [0, 2, 3, 12])
+def test_columns_of_few_values_give_the_exact_forest(classes, blanks):
+    x, y = table(classes, digits=1, blanks=blanks)
+    # Halves add up exactly, so that both searches see the same ties.
+    data = dataset(x, y, weights=np.arange(ROWS) % 2 + 0.5)
+    new = table(classes, blanks=0.1)[0]
+    binned, exact = (fw.models.forest(trees=3, exact=exact) for exact in (False, True))
+    np.testing.assert_array_equal(answers(binned, data, new), answers(exact, data, new))
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3, 12])
+def test_a_binned_tree_still_parts_every_row_that_it_drew(classes):
+    x, y = table(classes, blanks=0.02)
+    x[:, 3] = np.where(x[:, 3] < 1, 0, x[:, 3] ** 20)
+    counts = np.empty(ROWS)
+    draw_bootstrap(np.random.SeedSequence(0).generate_state(1, np.uint64), counts)
+    for columns in x, np.nan_to_num(x[:, :1], nan=np.arange(ROWS)[:, None] + 9.0):
+        sample = dataset(columns, y).sample
+        state = grown(fw.models.forest, sample, trees=1, min_leaf=1)
+        [predicted] = fw.models.forest.predict([state], sample.x, Run()).values
+        predicted = predicted.argmax(1) if classes else predicted[:, 0]
+        np.testing.assert_allclose(predicted[counts > 0], sample.y[counts > 0])
+
+
+def test_bins_are_as_accurate_as_exact_splits():
+    x, y = table(0, rows=2 * ROWS)
+    data, new = dataset(x[:ROWS], y[:ROWS]), x[ROWS:]
+    binned, exact = (
+        np.std(answers(fw.models.forest(trees=40, mtry=3, exact=exact), data, new)[:, 0] - y[ROWS:])
+        for exact in (False, True)
+    )
+    assert binned != exact
+    assert binned == pytest.approx(exact, rel=0.01)
+
+
+def test_bins_come_from_the_fitted_rows_alone():
+    x, y = table(2)
+    within = dataset(x, y).sample.take(np.arange(2000))
+    alone = dataset(x[:2000], y[:2000]).sample
+    first, second = (grown(fw.models.forest, one, trees=2)["batches"][0] for one in (within, alone))
+    np.testing.assert_array_equal(first["nodes"], second["nodes"])
+
+
+def best_gain(x, y, weights, blanks_count):
+    """The most that any cut of any column lowers the weighted Gini impurity."""
+
+    def purity(rows):
+        sums = np.bincount(y[rows], weights[rows])
+        return sums @ sums / sums.sum()
+
+    gains = []
+    for column in x.T:
+        blank = np.isnan(column)
+        rows = ~blank | blanks_count
+        for cut in np.unique(column[~blank])[:-1]:
+            for left in (column <= cut, (column <= cut) | (blank & rows)):
+                gains.append(purity(left) + purity(rows & ~left) - purity(rows))
+    return max(gains)
+
+
+@pytest.mark.parametrize("blanks", [0.0, 0.2])
+def test_many_classes_get_the_best_gini_split(blanks):
+    x, y = table(25, digits=2, blanks=blanks, rows=200)
+    assert len(np.unique(x[:, 0])) * 25 > choice._SUMS_FOR_A_ROW * len(x)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    sample = dataset(x, y, weights=weights).sample
+    y, weights = sample.y, sample.row_weights
+    tree = grown(fw.models.tree, sample, cp=0.0, min_leaf=1, max_depth=1)
+    assert tree["nodes"]["gain"][0] == pytest.approx(best_gain(x, y, weights, False), rel=1e-5)
+
+    counts = np.empty(len(y))
+    draw_bootstrap(np.random.SeedSequence(0).generate_state(1, np.uint64), counts)
+    [batch] = grown(fw.models.bagging, sample, trees=1, max_depth=1)["batches"]
+    drawn = counts > 0
+    expected = best_gain(x[drawn], y[drawn], (weights * counts)[drawn], True)
+    assert batch["nodes"]["gain"][0] == pytest.approx(expected, rel=1e-5)
