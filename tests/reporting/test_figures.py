@@ -90,6 +90,8 @@ def test_a_call_holds_no_rows():
 @pytest.mark.parametrize("rule", ["best", "one_se", "tolerance", "cheapest"])
 def test_the_report_the_print_out_and_the_json_agree(rule, capsys):
     options = [*TUNE, "--grid", "knn.k=3,9,15,45,60,90", "--grid", "tree.max_depth=2,4"]
+    if rule == "cheapest":
+        options = [*TUNE, "--grid", "forest.trees=60,80,100,120"]
     options += ["--rule", rule, "--percent", "3", "--save", "m.fw"]
     got, printed = json.loads(run(capsys, *options, "--json")), words(run(capsys, *options))
     name, estimate = described(got["best"]["model"], got["best"]["params"]), got["estimate"]
@@ -133,6 +135,19 @@ def test_amounts_have_their_usual_error_and_directions():
     fw.report("r.html", study, scores)
     assert f'"y" are off by {number(scores["mae"].value, 3)} on average' in said(page())
     assert '"income [€], net": the predicted "y" rises by' in said(page())
+    ranges = study.fit().predict(train, interval=0.9)
+    width = float(re.search(r"usually about ([\d.]+) wide", said(page()))[1])
+    assert width == pytest.approx((ranges["high"] - ranges["low"]).median(), rel=0.02)
+
+
+def test_rows_that_are_not_independent_are_in_the_headline():
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(30), 20)
+    voice, y = (rng.normal(size=30)[person] + rng.normal(0, 0.001, 600) for _ in range(2))
+    table = {"subject": [f"S{k}" for k in person], "voice": voice, "y": y}
+    study = fw.tune(fw.models.knn(k=3), fw.Dataset(table, "y"), folds=3)
+    fw.report("r.html", study)
+    assert study.dependence[0].figures in html.unescape(re.search("<h2>(.*?)</h2>", page())[1])
 
 
 def test_weights_count_in_the_answer():
@@ -162,10 +177,10 @@ def test_each_plot_has_a_finding_and_each_term_is_explained_once_at_once():
         assert term not in said(before.rpartition("<section")[0]).lower()
 
 
-def test_the_default_ensemble_is_not_fitted_again(monkeypatch):
+def test_the_default_ensembles_costly_members_are_not_fitted_again(monkeypatch):
     study = fw.tune("auto", mixed(2), workers=1)
     assert study.best().model == "ensemble"
-    for member in study.best().recipe.members:
-        monkeypatch.setattr(type(member.model.component), "fit", None)
+    for family in (fw.models.boosting, fw.models.neural_net, fw.models.kernel_ridge):
+        monkeypatch.setattr(type(family), "fit", None)
     fw.report("r.html", study)
     assert "The model relies most on" in said(page()) and "Its members" in said(page())

@@ -35,7 +35,8 @@ def rare_event(rng):
     size, hour, abroad = rng.lognormal(4, 1, 4000), rng.integers(24, size=4000), rng.random(4000)
     odds = -10 + 1.2 * np.log(size) + 2 * (abroad < 0.1) + rng.logistic(size=4000)
     table = {"amount": size, "hour": hour, "abroad": abroad < 0.1, "fraud": odds > 0}
-    return tuned_and_tested(table, "fraud", ["logistic", "lda"])
+    study, test = tuned_and_tested(table, "fraud", ["logistic", "lda"])
+    return [study, test, test.decision_curve]
 
 
 def many_classes(rng):
@@ -106,7 +107,7 @@ def awkward_names(rng):
     train, test = fw.Dataset(table, f"$y$ {TWINS[0]}").split()
     models = dict(zip(TWINS, ["lda", fw.models.knn(k=[5, 15])], strict=True))
     study = fw.tune(models, train, folds=3, workers=1)
-    return [study, study.fit().evaluate(test), fw.correlated(train, 0.05)]
+    return [study, study.fit().evaluate(test, by="_plan"), fw.correlated(train, 0.05)]
 
 
 CASES = {

@@ -176,5 +176,5 @@ def evaluate(
     with Delivery() as delivery:
         if report:
             with delivery.attempt():
-                fw.report(report, scores, curve)
+                fw.report(report, scores, subgroups, curve)
         output.evaluated(scores, curve, subgroups, json)

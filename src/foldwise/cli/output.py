@@ -126,15 +126,16 @@ def _curve(curve: LearningCurve) -> dict[str, object]:
 
 def tuned(
     study: "fw.Study",
-    winner: "fw.Candidate",
-    rule: str,
     estimate: StudyEstimate,
     comparison: Comparison,
+    *,
+    model: "fw.FittedModel | None",
     test: Evaluation | None,
     saved: SavedModel | None,
     curve: LearningCurve | None,
     as_json: bool,
 ) -> None:
+    """Every figure is about the candidate that the estimate is for."""
     comparable = test and math.isfinite(estimate.value + test[estimate.metric].value)
     agreement = study.agreement(test, estimate) if test and comparable else None
     if not as_json:
@@ -152,11 +153,13 @@ def tuned(
             answer = outcome(test)
             in_short = " ".join([answer.headline, *answer.sentences])
             blocks += [Heading("In short"), in_short, Bullets(answer.cautions)]
+        elif model and model.track_record.remark:
+            blocks.append(model.track_record.remark)
         if saved:
             blocks.append(str(saved))
         show(as_text(blocks))
         return
-    data = study.data
+    data, winner = study.data, study.find(estimate.candidate)
     facts = {
         "target": data.target,
         "task": data.task,
@@ -171,8 +174,8 @@ def tuned(
                 "candidate": winner.id,
                 "model": winner.model,
                 "params": winner.params,
-                "score": winner.score,
-                "rule": rule,
+                "score": float(study.results.outcome(winner).values[0]),
+                "rule": estimate.rule,
                 "members": _members(winner),
             },
             "estimate": asdict(estimate),
@@ -180,6 +183,8 @@ def tuned(
             "tied": comparison.tied,
             "dependence": [asdict(one) for one in study.dependence],
             "learning_curve": curve and _curve(curve),
+            "cutoff": model and model.cutoff,
+            "cutoff_scores": model and model.cutoff_scores,
             "test": test and _scores(test),
             "agreement": agreement and asdict(agreement),
             "saved": saved and asdict(saved),

@@ -251,10 +251,19 @@ def tune(
             with delivery.attempt():
                 from foldwise.cli import report  # It imports matplotlib.
 
-                results = [study, estimate, comparison, model, tested, curve]
+                results = study, estimate, comparison, model, tested, curve
                 made_by = report.command(file, keeping.timeout, saved)
                 report.write(keeping.report, results, held_out, limit, made_by)
-        output.tuned(study, winner, deciding.rule, estimate, comparison, tested, saved, curve, json)
+        output.tuned(
+            study,
+            estimate,
+            comparison,
+            model=model,
+            test=tested,
+            saved=saved,
+            curve=curve,
+            as_json=json,
+        )
 
 
 def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> "SavedModel":

@@ -123,8 +123,8 @@ class Evaluation(Result):
         return self.scored.truth.classes == 2 and self.scored.named and self._has("probability")
 
     @property
-    def calibration_remark(self) -> str:
-        """The slope and intercept in a sentence, or nothing if there are none."""
+    def calibration_faults(self) -> str:
+        """How the probabilities are wrong beyond chance, such as `too extreme`; or nothing."""
         if not self.has_event_probability or math.isnan(self.calibration_slope.value):
             return ""
         slope, intercept = self.calibration_slope, self.calibration_intercept
@@ -134,7 +134,15 @@ class Evaluation(Result):
             "too low on average": intercept.low > 0,
             "too high on average": intercept.high < 0,
         }
-        found = " and ".join(fault for fault, holds in faults.items() if holds)
+        return " and ".join(fault for fault, holds in faults.items() if holds)
+
+    @property
+    def calibration_remark(self) -> str:
+        """The slope and intercept in a sentence, or nothing if there are none."""
+        if not self.has_event_probability or math.isnan(self.calibration_slope.value):
+            return ""
+        slope, intercept = self.calibration_slope, self.calibration_intercept
+        found = self.calibration_faults
         verdict = f"are {found}" if found else "are within chance of the ideal 1 and 0"
         subject = "The probabilities" if found else "These"
         return f"Calibration slope {slope}, intercept {intercept}. {subject} {verdict}."

@@ -76,7 +76,7 @@ def with_followers(respond: Respond, rows: Array, column: int, followers: list[i
     def following(changed: Array) -> Array:
         changed, own = changed.copy(), changed[:, column]
         for value in np.unique(own[~np.isnan(own)]):
-            changed[np.ix_(np.flatnonzero(own == value), followers)] = typical(value)
+            changed[np.flatnonzero(own == value)[:, None], followers] = typical(value)
         return respond(changed)
 
     return following if followers else respond

@@ -1,5 +1,6 @@
 """`fw.effects`: how the prediction moves with each column."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -110,6 +111,7 @@ class Effects(Result):
         target = self.schema.target
         return explanations.effects(
             curves={name: self._drawn(name) for name in names},
+            columns=[column.name for column in self.schema.features],
             lines=label_names(target.labels) if len(target.labels) > 2 else (),
             label=f"effect on {'probability' if target.labels else target.name}",
             ax=ax,
@@ -148,7 +150,7 @@ class Effects(Result):
             return f'"{name}" makes no difference in these rows.'
         names = output_names(self.schema.target)
         subject = names[output] if len(names) > 1 or subject is None else subject
-        texts, parts = shown(curve.values, column, _LONGEST_LEVEL), []
+        texts, parts = shown(_rounded(curve.values, column), column, _LONGEST_LEVEL), []
         if np.ptp(effects[present]):
             words = _between_levels if column.kind == "category" else _along_numbers
             parts.append(words(texts, effects[present], curve.shares[present]))
@@ -277,6 +279,16 @@ def _for_reading(values: Values) -> list[str]:
         return 3 - int(np.log10(np.clip(abs(ratio - 1), 1e-9, 1)))
 
     return [number(own, digits(own)) if isinstance(own, float) else str(own) for own in values]
+
+
+def _rounded(values: Array, column: Column) -> Array:
+    """Numbers to four digits, or more if their range is narrow."""
+    sizes = abs(values[~np.isnan(values)])
+    if column.kind != "number" or len(sizes) < 2:
+        return values
+    spread = np.nanmax(values) - np.nanmin(values)
+    digits = 4 + max(math.floor(math.log10(sizes.max())) - math.floor(math.log10(spread)), 0)
+    return np.array([float(f"{value:.{digits}g}") for value in values])
 
 
 def _by(amount: float, up: str, down: str) -> str:

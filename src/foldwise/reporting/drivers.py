@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 
 from foldwise.data.dataset import Dataset
+from foldwise.data.target import label_names
+from foldwise.display.plots.explanations import MOST_LINES
 from foldwise.errors import FoldwiseError, listing
 from foldwise.explanation.summary import is_free_text
 from foldwise.fitted.model import FittedModel
@@ -78,6 +80,7 @@ def of_importance(ranking: Importance) -> list[Part]:
 
 
 def of_effects(found: Effects) -> list[Part]:
+    classes = label_names(found.schema.target.labels)
     parts: list[Part] = [
         "An effect is how far a column's value moves the prediction from its average. This "
         "describes the model: changing the value in real life may not change the outcome."
@@ -92,6 +95,7 @@ def of_effects(found: Effects) -> list[Part]:
                 alternative=f"The effect at each value of one column. {sentence}",
                 draw=partial(found.plot, name),
                 names=levels if column.kind == "category" else 0,
+                keys=sorted(classes, key=len)[-MOST_LINES:] if len(classes) > 2 else (),
             )
         )
     return parts

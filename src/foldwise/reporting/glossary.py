@@ -21,6 +21,9 @@ _TERMS = {
     "nested resampling": "Running the whole choice again on parts of the rows, to test the choice.",
     "calibration|calibrated": "Making probabilities true: of the rows given 0.3, three in ten "
     "should be events.",
+    "calibration slope": "It is 1 if probabilities are right, and lower if they are too extreme.",
+    "net benefit|net_benefit": "The rows caught, less the false alarms weighed by what they cost.",
+    "threshold": "The probability from which one would act.",
     "leak": "A column or a row that gives away the answer, as it would not in real use.",
     "seed": "A number that fixes every random draw, so that a run can be repeated.",
     "predictor": "A column that the model uses.",
@@ -32,7 +35,8 @@ _TERMS = {
     "auc": "Take two rows of different classes: the chance that the model ranks them the right way "
     "round. Guessing gets 0.5, and 1 is perfect.",
     "ROC": "A curve of what is caught against the false alarms, at every cutoff.",
-    "average_precision": "The share of flagged rows that are right, averaged over the cutoffs.",
+    "average precision|average_precision": "The share of flagged rows that are right, averaged "
+    "over the cutoffs.",
     "accuracy": "The share of rows that get the right class.",
     "balanced_accuracy": "The share that each class gets right, averaged over the classes.",
     "kappa": "The share of right answers beyond chance: 0 is guessing, and 1 is perfect.",

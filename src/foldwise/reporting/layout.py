@@ -22,7 +22,8 @@ _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "foldwise", "font.size": 
 _WIDTH, _HEIGHT, _FOR_THE_AXIS = 4.4, 3.0, 0.8
 _FOR_A_NAME, _FOR_ONE_OF_MANY, _FEW_NAMES = 0.31, 0.16, 12
 # In characters: how wide a table can be on a phone and on paper, and what a column needs.
-_ON_A_PHONE, _ON_PAPER, _LONGEST_UNBROKEN, _PADDING = 41, 72, 18, 2
+_ON_A_PHONE, _ON_PAPER = 41, 72
+_LONGEST_UNBROKEN, _WHEN_BROKEN, _PADDING = 18, 13, 2
 
 
 class Plot(NamedTuple):
@@ -33,6 +34,7 @@ class Plot(NamedTuple):
     draw: Callable[..., object]  # takes ax=
     names: int = 0  # how many named rows it must have room for
     square: bool = False  # whether it needs that room across, too
+    keys: Sequence[str] = ()  # the names in a legend above it
 
 
 Part: TypeAlias = Block | Plot
@@ -56,7 +58,7 @@ class _Column(NamedTuple):
     @property
     def need(self) -> int:
         """Its least width, at which no number or ordinary word is broken."""
-        return min(self.longest_word, _LONGEST_UNBROKEN) + _PADDING
+        return (_WHEN_BROKEN if self.kind == "long" else self.longest_word) + _PADDING
 
     @property
     def kind(self) -> str:
@@ -124,12 +126,13 @@ def _tables(grid: Grid) -> list[_Table]:
 
 
 def _size(plot: Plot) -> tuple[float, float]:
+    legend = sum(_FOR_ONE_OF_MANY * min(1 + len(key) // 32, 2) for key in plot.keys)
     if not plot.names:
-        return _WIDTH, _HEIGHT
+        return _WIDTH, _HEIGHT + legend
     rows = plot.names * (_FOR_A_NAME if plot.names <= _FEW_NAMES else _FOR_ONE_OF_MANY)
     if plot.square:
         return max(rows + 3, _WIDTH), rows + 2
-    return _WIDTH, max(rows, 2 * _FOR_A_NAME) + _FOR_THE_AXIS
+    return _WIDTH, max(rows, 2 * _FOR_A_NAME) + _FOR_THE_AXIS + legend
 
 
 def _picture(plot: Plot) -> str:

@@ -5,14 +5,18 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.dataset import Dataset
 from foldwise.data.target import label_names
-from foldwise.display.document import Grid, Values
+from foldwise.display.document import Grid, Heading, Values
 from foldwise.display.plots import diagnostics
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.curve import Curve
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.scored import Scored
+from foldwise.evaluation.subgroups import Subgroups
+from foldwise.fitted.conformal import Ranges
+from foldwise.fitted.model import FittedModel
 from foldwise.metrics.metric import METRICS
 from foldwise.metrics.sums import quantiles
 from foldwise.reporting import outcomes
@@ -24,6 +28,7 @@ _TARGETS = (0.5, outcomes.MOST, 0.95)
 _BINS, _BANDS, _FEWEST_IN_A_BAND = 10, 5, 5
 # Probabilities that are this far out on average are worth a warning.
 _NOTICEABLE = 0.05
+_LEVEL, _SOME_ROWS = 0.9, 200
 
 
 def of(evaluation: Evaluation) -> list[Part]:
@@ -53,7 +58,7 @@ def _of_event(evaluation: Evaluation) -> list[Part]:
     )
     return [
         *parts,
-        "Other cutoffs would trade misses for false alarms:",
+        *(evaluation.rare_event[:1] or ["Other cutoffs would trade misses for false alarms:"]),
         _cutoffs(curve, evaluation),
         trade_off,
         _calibration(evaluation),
@@ -79,19 +84,20 @@ def _cutoffs(curve: Curve, evaluation: Evaluation) -> Grid:
 
 
 def _counts(rows: Array) -> Values:
-    return rows.astype(int).tolist() if (rows == rows.round()).all() else rows.tolist()  # type: ignore[no-any-return]
+    return (
+        [int(value) for value in rows] if (rows == rows.round()).all() else list(map(float, rows))
+    )
 
 
 def _calibration(evaluation: Evaluation) -> Plot:
     bins = calibration_columns(evaluation.scored, _BINS)
     predicted, observed = bins["predicted"], bins["observed"]
     gap = np.average(abs(predicted - observed), weights=bins["rows"])
-    # Of ten intervals, one may well miss by chance.
-    misses = ((predicted < bins["low"]) | (predicted > bins["high"])).sum()
     finding = "The probabilities are close to what happened."
-    if gap >= _NOTICEABLE:
-        finding = f"The probabilities are off by {gap:.2f} on average"
-        finding += ": do not take them at face value." if misses > 1 else ", which may be chance."
+    if faults := evaluation.calibration_faults:
+        finding = f"The probabilities are {faults}: do not take them at face value."
+    elif gap >= _NOTICEABLE:
+        finding = f"The probabilities are off by {gap:.2f} on average, which may be chance."
     pairs = (f"{one:.2f} and {other:.2f}" for one, other in zip(predicted, observed, strict=True))
     return Plot(
         finding=finding,
@@ -134,6 +140,17 @@ def _taken_for(mixups: list[outcomes.Mixup]) -> str:
     return ", ".join(named)
 
 
+def of_subgroups(subgroups: Subgroups) -> list[Part]:
+    scores = Plot(
+        finding=subgroups.verdict,
+        alternative=f'The score of each value of "{subgroups.by}", as in the table that follows.',
+        draw=subgroups.plot,
+        names=len(subgroups.counts),
+        keys=["all rows"],
+    )
+    return [Heading(f'By "{subgroups.by}"'), scores, *subgroups.blocks()[:-1]]
+
+
 def _of_numbers(evaluation: Evaluation) -> list[Part]:
     scored = evaluation.scored
     truth, errors = scored.truth, outcomes.errors_of(scored)
@@ -149,8 +166,9 @@ def _of_numbers(evaluation: Evaluation) -> list[Part]:
         f"{amount(scored.predictions.response[0, worst])}.",
         draw=partial(evaluation.plot, "observed"),
     )
+    side = "high" if lean > 0 else "low"
     residuals = Plot(
-        finding=f"On average they are {amount(abs(lean))} too {'high' if lean > 0 else 'low'}.",
+        finding=f"On average, predictions are {amount(abs(lean))} too {side}.",
         alternative=f"Errors against predicted values. They run from {amount(-errors.max())} to "
         f"{amount(-errors.min())}.",
         draw=partial(evaluation.plot, "residuals"),
@@ -163,6 +181,22 @@ def _of_numbers(evaluation: Evaluation) -> list[Part]:
         *_by_size(scored),
         "The largest misses. The first row of the table is row 0.",
         Grid(misses),
+    ]
+
+
+def ranges(model: FittedModel, data: Dataset) -> list[Part]:
+    """How wide its prediction intervals are on some of these rows, if it can give any."""
+    conformal = model.track_record.conformal
+    if not isinstance(conformal, Ranges) or conformal.highest_level < _LEVEL:
+        return []
+    x = model.encode(data.rows(np.unique(np.linspace(0, len(data) - 1, _SOME_ROWS).astype(int))))
+    ends = conformal.columns(x, model.predictions(x), _LEVEL, ())
+    widths = (ends["high"] - ends["low"]).to_numpy()
+    narrow, usual, wide = map(amount, np.quantile(widths, [0.1, 0.5, 0.9]))
+    varying = "" if narrow == wide else f", from {narrow} for surer rows to {wide} for less sure"
+    return [
+        f"With each prediction, the model can give a range that should hold the true value in "
+        f"{percent(_LEVEL)} of new rows. Such a range is usually about {usual} wide{varying}."
     ]
 
 

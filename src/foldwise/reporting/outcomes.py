@@ -113,8 +113,8 @@ def cutoff_of(evaluation: Evaluation) -> float | None:
     """That of its model. With none at hand, the usual one if the labels bear it out."""
     if (probability := evaluation.scored.predictions.probability) is None:
         return None
-    if model := model_of(evaluation):
-        return model.cutoff
+    if evaluation.cutoff is not None:
+        return evaluation.cutoff
     flagged = evaluation.scored.predictions.response == evaluation.scored.truth.positive
     return 0.5 if ((probability > 0.5) == flagged)[probability != 0.5].all() else None
 
@@ -132,6 +132,8 @@ def outcome(evaluation: Evaluation, target: str | None = None) -> Answer:
     else:
         found = _of_numbers(evaluation, baseline, target)
     found.sentences.insert(0, _which_rows(evaluation))
+    if model and model.track_record.remark:
+        found.sentences.append(model.track_record.remark)
     if len(scored) < _FEW_ROWS:
         found.cautions.append(f"These figures rest on only {counted(len(scored), 'row')}.")
     return found

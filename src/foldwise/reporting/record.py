@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import polars as pl
+from matplotlib.axes import Axes
+
 from foldwise.calls import Code, call, given
 from foldwise.display.document import Bullets, Grid, Heading, Lines
 from foldwise.display.naming import setting
@@ -119,11 +122,17 @@ def _tuning(study: Study) -> list[Part]:
             finding=f"{top.model} does best with {setting(top.params)}.",
             alternative=f"The {study.metric} of {counts[top.model]:,} settings of {top.model}. A "
             f"ring marks the best, {amount(top.score)}.",
-            draw=partial(study.plot, model=top.model),
+            draw=partial(_draw_curve, study, top.model),
         )
         for top in sorted(tops, key=results.merit, reverse=True)[:_MOST_CURVES]
     ]
     return [Heading("Tuning"), *plots] if plots else []
+
+
+def _draw_curve(study: Study, model: str, ax: Axes) -> None:
+    """The page's own title names the model in full."""
+    study.plot(model=model, ax=ax)
+    ax.set_title("", loc="left")
 
 
 def _joined(names: Sequence[str]) -> str:
@@ -265,7 +274,7 @@ def _settings(story: Story) -> dict[str, str]:
 def _tried(study: Study, model: str) -> str:
     parts, own = [], [c for c in study.results.candidates if c.model == model]
     for name, values in parameter_columns(own).items():
-        distinct = sorted({value for value in values if value is not None})
+        distinct = pl.Series(values).drop_nulls().unique().sort().to_list()
         shown = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in distinct]
         if len(shown) > _MOST_VALUES:
             shown = [f"{len(shown)} values from {shown[0]} to {shown[-1]}"]

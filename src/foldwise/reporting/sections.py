@@ -1,12 +1,15 @@
 """A section for each result that has no set place in the report's story."""
 
+from collections.abc import Callable
 from functools import partial
 
 from foldwise.display.document import Block, Result
 from foldwise.errors import listing
+from foldwise.evaluation.benefit import DecisionCurve
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation, Evaluations
 from foldwise.evaluation.roc import MulticlassRoc, Roc
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.explanation.drift import Drift
 from foldwise.explanation.reasons import Explanation
 from foldwise.feature_selection.redundancy import Correlated
@@ -26,7 +29,7 @@ _MOST_BARS, _MOST_CORRELATED = 10, 100
 
 def scores_of(evaluation: Evaluation) -> list[Block]:
     """Its title, its notes and every metric, without the counts that `mistakes` shows."""
-    return evaluation.blocks()[:3]
+    return [*evaluation.blocks()[:3], *filter(None, [evaluation.calibration_remark])]
 
 
 def of(result: Result) -> Section:
@@ -34,6 +37,8 @@ def of(result: Result) -> Section:
         case Evaluation():
             parts = [outcome(result).headline, *mistakes.of(result), *scores_of(result)]
             return Section(f"Results of {result.name}", parts)
+        case Subgroups():
+            return Section(f"Subgroups of {result.whole.name}", mistakes.of_subgroups(result))
         case Importance():
             return Section("Importance", [*drivers.of_importance(result)[1:], *result.blocks()])
         case Effects():
@@ -60,7 +65,7 @@ def _title_and_plot(result: Result) -> tuple[str, Plot | None]:
             )
             return "Selection", Plot(finding, shows, result.plot)
         case Correlated():
-            finding = f"{len(result):,} of {len(result.features):,} columns repeat what others say."
+            finding = f"Columns that repeat others: {len(result):,} of {len(result.features):,}."
             shows = f"A map of the correlations. The columns to drop: {listing(result) or 'none'}."
             names = min(len(result.features), _MOST_CORRELATED)
             return "Correlation", Plot(finding, shows, result.plot, names, square=True)
@@ -89,6 +94,9 @@ def _title_and_plot(result: Result) -> tuple[str, Plot | None]:
             scores = (f"{amount(p.score)} at {p.rows:,} rows" for p in result.points)
             shows = f"The {result.metric.name} is {', '.join(scores)}."
             return "Would more rows help?", Plot(result.verdict, shows, result.plot)
+        case DecisionCurve():
+            shows = "The net benefit of acting on the model, on every row and on none."
+            return "Is the model worth acting on?", Plot(result.verdict, shows, result.plot)
         case FittedModel():
             return "The model", None
         case Study():
@@ -96,7 +104,7 @@ def _title_and_plot(result: Result) -> tuple[str, Plot | None]:
     return "Result", None
 
 
-def _top(result: Explanation | Drift) -> partial[object]:
+def _top(result: Explanation | Drift) -> Callable[..., object]:
     return partial(result.plot, top=_MOST_BARS)
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
+from foldwise.data.table import Absent
 from foldwise.display.naming import described
 from foldwise.evaluation.evaluation import Evaluation
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.fitted.decided import Decided
 from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import Estimate
@@ -23,6 +25,12 @@ T = TypeVar("T")
 
 def first(results: Sequence[object], kind: type[T]) -> T | None:
     return next((result for result in results if isinstance(result, kind)), None)
+
+
+def evaluations(results: Sequence[object]) -> list[Evaluation]:
+    """Each once. Subgroups bring that of all their rows."""
+    wholes = (one.whole if isinstance(one, Subgroups) else one for one in results)
+    return [*dict.fromkeys(one for one in wholes if isinstance(one, Evaluation))]
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class Story:
         """That of the first study. By default it is about the model that was tested or given."""
         if (study := first(results, Study)) is None:
             return None
-        tests = [one for one in results if isinstance(one, Evaluation) and one.kind == "test"]
+        tests = [one for one in evaluations(results) if one.kind == "test"]
         models = [*filter(None, map(model_of, tests))]
         models += [one for one in results if isinstance(one, FittedModel)]
         estimate = first(results, StudyEstimate) or _estimate(study, [m.name for m in models])
@@ -64,6 +72,11 @@ class Story:
     @cached_property
     def candidate(self) -> Candidate:
         return self.study.find(self.estimate.candidate)
+
+    @property
+    def has_table(self) -> bool:
+        """A study from a file lacks its predictors."""
+        return not isinstance(self.study.data.sample.x, Absent)
 
     @cached_property
     def printout(self) -> Printout:
@@ -82,7 +95,13 @@ class Story:
         if self.model and isinstance(self.model.predictor, Decided):
             scored = replace(scored, predictions=self.model.predictor.decide(scored.predictions))
         baseline = plain.predictions(plain.candidates)
-        return replace(held_out, scored=scored, baseline=baseline, model=self.model)
+        return replace(
+            held_out,
+            scored=scored,
+            baseline=baseline,
+            model=self.model,
+            cutoff=self.model.cutoff if self.model else None,
+        )
 
     def answer(self) -> Answer:
         study, judged = self.study, self.judged
@@ -101,10 +120,9 @@ class Story:
                 score.append(str(agreement))
             else:
                 score.append("The two agree.")
-        if self.model is not None and self.model.track_record.remark:
-            found.sentences.append(self.model.track_record.remark)
         paragraphs = [" ".join(found.sentences), " ".join(score)]
-        return found._replace(sentences=paragraphs, cautions=cautions)
+        headline = found.headline + self.printout.caveat
+        return found._replace(headline=headline, sentences=paragraphs, cautions=cautions)
 
     def _tested(self) -> Estimate | None:
         """The test's score by the study's metric, if it and the estimate are defined."""
@@ -132,7 +150,7 @@ class Story:
         sentences = [
             f"Its score is measured as {estimate.metric}, where {better} is better.",
             f"On {rows} that should be about {_with_range(estimate)}"
-            f"{luck * (len(self.study.results.candidates) > 1)}.{self.printout.caveat}",
+            f"{luck * (len(self.study.results.candidates) > 1)}.",
             f"The baseline gets {amount(self.study.baseline[estimate.metric])}.",
         ]
         if estimate.verdict:

@@ -69,4 +69,5 @@ def plot_study(
     grid = panels(len(tuned), 2, (4.8, 3.3))
     for points, panel in zip(tuned, grid, strict=True):
         tuning.curve(points, metric.name, panel)
+    tuning.name_panels(grid, [points[0].model for points in tuned])
     return grid

@@ -130,7 +130,7 @@ class Printout:
                 shown.insert(models.index(chosen.model) + 1, chosen)
                 heading = "setting"
             tried = Counter(candidate.model for candidate in results.candidates)
-            after: Columns = {
+            after: dict[str, Values] = {
                 "tried": [tried[candidate.model] for candidate in shown],
                 heading: [setting(candidate.params) for candidate in shown],
             }

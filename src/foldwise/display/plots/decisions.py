@@ -18,7 +18,7 @@ def subgroups(
     values, lows, highs = np.array([(e.value, e.low, e.high) for e in estimates.values()]).T
     ax.hlines(range(len(values)), lows, highs, color=colour(0))
     ax.plot(values, range(len(values)), "o", color=colour(0))
-    legend(ax, [ax.axvline(overall, color=GREY, linestyle=":")], ["all rows"])
+    legend(ax, [ax.axvline(overall, color=GREY, linestyle=":")], ["all rows"], "above")
     name_rows(ax, list(estimates))
     return ax
 

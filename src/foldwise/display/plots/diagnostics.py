@@ -111,7 +111,9 @@ def trade_off(alarms: Array, caught: Array, chosen: tuple[float, float], ax: Axe
 def calibration(named: Mapping[str, Mapping[str, Array]], ax: Axes | None) -> Axes:
     ax = axes(ax, "predicted probability", "observed share", (5.2, 4.8))
     handles: list[Artist | Container] = []
-    ax.plot((0, 1), (0, 1), color=GREY, linestyle=":", linewidth=1)
+    # A rare event's probabilities would be lost in a corner of the whole range.
+    top = max(max(bins["predicted"].max(), bins["high"].max()) for bins in named.values())
+    ax.plot((0, top), (0, top), color=GREY, linestyle=":", linewidth=1)
     for i, bins in enumerate(named.values()):
         style = _look(i, len(named))
         ax.vlines(bins["predicted"], bins["low"], bins["high"], color=style["color"], alpha=0.5)

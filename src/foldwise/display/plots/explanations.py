@@ -25,7 +25,7 @@ from foldwise.display.plots.style import (
 )
 from foldwise.display.plots.tuning import positions
 
-_MOST_DOTS, _MOST_LINES = 1000, 4
+_MOST_DOTS, MOST_LINES = 1000, 4
 
 
 class Effect(NamedTuple):
@@ -82,24 +82,32 @@ def swarm(
 
 
 def effects(
-    curves: Mapping[str, Effect], lines: Sequence[str], label: str, ax: Axes | None
+    curves: Mapping[str, Effect],
+    columns: Sequence[str],
+    lines: Sequence[str],
+    label: str,
+    ax: Axes | None,
 ) -> Axes | Array:
-    """A panel for each column, all on one scale. Of many lines, those that move most."""
+    """A panel for each column, all on one scale. Of many lines, those that move most.
+
+    A name is shortened so as to differ from those of all the `columns`.
+    """
     reach = np.max([abs(curve.effects).max(0, initial=0) for curve in curves.values()], axis=0)
-    drawn = np.sort(np.argsort(-reach, kind="stable")[:_MOST_LINES])
+    drawn = np.sort(np.argsort(-reach, kind="stable")[:MOST_LINES])
     first = next(iter(curves.values()))
     grid = panels(len(curves), min(len(curves), 3), (3.4, 2.6)) if ax is None else np.array([ax])
     if len(curves) == 1 and isinstance(first.values, list):
         handles = _by_level(grid[0], first.values, first.effects[:, drawn], label)
     else:
-        names = texts(curves, 28, lines=2)
-        for i, (panel, curve) in enumerate(zip(grid, curves.values(), strict=True)):
-            axes(panel, "", "" if i % 3 else label).set_xlabel(names[i])
+        names = dict(zip(columns, texts(columns, 30, lines=2), strict=True))
+        for i, (panel, (name, curve)) in enumerate(zip(grid, curves.items(), strict=True)):
+            blank = "\n(dotted: when blank)" * (curve.blank is not None)
+            axes(panel, "", "" if i % 3 else label).set_xlabel(names[name] + blank)
             if i:
                 panel.sharey(grid[0])
             handles = _along(panel, curve, drawn)
     if len(drawn) > 1:
-        legend(grid[0], handles, [lines[k] for k in drawn])
+        legend(grid[0], handles, [lines[k] for k in drawn], "above")
     return grid if ax is None else ax
 
 
@@ -124,8 +132,6 @@ def _along(ax: Axes, curve: Effect, drawn: Array) -> list[Artist]:
             handles[-1].set(linestyle="none")
         if curve.blank is not None:
             ax.axhline(curve.blank[k], color=colour(i), linestyle=":")
-    if curve.blank is not None:
-        ax.set_title("dotted: blank", loc="right", fontsize="small")
     return handles
 
 

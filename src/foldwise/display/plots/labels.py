@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise, starmap, takewhile
 
 import numpy as np
 from matplotlib import rcParams
@@ -45,10 +45,11 @@ def _shortened(names: Sequence[str], most: int) -> list[str]:
     """Each loses its middle, unless that is where it differs from another."""
     short = {name: _ends(name, most) for name in names}
     counts = Counter(short.values())
-    alike = [name for name, cut in short.items() if counts[cut] > 1]
-    for name in alike:
-        parting = max(_shared(name, other) for other in alike if other != name)
-        short[name] = _around(name, parting, most)
+    alike = sorted(name for name, cut in short.items() if counts[cut] > 1)
+    # In order, each name is most like one of its neighbours.
+    shared = [0, *starmap(_shared, pairwise(alike)), 0]
+    for place, name in enumerate(alike):
+        short[name] = _around(name, max(shared[place : place + 2]), most)
     # Names that differ in several far-apart places can still be alike.
     counts = Counter(short.values())
     for place, name in enumerate([name for name in alike if counts[short[name]] > 1], 1):

@@ -1,7 +1,7 @@
 """The one look that all plots share."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
 
 import matplotlib.pyplot as plt
 from matplotlib.artist import Artist
@@ -72,17 +72,25 @@ def panels(count: int, columns: int, size: tuple[float, float]) -> Array:
 
 
 def legend(
-    ax: Axes, handles: Sequence[Artist | Container], labels: Sequence[object], outside: bool = False
+    ax: Axes,
+    handles: Sequence[Artist | Container],
+    labels: Sequence[object],
+    where: Literal["inside", "beside", "above"] = "inside",
 ) -> None:
     """Given its handles, matplotlib shows even a label that starts with an underscore."""
-    ax.legend(
-        handles,
-        texts(labels, 24 if outside else 32, lines=2),
-        edgecolor="#dddddd",
-        fontsize="small",
-        loc="upper left" if outside else None,
-        bbox_to_anchor=(1, 1) if outside else None,
-    )
+    names = texts(labels, 24 if where == "beside" else 32, lines=2)
+    places: dict[str, dict[str, Any]] = {
+        "inside": {},
+        "beside": {"loc": "upper left", "bbox_to_anchor": (1, 1)},
+        "above": {
+            "loc": "lower right",
+            "bbox_to_anchor": (1, 1),
+            "borderaxespad": 0,
+            "frameon": False,
+            "ncols": len(names) if sum(len(name) + 6 for name in names) <= 44 else 1,
+        },
+    }
+    ax.legend(handles, names, edgecolor="#dddddd", fontsize="small", **places[where])
 
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:

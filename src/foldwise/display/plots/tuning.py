@@ -81,8 +81,9 @@ def ring(ax: Axes, x: float, y: float) -> PathCollection:
     return ax.scatter(x, y, s=150, facecolors="none", edgecolors="black", linewidths=1.3, zorder=4)
 
 
-def _name_model(ax: Axes, points: Sequence[Point]) -> None:
-    ax.set_title(text(points[0].model, 28), loc="left", fontsize="medium", fontweight="bold")
+def name_panels(grid: Sequence[Axes] | Array, models: Sequence[str]) -> None:
+    for ax, name in zip(grid, texts(models, 28), strict=True):
+        ax.set_title(name, loc="left", fontsize="medium", fontweight="bold")
 
 
 def curve(points: Sequence[Point], metric: str, ax: Axes | None) -> Axes:
@@ -90,7 +91,7 @@ def curve(points: Sequence[Point], metric: str, ax: Axes | None) -> Axes:
     first, *rest = varying(points) or ["model"]
     ax = axes(ax, first, f"{metric}, ± 1 standard error")
     handles: list[Artist | Container] = []
-    _name_model(ax, points)
+    name_panels([ax], [points[0].model])
     x = positions(ax, "x", [point.params.get(first, point.model) for point in points])
     keys = [
         ", ".join(f"{n} = {number(point.params[n], 3)}" for n in rest if n in point.params)
@@ -127,7 +128,7 @@ def two_parameters(points: Sequence[Point], metric: str, higher: bool, ax: Axes 
     """A map of the metric over two parameters, at the best setting of any others."""
     names = varying(points)[:2]
     ax = axes(ax, names[0], names[1])
-    _name_model(ax, points)
+    name_panels([ax], [points[0].model])
     best_last = sorted(points, key=lambda point: point.value if higher else -point.value)
     x, y = (
         positions(ax, axis, [p.params.get(name) for p in best_last])
@@ -171,7 +172,7 @@ def ranked(
     if np.isfinite(baseline):
         handles.append(ax.axhline(baseline, color=GREY, linestyle=":"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(ax, handles, [*models, "baseline"][: len(handles)], outside=True)
+    legend(ax, handles, [*models, "baseline"][: len(handles)], "beside")
     return ax
 
 
