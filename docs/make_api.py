@@ -15,10 +15,16 @@ from foldwise.explanation.reasons import Explanation
 from foldwise.feature_selection.elimination import Elimination
 from foldwise.inspection.effects import Effects
 from foldwise.inspection.importance import Importance
+from foldwise.study.agreement import Agreement
 from foldwise.study.comparison import Comparison
+from foldwise.study.dependence import Dependence
+from foldwise.study.learning_curve import LearningCurve
 
 RESULTS = (
     Comparison,
+    LearningCurve,
+    Agreement,
+    Dependence,
     Evaluation,
     Confusion,
     Roc,

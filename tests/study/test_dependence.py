@@ -68,6 +68,8 @@ def test_by_takes_the_values_of_a_dropped_column_and_keeps_the_studys_own_groups
     whole = study.estimate(by=frame["subject#"])
     assert whole == study.estimate(by=frame["subject#"].gather(train.positions))
     assert whole.low > study.estimate().high
+    assert study.estimate(by="subject#").low > study.estimate().high
+    assert study.dependence[0].column == "subject#"
 
     grouped = fw.tune(NEAR, fw.Dataset(frame, "y", groups="subject#"))
     assert grouped.estimate(by="subject#").value == grouped.estimate().value
@@ -82,6 +84,10 @@ def test_by_refuses_what_cannot_divide_the_rows():
         study.estimate(by=[1, 2, 3])
     with refusal('Cannot estimate for new values of "by"'):
         study.estimate(by=np.ones(600))
+    with refusal('"y" is the target'):
+        study.estimate(by="y")
+    with refusal("Nearly every group begins early"):
+        fw.tune("linear", fw.Dataset(entered(0), "y", time="entered")).estimate(by="clerk")
     with refusal("takes no nesting"):
         study.estimate(by="subject#", nested=True)
 
@@ -101,6 +107,8 @@ def test_recognised_subjects_are_reported_unasked(frame, tmp_path):
     study.save(tmp_path / "a.fw")
     opened = fw.load(tmp_path / "a.fw")
     assert (opened.dependence, words(opened)) == (study.dependence, words(study))
+    again = opened.estimate(by=found.column, data=fw.Dataset(frame, "y"))
+    assert again == study.estimate(by=found.column)
 
 
 def test_a_change_over_time_is_reported_and_an_idle_clerk_is_not():
@@ -109,6 +117,11 @@ def test_a_change_over_time_is_reported_and_an_idle_clerk_is_not():
     assert not any(
         fw.tune("linear", fw.Dataset(entered(0, seed=s), "y")).dependence for s in range(8)
     )
+
+
+def test_a_rare_class_raises_no_false_alarm():
+    frame = entered(0).with_columns(y=pl.int_range(400) < 8)
+    assert not fw.tune("logistic", fw.Dataset(frame, "y")).dependence
 
 
 def test_the_check_keeps_to_a_fifth_of_the_cost_and_fits_nothing_without_cause(monkeypatch):

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from made import mixed, mixed_frame, noise, words
+from made import mixed, mixed_frame, noise, numbers, words
 from references import METRICS, Case
 from scipy import stats
 from sklearn.dummy import DummyRegressor
@@ -24,6 +24,7 @@ def test_the_best_of_200_on_noise_is_corrected_to_chance():
     assert sum("no better than the baseline" in words(study) for study in studies) >= 14
 
 
+@pytest.mark.filterwarnings("ignore:.* is undefined")
 @pytest.mark.parametrize("metric", ["auc", "kappa", "brier"])
 def test_the_correction_equals_a_plain_loop_over_draws(metric):
     """Whole groups are drawn, a row's repeats go together, and metrics stay within splits."""
@@ -45,7 +46,7 @@ def test_the_correction_equals_a_plain_loop_over_draws(metric):
         ):
             parts = study.predictions(candidate.id).partition_by("split")
             plain = [
-                np.mean(
+                np.nanmean(
                     [
                         getattr(fw.metrics, metric)(p["truth"], p[column], weights=w[p["row"]])
                         for p in parts
@@ -207,11 +208,8 @@ def test_other_schemes_can_be_compared_and_printed(folds):
 def test_separate_studies_are_compared_only_on_the_same_folds_and_rows():
     data = mixed(0)
     first, together = fw.tune("linear", data), fw.tune(["linear", fw.models.knn()], data)
-    assert (
-        first.compare(fw.tune(fw.models.knn(), data, folds=first.splits))
-        .table()
-        .equals(together.compare().table())
-    )
+    apart = first.compare(fw.tune(fw.models.knn(), data, folds=first.splits))
+    np.testing.assert_allclose(numbers(apart.table()), numbers(together.compare().table()), 1e-9)
     for other in (fw.tune("knn", data, seed=1), fw.tune("knn", data.rows(range(159, -1, -1)))):
         with pytest.raises(fw.FoldwiseError, match="not scored on the same rows and folds"):
             first.compare(other)

@@ -24,8 +24,6 @@ from foldwise.cli.options import (
 from foldwise.io.replacing import check_destinations
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from foldwise.cli.output import SavedModel
     from foldwise.engine.parallel.budget import WorkersLike
     from foldwise.study.comparison import Comparison
@@ -91,26 +89,16 @@ class Deciding:
     cost: str | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
-    def division(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "str | pl.Series | None":
-        """What `by` names: a column that the data knows, or else the values of a dropped one."""
-        from foldwise.data.frames import find_column
+    def check(self, data: "fw.Dataset") -> None:
+        """Refuse now what would be refused after the search."""
+        if self.by is not None:
+            if self.nested:
+                raise fw.FoldwiseError("--by takes no --nested. To nest, use --groups or --time.")
+            data.column(self.by)
 
-        if self.by is None:
-            return None
-        if self.nested:
-            raise fw.FoldwiseError("--by takes no --nested. To nest, use --groups or --time.")
-        name = find_column(self.by, frame.columns)
-        known = [*data.features, *data.left_out, data.schema.groups, data.schema.time]
-        return name if name in known else frame[name]
-
-    @property
-    def refits(self) -> float:
-        """About how many times over these options resample the winner again."""
-        return (self.by is not None) + 1.5 * self.learning_curve
-
-    def estimate(self, study: "fw.Study", by: "str | pl.Series | None") -> "StudyEstimate":
+    def estimate(self, study: "fw.Study") -> "StudyEstimate":
         return study.estimate(
-            by=by,
+            by=self.by,
             require=self.require,
             nested=self.nested,
             rule=self.rule,
@@ -196,7 +184,7 @@ def tune(
     chosen_models, steps = grids.tunable(names(models), names(fitting.steps), grid or [])
     frame, data = roles.dataset(file, reading, splitting.fold_column)
     train, held_out = data.split(test, fitting.seed) if test else (data, None)
-    by = deciding.division(train, frame)
+    deciding.check(train)
     check_cutoff(cutoff, train)
     delivery = Delivery()
     with _workers(keeping.scheduler, fitting.workers) as workers:
@@ -230,7 +218,7 @@ def tune(
         if keeping.save_study:
             with delivery.attempt():
                 study.save(keeping.save_study)
-        estimate = deciding.estimate(study, by)
+        estimate = deciding.estimate(study)
     winner = study.best(deciding.rule, percent=deciding.percent)
     comparison = deciding.compare(study)
     model = tested = saved = curve = None

@@ -315,9 +315,11 @@ class Dataset:
 
     @property
     def left_out(self) -> list[str]:
-        """The names of the columns that were found to be no predictors, such as identifiers."""
-        present = set(self.features)
-        return [name for name in self._set_aside.columns if name not in present]
+        """The names of the columns that have no role and are no predictors."""
+        schema = self.schema
+        used = {*self.features, self.target, schema.groups, schema.time, schema.weights}
+        names = dict.fromkeys([*self._set_aside.columns, *self._unused.columns])
+        return [name for name in names if name not in used]
 
     def column(self, name: str) -> pl.Series:
         """One column of the table, in these rows.

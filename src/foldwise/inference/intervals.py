@@ -99,7 +99,7 @@ def effective_trials(parts: Array, wholes: Array, rows: int) -> float:
     is the number of trials at which a binomial would vary as much (after Korn and Graubard 1998),
     and never more than the `rows`.
     """
-    total, units = wholes.sum(), np.count_nonzero(wholes)
+    total, units = wholes.sum(), int(np.count_nonzero(wholes))
     if units < 2:
         return float(units)
     share = parts.sum() / total

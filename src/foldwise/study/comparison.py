@@ -229,7 +229,7 @@ class Comparison(Result):
 
     def plot(
         self, kind: PlotKind = "dot", *, metric: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+    ) -> "Axes | Array":
         """A `"dot"`, `"box"`, `"density"`, `"scatter"`, `"paired"` or `"differences"` plot."""
         from foldwise.display.plots import comparisons, tuning
 
@@ -264,13 +264,15 @@ class Comparison(Result):
             raise FoldwiseError(
                 f'The "{kind}" plot needs a score for each of several splits. Use "dot".'
             )
+        scores = {entrant.name: entrant.scores(name) for entrant in everyone}
+        if kind == "scatter":
+            return comparisons.scatter_matrix(scores, name, ax)
         draw = {
             "box": comparisons.box,
             "density": comparisons.density,
             "paired": comparisons.paired,
-            "scatter": comparisons.scatter_matrix,
-        }[kind]
-        return draw({entrant.name: entrant.scores(name) for entrant in everyone}, name, ax)
+        }
+        return draw[kind](scores, name, ax)
 
     def blocks(self) -> list[Block]:
         name, summary = self._name(None), Grid(self._summary(list(self._metrics)))

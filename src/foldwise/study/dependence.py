@@ -15,6 +15,7 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.data import columns
 from foldwise.data.dataset import Dataset
+from foldwise.data.dates import is_dated
 from foldwise.data.frames import ColumnLike, to_series
 from foldwise.data.identifiers import Evidence, name_evidence, words_of
 from foldwise.data.roles import is_name, name_of
@@ -26,6 +27,7 @@ from foldwise.engine.engine import rerun
 from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FoldwiseError
 from foldwise.folds.splits import Resamples, Split
+from foldwise.inference.cross_validation import rank_freedom
 from foldwise.inference.intervals import critical
 from foldwise.metrics.draws import draw
 from foldwise.metrics.sums import deviation
@@ -44,6 +46,8 @@ _FEWEST_ROWS, _FEWEST_FITTED, _MOST_SCORED = 60, 20, 2000
 _FEWEST_VALUES, _FEWEST_CODES, _GROUPS_KEPT = 4, 10, 30
 # To be mentioned, a loss must be this sure, and this large a share of the error.
 _SURE, _LARGE, _DRAWS = 0.99, 0.1, 200
+# With fewer rows of a class, a split may have just one, and draws of one row do not vary.
+_LEAST_FREEDOM = 8
 _SOURCES = frozenset(
     {"subject", "patient", "participant", "person", "user", "customer", "client", "member"}
     | {"student", "player", "speaker", "author", "writer", "donor", "household", "family"}
@@ -65,7 +69,7 @@ class Division(NamedTuple):
 
     @classmethod
     def of(cls, series: pl.Series) -> "Division":
-        if columns.is_dated(series):
+        if is_dated(series):
             return cls(series.name, columns.numbers(series), is_time=True)
         ranks = series.rank("dense").cast(pl.Float64).to_numpy()
         # Nothing says that two blanks are the same person.
@@ -147,7 +151,13 @@ def estimate_by(
 def _division_by(data: Dataset, by: str | ColumnLike) -> Division:
     """A column of the data by name, or values for its rows or for those of the whole table."""
     if is_name(by):
-        return Division.of(data.column(str(by)))
+        column = data.column(str(by))
+        if column.name == data.target:
+            raise FoldwiseError(
+                f'"{by}" is the target. Give by= a column such as a person or date.'
+            )
+        is_predictor = column.name in data.features
+        return Division.of(column if is_predictor else columns.interpret(column))
     series, rows = columns.interpret(to_series(by, name_of(by, "by"))), data.sample.rows
     if len(series) == len(rows):
         return Division.of(series)
@@ -171,7 +181,10 @@ def _rescored(
             resamples = _later_periods(sample)
         else:
             sample = replace(sample, groups=_joined(division.values, sample.groups))
-            resamples, _ = resampling.draw(None, sample, metrics, seed)
+            if sample.time is None:
+                resamples, _ = resampling.draw(None, sample, metrics, seed)
+            else:
+                resamples = _later_periods(sample)
         divided = rerun(Results(sample, resamples, metrics, seed), chosen.recipe, workers)
         if failure := divided.outcome(divided.candidates[0]).failure:
             raise FoldwiseError(failure)
@@ -182,8 +195,14 @@ def _rescored(
 
 def _later_periods(sample: Sample) -> Resamples:
     """Only the later half is scored, so that no fit has far fewer rows than the final one."""
+    assert sample.time is not None
     starts = start_times(sample)
     cuts = sorted({time_cut(starts, share) for share in _PERIODS})
+    if sample.groups is not None and np.mean(sample.time < cuts[-1]) < _PERIODS[0] / 2:
+        raise FoldwiseError(
+            "Nearly every group begins early, so none is new in a later period. To predict new "
+            "groups leave out time=, and to predict later rows leave out groups=."
+        )
     splits = tuple(
         Split(
             id=i,
@@ -246,7 +265,7 @@ def _can_divide(series: pl.Series) -> bool:
     distinct = present.n_unique()
     if 2 * len(present) < len(series) or distinct < _FEWEST_VALUES:
         return False
-    if columns.is_dated(series):
+    if is_dated(series):
         return True
     is_whole = not series.dtype.is_float() or bool((present % 1 == 0).all())
     return is_whole and 1.5 * distinct <= len(present)
@@ -357,7 +376,7 @@ def _affordable_splits(
     size = len(sample)
     while size and len(sides) * candidate.recipe.cost(size, len(sample.x.columns)) > budget:
         size = int(0.9 * size)
-    splits = []
+    splits: list[Split] = []
     for i, (known, unseen) in enumerate(sides):
         rows = rng.permutation(np.flatnonzero(known))
         if not division.is_time:
@@ -399,11 +418,22 @@ def _clear_loss(tried: Results) -> _Scores | None:
             drawn.append(metric.values(truth, predictions, draws[rows].compact())[0])
     by_split, drawn_by_split = np.reshape(scores, (-1, 2)), np.reshape(drawn, (-1, 2, _DRAWS))
     defined = np.isfinite(by_split).all(1)
-    if not defined.any():
+    freedom = _freedom(tried)
+    if not defined.any() or freedom < _LEAST_FREEDOM:
         return None
     new, seen = by_split[defined].mean(0).tolist()
     drawn_new, drawn_seen = drawn_by_split[defined].mean(0)
     loss = metric.sign * (seen - new)
     is_large = math.isinf(metric.perfect) or loss > _LARGE * abs(seen - metric.perfect)
-    is_sure = loss > critical(_SURE) * deviation(drawn_seen - drawn_new)
+    is_sure = loss > critical(_SURE, freedom) * deviation(drawn_seen - drawn_new)
     return _Scores(seen, new) if is_large and is_sure else None
+
+
+def _freedom(tried: Results) -> float:
+    """A metric of one class is only as sure as that class has rows, on the side with fewer."""
+    metric, sample = tried.metrics[0], tried.sample
+    if metric.needs != "score" and not metric.uses_positive:
+        return math.inf
+    seen = np.concatenate([split.also_scored[0] for split in tried.resamples])
+    sides = np.unique(seen), tried.resamples.scored_rows
+    return min(rank_freedom(np.bincount(sample.y[rows])) for rows in sides)

@@ -117,7 +117,9 @@ def learning_curve(
     rng = generator(results.seed, Stream.LEARNING_CURVE)
     fitted = [np.unique(split.fit_rows(resamples.rows)) for split in splits]
     places = [_places(results.sample.without_x().take(rows), rng) for rows in fitted]
-    entrants, points, failure = [], [], "they are too few."
+    entrants: list[Entrant] = []
+    points: list[Point] = []
+    failure = "they are too few."
     for share in _SHARES:
         parts = [rows[place < share] for rows, place in zip(fitted, places, strict=True)]
         size = round(np.mean([len(part) for part in parts]))

@@ -174,6 +174,7 @@ class Study(Result):
         percent: float = 1.5,
         candidate: CandidateLike | None = None,
         level: float = LEVEL,
+        data: Dataset | None = None,
     ) -> StudyEstimate:
         """How well the winner should do on new rows, corrected for its having been picked.
 
@@ -189,6 +190,7 @@ class Study(Result):
             percent: For the rule `"tolerance"`.
             candidate: One to estimate in place of the rule's pick.
             level: The level of the interval.
+            data: For `by`, if the study came from a file: the `Dataset` that it was tuned on.
 
         Examples:
             >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
@@ -205,6 +207,8 @@ class Study(Result):
                 f"Candidate {chosen.id} was dropped from the race early. Tune it alone."
             )
         estimate = self.correction.estimate(place, level, self.tuned.adaptive, chosen)
+        if data is not None:
+            self.attach(data)
         if by is not None:
             if nested is not False:
                 raise FoldwiseError("by= takes no nesting. To nest, tune with groups= or time=.")
@@ -228,20 +232,25 @@ class Study(Result):
         return estimate.against(require, self.results.metrics[place].sign)
 
     def learning_curve(
-        self, candidate: CandidateLike | None = None, *, metric: str | None = None
+        self,
+        candidate: CandidateLike | None = None,
+        *,
+        metric: str | None = None,
+        data: Dataset | None = None,
     ) -> LearningCurve:
         """Whether more rows would help, from fits to an eighth, a quarter, a half and all of them.
 
         Args:
             candidate: By default, the winner.
             metric: One of the study's metrics; by default, the first.
+            data: For a study opened from a file: the `Dataset` that it was tuned on.
 
         Examples:
             >>> cars = fw.Dataset("data/mtcars.csv", "mpg", features=["wt"])
             >>> fw.tune("linear", cars, folds=4).learning_curve().table().columns
             ['rows', 'rmse', 'se']
         """
-        self.data.sample.require_predictors()
+        self.attach(data)
         chosen, place, pandas = self.find(candidate), self._place(metric), self.data.schema.pandas
         return learning_curve(self.correction, chosen, place, self.workers, pandas)
 
