@@ -116,7 +116,7 @@ def test_column_kinds():
     assert data.frame()["gaps"].null_count() == 5
     assert data.schema.features[3].levels == ("None", "null", "some")
     assert data.sample.x.values[:2, -1].tolist() == [19723, 19724]
-    assert 'Left out "id"' in words(fw.tune("baseline", data))
+    assert 'Left out "id"' in " ".join(fw.tune("baseline", data).notes)
 
 
 @pytest.mark.parametrize(

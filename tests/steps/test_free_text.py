@@ -96,6 +96,12 @@ def test_new_texts_are_read_by_their_words_and_by_their_spelling(model):
     assert good > 0.9 and bad < 0.1 and good >= blank >= bad
 
 
+def test_a_few_rows_of_a_table_are_read_as_they_are_among_all(model):
+    x = model.encode(reviews(seed=1))
+    few = model.pipeline.prepared(x.take(np.arange(9))).values
+    np.testing.assert_allclose(few, model.pipeline.prepared(x).values[:9], atol=1e-6)
+
+
 def test_the_words_that_mattered_are_shown(model):
     strongest = model.table("words").filter(pl.col("effect") > 0).head(3)
     assert set(strongest["words"]) == set(PRAISE) and set(strongest["feature"]) == {"review"}

@@ -19,12 +19,12 @@ def auto(frame, **roles):
 
 def test_a_raw_table_needs_only_its_target(monkeypatch, tmp_path):
     fits, fit = [], Text.fit
-    monkeypatch.setattr(Text, "fit", lambda *given: fits.append(None) or fit(*given))
+    monkeypatch.setattr(Text, "fit", lambda *given: fits.append(len(given[1])) or fit(*given))
     train, test = (
         raw_frame(2, 300, seed).select("when", "comment", "code", "y") for seed in (0, 1)
     )
     study = auto(train.with_columns(id=pl.int_range(300)))
-    assert len(fits) == 3  # once in each fold, for all the models
+    assert fits.count(200) == 3  # once in each fold, for all the models
     assert "Left out" in study.notes[0] and "Left out" not in words(study)
 
     model = study.fit("ensemble")

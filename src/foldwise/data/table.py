@@ -176,6 +176,10 @@ class Table:
         values = whole.take(chosen, 1) if self._rows is None else whole[np.ix_(self._rows, chosen)]
         return Table(values, [self.columns[j] for j in chosen.tolist()])
 
+    def repays_deriving(self, name: str) -> bool:
+        """Whether `derived` would cost little more than working on these rows alone."""
+        return name in self._base.derived or 2 * len(self) >= len(self._base.values)
+
     def derived(self, name: str, build: Callable[[Array], T]) -> T:
         """Compute something of the whole matrix once, for every view of it.
 

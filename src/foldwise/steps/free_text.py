@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _INNER_FOLDS = 5
-_MOST_CLASSES = 32
+MOST_CLASSES = 32
 _MOST_TERMS = 300_000
 _MOST_COEFFICIENTS = 2_000_000
 _WORDS_IN_COMPONENTS = 2000
@@ -148,6 +148,8 @@ class _Texts(NamedTuple):
 
     @classmethod
     def of(cls, x: Table, j: int) -> "_Texts":
+        if not x.repays_deriving(f"terms of {j}"):
+            return cls.of(x.select([j]), 0)
         column = x.columns[j]
 
         def tokenise(values: Array) -> tuple[Array, Terms]:
@@ -176,7 +178,7 @@ def _targets(sample: Sample) -> tuple[Array, list[str]]:
         target = sample.y == sample.positive if sample.classes else sample.y
         return target[:, None].astype(float), [""]
     sizes = np.bincount(sample.y, sample.row_weights, sample.classes)
-    classes, names = _largest(sizes, _MOST_CLASSES), label_names(sample.labels)
+    classes, names = _largest(sizes, MOST_CLASSES), label_names(sample.labels)
     return (sample.y[:, None] == classes).astype(float), [names[k] for k in classes]
 
 

@@ -23,7 +23,14 @@ from foldwise.search.automatic import Course, Stage
 from foldwise.search.space import Space
 from foldwise.steps.step import Step
 from foldwise.steps.subsampling import some_rows, subsample
-from foldwise.study.preparation import SKEWED, VERY_SKEWED, Kind, skew_for_log, steps_for
+from foldwise.study.preparation import (
+    SKEWED,
+    VERY_SKEWED,
+    Kind,
+    cost_for_a_row,
+    skew_for_log,
+    steps_for,
+)
 
 _NANOSECOND = 1e-9
 _FOLDS, _MORE_FOLDS = 5, 10
@@ -87,7 +94,8 @@ class Portfolio:
 
     def _useful_cost(self, rows: int) -> float:
         settings = boosting.choose(trees=_USEFUL_TREES).settings
-        return _MODELS_SHARING_TIME * _cost(boosting, settings, rows, self.sample)
+        models = _MODELS_SHARING_TIME * _cost(boosting, settings, rows, self.sample)
+        return models + 3 * rows * cost_for_a_row(self.sample)
 
     @cached_property
     def _step_settings(self) -> list[tuple[Settings, tuple[Choice[Step], ...]]]:
@@ -158,9 +166,10 @@ class _Models:
 
     def readable(self) -> list[Course]:
         """The elastic net, on as many rows as it can afford; or else a tree."""
-        allowed = min(self.allowance / 2, self.seconds / 10)
         each_row = _cost(elastic_net, {}, self.rows, self.sample) / self.rows
-        rows = min(self.rows, max(int(allowed / each_row), _LEAST_ROWS))
+        # It gives the first answer, so under a limit it pays for the steps that others will share.
+        in_time = self.seconds / 10 / (each_row + cost_for_a_row(self.sample))
+        rows = min(self.rows, max(int(min(self.allowance / 2 / each_row, in_time)), _LEAST_ROWS))
         # Each class needs coefficients of its own, and rows to learn them from.
         if self.sample.classes > 2 and rows < min(self.rows, 20 * self.sample.classes):
             stages: list[list[Settings]] = [[{"cp": cp} for cp in (0.003, 0.01, 0.03)]]
@@ -196,6 +205,8 @@ class _Models:
         fits = _FITS_FOR_A_LOG if self.log else 1
         costs = [fits * _cost(family, stage[0], rows, self.sample) for stage in stages]
         count = max(sum(cost <= self.allowance for cost in costs), 1)
+        if not math.isinf(self.seconds):  # Whichever goes first must wait for the shared steps.
+            costs = [cost + rows * cost_for_a_row(self.sample) for cost in costs]
         fewer = {"subsample.rows": rows} if rows < self.available else {}
         marks = fewer | ({"log_target": True} if self.log else {})
         courses = []

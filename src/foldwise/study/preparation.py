@@ -12,14 +12,18 @@ from foldwise.arrays import Array
 from foldwise.components import Choice, Component
 from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Sample
+from foldwise.data.wording import LONGEST_TEXT
 from foldwise.errors import FoldwiseError
 from foldwise.steps import calendar, clip, detrend, log_target, not_negative, text
+from foldwise.steps.free_text import MOST_CLASSES
 from foldwise.steps.step import Step
 
 Kind = Literal["trees", "smooth", "linear"]
 
 # From these skewnesses, the linear model is also fitted to the logarithm; and flexible ones are.
 SKEWED, VERY_SKEWED = 1.0, 2.0
+# The declared seconds that the step `text` takes.
+_FOR_A_CHARACTER, _FOR_A_LABEL = 4e-7, 2e-6
 # Other steps would take a date for a plain number, or a text for a level.
 _KEEP_COLUMNS: tuple[Step, ...] = (calendar, detrend, log_target, not_negative, text)
 
@@ -74,6 +78,17 @@ def steps_for(
     if kind == "linear" and not any(choice.component is clip for choice in given):
         steps.append(clip.choose())
     return tuple(steps)
+
+
+def cost_for_a_row(sample: Sample) -> float:
+    """The declared seconds of the shared steps, for each row of a fit. Only `text` takes any."""
+    cost = 0.0
+    for column in sample.x.columns:
+        if column.spelling == "text" and (some := column.levels[:: 1 + len(column.levels) // 200]):
+            cost += _FOR_A_CHARACTER * min(sum(map(len, some)) / len(some), LONGEST_TEXT)
+        elif column.spelling:
+            cost += _FOR_A_LABEL
+    return cost * (min(sample.classes, MOST_CLASSES) / 2 if sample.classes > 2 else 1)
 
 
 def skew_for_log(sample: Sample, given: Sequence[Choice[Step]] = ()) -> float:
