@@ -48,14 +48,14 @@ def default_run(train, classes=(), **roles):
 
 
 def suite():
-    heading("Table", "Covered", "Least of a fifth", "Mean size of a set", "Accuracy")
+    heading("Table", "Covered", "Least of a fifth", "Mean size of a set", "Empty")
     coverage = {"Ranges": [], "Sets": []}
     for name, train, test, classes in tables():
         answers = default_run(train, classes).predict(test, interval=LEVEL)
         if classes:
             hits = [y in own for y, own in zip(test.target, answers["possible"], strict=True)]
-            size, right = answers["possible"].map(len), answers["predicted"] == test.target
-            row(name, f"{np.mean(hits):.1%}", "", f"{size.mean():.2f}", f"{right.mean():.1%}")
+            size = answers["possible"].map(len)
+            row(name, f"{np.mean(hits):.1%}", "", f"{size.mean():.2f}", f"{(size == 0).mean():.1%}")
         else:
             hits = covered(answers, test.target)
             fifths = pd.Series(hits).groupby(pd.qcut(answers["predicted"], 5, labels=False)).mean()
@@ -140,7 +140,7 @@ def mapie():
             )
     print(
         f"\nRanges are {statistics.geometric_mean(widths):.2f} as wide as MAPIE's, and "
-        f"{statistics.geometric_mean(speeds):.0f} times as quick to get: at least {min(speeds):.0f}."
+        f"{statistics.geometric_mean(speeds):.0f} times as quick: at least {min(speeds):.0f}."
     )
 
 

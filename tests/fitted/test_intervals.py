@@ -164,7 +164,7 @@ def test_a_model_without_held_out_errors_names_the_way_to_them():
 @pytest.mark.parametrize(
     ("model", "calibrate"), [("lda", None), ("lda", "sigmoid"), (fw.models.svm(cost=1), None)]
 )
-def test_sets_of_labels_cover_and_are_never_empty(classes, model, calibrate):
+def test_sets_of_labels_cover_with_the_likeliest_first(classes, model, calibrate):
     frame = mixed_frame(classes, 4000).drop("count", "shade")
     frame = frame.with_columns(frame["income [€], net"] + frame["2nd score"].reverse().fill_null(0))
     study = fw.tune(model, fw.Dataset(frame[:1000], "y"), folds=4, workers=1)
@@ -173,6 +173,37 @@ def test_sets_of_labels_cover_and_are_never_empty(classes, model, calibrate):
     assert 0.88 < np.mean([y in own for y, own in zip(frame["y"][1000:], sets, strict=True)]) < 0.93
     assert (answers["possible"].list.first() == answers["predicted"]).mean() > 0.99
     assert 1 <= answers["possible"].list.len().min() < answers["possible"].list.len().max()
+
+
+def test_below_a_models_accuracy_its_least_sure_rows_have_an_empty_set():
+    def easy(seed):
+        table = line(2000, seed)
+        return table | {"y": table["y"] + 9 * table["a"] > 0}
+
+    model, new = tuned(easy(0), "logistic"), easy(1)
+    answers = model.predict(new, interval=0.9)
+    sizes, doubt = answers["possible"].list.len(), -(answers["p_True"] - 0.5).abs()
+    assert doubt.filter(sizes == 0).min() > doubt.filter(sizes == 1).max()
+    assert (
+        0.88
+        < np.mean([y in own for y, own in zip(new["y"], answers["possible"], strict=True)])
+        < 0.92
+    )
+    assert model.predict(new, interval=0.995)["possible"].list.len().min() == 1
+
+
+def test_sets_cover_by_weight_on_new_groups():
+    def table(groups, seed):
+        rows = grouped(groups, 10, seed)
+        return rows | {"y": rows["y"] > 0, "w": np.where(abs(rows["a"]) < 0.5, 8.0, 1.0)}
+
+    new, covered = table(400, 99), []
+    for seed in range(10):
+        model = tuned(table(100, seed), "lda", groups="group", weights="w")
+        sets = model.predict(new, interval=0.9)["possible"].to_list()
+        hits = [y in own for y, own in zip(new["y"], sets, strict=True)]
+        covered.append(np.average(hits, weights=new["w"]))
+    assert 0.88 < np.mean(covered) < 0.93
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
@@ -190,7 +221,7 @@ def test_the_default_run_gives_the_same_intervals_from_a_file(classes, tmp_path)
     opened.predict_file(tmp_path / "new.parquet", tmp_path / "out.csv", interval=0.8)
     written = pl.read_csv(tmp_path / "out.csv")
     if classes:
-        assert written["possible"].str.split("|").to_list() == expected["possible"].to_list()
+        assert written["possible"].equals(expected["possible"].list.join("|"))
     else:
         np.testing.assert_allclose(written["low", "high"], expected["low", "high"])
 

@@ -1,7 +1,6 @@
 """One evaluation, taken apart by the values of a column."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -55,20 +54,27 @@ class Partition(NamedTuple):
             "place", low=pl.col("value").min(), high=pl.col("value").max()
         )
         parts = parts.sort("key", nulls_last=True)
-        names = [_span(low, high) for low, high in parts["low", "high"].iter_rows()]
+        names = _names(parts["low", "high"].rows())
         places = [own.to_numpy().astype(np.intp) for own in parts["place"]]
         return cls(values.name, dict(zip(names, places, strict=True)))
 
 
-def _span(low: Hashable, high: Hashable) -> str | None:
-    if low is None:
-        return None
-    return _name(low) if low == high else f"{_name(low)} to {_name(high)}"
+def _names(ends: list[tuple[object, ...]]) -> list[str | None]:
+    """From each one's least and greatest value. Bands get the fewest digits that part them."""
+    values = {value for pair in ends for value in pair}
+    digits = next(
+        (d for d in range(3, 17) if len({_name(v, d) for v in values}) == len(values)), 17
+    )
+
+    def named(low: object, high: object) -> str:
+        return _name(low) if low == high else f"{_name(low, digits)} to {_name(high, digits)}"
+
+    return [None if low is None else named(low, high) for low, high in ends]
 
 
-def _name(value: object) -> str:
+def _name(value: object, digits: int | None = None) -> str:
     if isinstance(value, float):
-        return f"{value:.15g}"
+        return str(value).removesuffix(".0") if digits is None else number(value, digits)
     return value if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
 
 

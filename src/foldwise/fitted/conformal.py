@@ -127,7 +127,7 @@ class Ranges:
 
 @dataclass(frozen=True)
 class LabelSets:
-    """`ranked` has how far each true label's score trailed the top one, which is in every set."""
+    """`ranked` has how far each true label's score trailed the best of the others."""
 
     ranked: Ranked
     positive: int
@@ -147,10 +147,12 @@ class LabelSets:
     ) -> dict[str, pl.Series]:
         assert predictions.score is not None
         gaps = _gaps(predictions.score[0], self.positive, self.even)
-        rows, places = np.nonzero(gaps <= self.ranked.at_least(level))
-        order = np.lexsort((gaps[rows, places], rows))
-        pairs = pl.DataFrame({"row": rows[order], "possible": labelled(places[order], labels)})
-        return {"possible": pairs.group_by("row", maintain_order=True).all()["possible"]}
+        likeliest_first = labelled(np.argsort(gaps, kind="stable").ravel(), labels)
+        ordered = likeliest_first.reshape((-1, len(labels))).arr.to_list()
+        sets = pl.DataFrame(
+            {"possible": ordered, "size": (gaps <= self.ranked.at_least(level)).sum(1)}
+        )
+        return sets.select(pl.col("possible").list.head(pl.col("size"))).to_dict()
 
     def to_saved(self) -> Saved:
         return attributes(self) | {"ranked": self.ranked._asdict()}
@@ -166,7 +168,8 @@ Conformal = Ranges | LabelSets
 def _gaps(score: Array, positive: int, even: float) -> Array:
     if score.ndim == 1:
         score = np.outer(score - even, [-1, 1] if positive else [1, -1])
-    return score.max(1, keepdims=True) - score
+    second, first = np.split(np.partition(score, -2, axis=1)[:, -2:], 2, axis=1)
+    return np.where(score == first, second, first) - score
 
 
 def learn_conformal(

@@ -13,7 +13,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
-from foldwise.io.bounds import require, within
+from foldwise.io.bounds import require
 from foldwise.io.saved import Saved, attributes
 
 _PREDICTION = -1  # in place of a column's position
@@ -73,13 +73,10 @@ class Spread:
     def from_saved(cls, saved: Saved) -> Self:
         factors = [Factor(**factor) for factor in saved["factors"]]
         for factor in factors:
-            require(
-                len(factor.effects) == len(factor.knots) + len(factor.levels) + 2,
-                "a factor of the spread",
-            )
-            require(within(factor.effects, 0, np.inf), "a factor of the spread")
+            places = len(factor.knots) + len(factor.levels) + 2
+            require(len(factor.effects) == places and factor.effects.min() > 0, "a spread's factor")
         require(saved["unit"] > 0 and saved["base"] > 0, "the spread")
-        return cls(**saved | {"factors": factors})
+        return cls(saved["unit"], saved["base"], saved["power"], factors)
 
 
 def learn_spread(rows: Sample, predicted: Array, units: Array) -> tuple[Spread, Array]:
