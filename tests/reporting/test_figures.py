@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from made import mixed, mixed_frame, words
+from made import BLAME, PRAISE, mixed, mixed_frame, raw_frame, words
 
 import foldwise as fw
 from foldwise.cli.main import main
@@ -148,6 +148,34 @@ def test_rows_that_are_not_independent_are_in_the_headline():
     study = fw.tune(fw.models.knn(k=3), fw.Dataset(table, "y"), folds=3)
     fw.report("r.html", study)
     assert study.dependence[0].figures in html.unescape(re.search("<h2>(.*?)</h2>", page())[1])
+
+
+def test_leave_one_out_has_a_report_though_it_has_no_roc_curve():
+    fw.report("r.html", fw.tune("lda", mixed(2, rows=40), folds=fw.folds.leave_one_out()))
+    assert "That is on 40 predictions" in said(page())
+
+
+def test_free_text_shows_its_strongest_words():
+    data = fw.Dataset(raw_frame(2), "y", features="comment", text="comment")
+    fw.report("r.html", fw.tune("logistic", data, folds=3, steps=fw.steps.text))
+    drivers = said(page().split("<section")[2])
+    assert re.search(rf"({'|'.join(PRAISE)}) \d", drivers)
+    assert re.search(rf"({'|'.join(BLAME)}) -\d", drivers)
+
+
+def test_a_time_adds_drift_and_a_refit_is_mentioned(capsys):
+    mixed_frame(0).with_columns(day=np.arange(160)).write_csv("my table.csv")
+    run(
+        capsys,
+        *TUNE,
+        "--time=day",
+        "--models=linear,tree",
+        "--ensemble",
+        "--save=m.fw",
+        "--refit-all",
+    )
+    assert "32 later rows served only to test it" in said(page())
+    assert "shifted since training" in said(page()) and "refitted on all 160" in said(page())
 
 
 def test_weights_count_in_the_answer():

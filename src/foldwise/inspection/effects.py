@@ -167,11 +167,15 @@ class Effects(Result):
         if column.kind == "category":
             common = np.argsort(-curve.shares, kind="stable")[:MOST_LEVELS_DRAWN]
             order = common[np.argsort(curve.effects[common, curve.sizes.argmax()])]
-            return Effect(shown(curve.values[order], column, _LONGEST_LEVEL), curve.effects[order])
+            return Effect(
+                shown(curve.values[order], column, _LONGEST_LEVEL),
+                curve.effects[order],
+                curve.sizes,
+            )
         present = ~np.isnan(curve.values)
         blank = None if present.all() else curve.effects[-1]
         values = decode(curve.values[present], column).to_numpy()
-        return Effect(values, curve.effects[present], blank)
+        return Effect(values, curve.effects[present], curve.sizes, blank)
 
 
 def effects(

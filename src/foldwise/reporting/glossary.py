@@ -24,6 +24,8 @@ _TERMS = {
     "calibration slope": "It is 1 if probabilities are right, and lower if they are too extreme.",
     "net benefit|net_benefit": "The rows caught, less the false alarms weighed by what they cost.",
     "threshold": "The probability from which one would act.",
+    "Shapley value": "A column's fair share of the gap between one prediction and the usual one.",
+    "coefficient": "What one more unit of a column adds to the model's weighted sum.",
     "leak": "A column or a row that gives away the answer, as it would not in real use.",
     "seed": "A number that fixes every random draw, so that a run can be repeated.",
     "predictor": "A column that the model uses.",

@@ -103,7 +103,7 @@ def _calibration(evaluation: Evaluation) -> Plot:
         finding=finding,
         alternative="For groups of rows, the predicted probability and the share that were "
         f'"{outcomes.event_of(evaluation.scored)}": {"; ".join(pairs)}.',
-        draw=partial(evaluation.plot, "calibration"),
+        draw=partial(diagnostics.calibration, {evaluation.name: bins}),
     )
 
 
@@ -134,7 +134,10 @@ def of_classes(confusion: Confusion) -> list[Part]:
 
 
 def _taken_for(mixups: list[outcomes.Mixup]) -> str:
-    named = [f"{mixup.predicted} ({count(mixup.rows)})" for mixup in mixups[:_MOST_FOR_A_CLASS]]
+    named = [
+        f"{mixup.predicted}\N{NO-BREAK SPACE}({count(mixup.rows)})"
+        for mixup in mixups[:_MOST_FOR_A_CLASS]
+    ]
     if rest := sum(mixup.rows for mixup in mixups[_MOST_FOR_A_CLASS:]):
         named.append(f"others ({count(rest)})")
     return ", ".join(named)

@@ -95,6 +95,7 @@ def _sections(
 
     driving = drivers.of_importance(ranking) if ranking else []
     driving += drivers.of_effects(effects) if effects else []
+    driving += drivers.of_words(story.model) if story and story.model else []
     yield Section("What drives the predictions", driving)
     if judged is not None:
         wrong = mistakes.of(judged)

@@ -222,12 +222,12 @@ def _calls(story: Story) -> list[str]:
     split, is_split = origin.rows.removesuffix("[0]"), origin.rows.endswith("[0]")
     # The estimate does not keep the percent that "tolerance" was given.
     rule = None if estimate.rule == "tolerance" else estimate.rule
-    chosen = call("study.best", rule) if rule else story.candidate.id
+    chosen = [] if rule == "best" else [call("study.best", rule) if rule else story.candidate.id]
     decided = model.predictor if model and isinstance(model.predictor, Decided) else None
     is_nested = "nested" in estimate.method
     estimating = given(
         rule=estimate.rule if is_nested else rule,
-        candidate=None if rule or is_nested else chosen,
+        candidate=None if rule or is_nested else story.candidate.id,
         nested=is_nested or None,
         by=estimate.by or None,
         level=estimate.level,
@@ -237,7 +237,7 @@ def _calls(story: Story) -> list[str]:
         f"train, test = {split}" if is_split else f"train = {origin.rows}",
         f"study = {origin.study}",
         f"estimate = {call('study.estimate', estimate.metric, **estimating)}",
-        f"model = {call('study.fit', chosen, **fitting)}",
+        f"model = {call('study.fit', *chosen, **fitting)}",
     ]
     if story.test is not None:
         rows = Code("test" if is_split else "<the test rows>")

@@ -83,9 +83,7 @@ def _title_and_plot(result: Result) -> tuple[str, Plot | None]:
             draw, names = _top(result), min(len(sizes), _MOST_BARS + 1)
             return "Reasons", Plot(finding, shows, draw, names + 1)
         case Drift():
-            finding = (
-                f"{counted(len(result.shifted), 'column')} shifted between training and these rows."
-            )
+            finding = f"Columns that have shifted since training: {len(result.shifted) or 'none'}."
             shows = f"How far each column has moved. Shifted: {listing(result.shifted) or 'none'}."
             return "Drift", Plot(
                 finding, shows, _top(result), min(len(result.features), _MOST_BARS)

@@ -115,7 +115,7 @@ class Story:
             agreement = study.agreement(self.test, self.estimate)
             score.append(f"On the test rows the model got {_with_range(tested)}.")
             if agreement.disagrees:
-                cautions.insert(0, f"Plan on the worse of the two scores. {agreement}")
+                cautions.insert(0, f"{agreement} Plan on the worse of the two.")
             elif agreement.outside:
                 score.append(str(agreement))
             else:

@@ -98,6 +98,7 @@ def curves(
 def trade_off(alarms: Array, caught: Array, chosen: tuple[float, float], ax: Axes | None) -> Axes:
     """The ROC curve in counts, with a ring at the false alarms and catches of one cutoff."""
     ax = axes(ax, "false alarms", "caught")
+    ax.locator_params(integer=True, nbins=6)
     kept = np.unique(np.linspace(0, len(alarms) - 1, _MOST_POINTS).astype(int))
     marks: dict[str, Artist] = {
         "the model, at each cutoff": ax.plot(alarms[kept], caught[kept], **look(0))[0],

@@ -33,6 +33,7 @@ class Effect(NamedTuple):
 
     values: Array | list[str]
     effects: Array
+    sizes: Array  # how much each line moves, over the rows
     blank: Array | None = None
 
 
@@ -92,7 +93,7 @@ def effects(
 
     A name is shortened so as to differ from those of all the `columns`.
     """
-    reach = np.max([abs(curve.effects).max(0, initial=0) for curve in curves.values()], axis=0)
+    reach = np.max([curve.sizes for curve in curves.values()], axis=0)
     drawn = np.sort(np.argsort(-reach, kind="stable")[:MOST_LINES])
     first = next(iter(curves.values()))
     grid = panels(len(curves), min(len(curves), 3), (3.4, 2.6)) if ax is None else np.array([ax])
@@ -139,7 +140,7 @@ def shifts(names: Sequence[str], sizes: Array, shifted: Array, ax: Axes | None) 
     ax = _rows_of(names, "share of rows that has moved", ax)
     ax.barh(range(len(names)), sizes, 0.62, color=[colour(1) if own else GREY for own in shifted])
     ax.xaxis.set_major_formatter(Ticks(lambda share: f"{100 * share:g}%"))
-    legend(ax, [Patch(color=colour(1)), Patch(color=GREY)], ["shifted", "within chance"])
+    legend(ax, [Patch(color=colour(1)), Patch(color=GREY)], ["shifted", "within chance"], "above")
     return ax
 
 
