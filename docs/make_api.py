@@ -7,9 +7,11 @@ from pathlib import Path
 
 import foldwise as fw
 from foldwise.components import Component
+from foldwise.evaluation.benefit import DecisionCurve
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.roc import Roc
+from foldwise.evaluation.subgroups import Subgroups
 from foldwise.explanation.drift import Drift
 from foldwise.explanation.reasons import Explanation
 from foldwise.feature_selection.elimination import Elimination
@@ -26,6 +28,8 @@ RESULTS = (
     Agreement,
     Dependence,
     Evaluation,
+    Subgroups,
+    DecisionCurve,
     Confusion,
     Roc,
     Importance,

@@ -232,7 +232,7 @@ class Fitting:
         metric: Metrics, with commas between. The first picks the winner.
         seed: Fixes the splits and every fit.
         workers: How many cores to use. By default, all.
-        progress: Show a progress bar. By default, on a terminal.
+        progress: Show progress: a bar on a terminal, and elsewhere a line now and then.
     """
 
     steps: Names = None

@@ -101,6 +101,7 @@ def catches(scored: Scored) -> list[Block]:
     label = scored.truth.labels[scored.truth.positive]
     return [
         f'"{label}" is rare, at {100 * share:.2g}% of the rows. Average precision is '
-        f"{scored.value(average_precision):.3g}, where chance gives {share:.2g}. The price of a catch:",
+        f"{scored.value(average_precision):.3g}, where chance gives {share:.2g}. "
+        "The price of a catch:",
         Grid(columns),
     ]

@@ -18,7 +18,8 @@ from foldwise.data.roles import as_names
 from foldwise.data.sample import Label, Sample, digest, row_hashes
 from foldwise.data.schema import Schema
 from foldwise.data.table import Absent, Table
-from foldwise.display.document import Block, Grid, Lines, Result, number
+from foldwise.display.details import detail_blocks
+from foldwise.display.document import Block, Result, number
 from foldwise.display.naming import described
 from foldwise.engine.engine import fit_predictor
 from foldwise.engine.parallel.budget import WorkersLike, run_alone
@@ -54,8 +55,6 @@ from foldwise.models.family import Details
 from foldwise.pipeline.predictor import Opening, Predictor, load_predictor, save_predictor
 from foldwise.pipeline.recipe import Pipeline, Recipe, sole_pipeline
 from foldwise.process_state import PROCESS
-
-_MOST_SHOWN = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -369,7 +368,7 @@ class FittedModel(Result):
                 f' A row is called "{label}" when its probability is above {number(self.cutoff)}.'
             )
         title = " ".join(filter(None, [title, self.predictor.remark, self.track_record.remark]))
-        return [title, *(block for item in self.details.items() for block in _shown(*item))]
+        return [title, *detail_blocks(self.details)]
 
     def to_saved(self) -> Saved:
         return {
@@ -409,20 +408,6 @@ class FittedModel(Result):
             model.predictor.verify(trial)
             model.track_record.verify(trial)
         return model
-
-
-def _shown(name: str, detail: object) -> list[Block]:
-    """A number, or the start of a list of lines or of a table."""
-    heading = name.replace("_", " ").capitalize()
-    if isinstance(detail, list):
-        rows, body = len(detail), list[Block]([Lines(detail[:_MOST_SHOWN])])
-    elif isinstance(detail, dict):
-        rows = len(next(iter(detail.values())))
-        body = [Grid({key: values[:_MOST_SHOWN] for key, values in detail.items()})]
-    else:
-        return [f"{heading}: {number(detail)}"]
-    cut = f" (the first {_MOST_SHOWN} of {rows:,})" if rows > _MOST_SHOWN else ""
-    return [f"{heading}{cut}:", *body]
 
 
 def fit_model(

@@ -66,7 +66,8 @@ def tune(
         store: A file that keeps each fit's result as it ends. Run again, and only what it lacks
             is computed.
         timeout: The most seconds for one fit. A candidate that takes longer fails.
-        progress: Whether to show a progress bar. By default, on a terminal or in a notebook.
+        progress: Whether to show progress. By default there is a bar on a terminal or in a
+            notebook, and elsewhere a line now and then once the run has taken 30 seconds.
 
     Examples:
         >>> cars = fw.Dataset("data/mtcars.csv", "mpg")
