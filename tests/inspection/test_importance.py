@@ -139,3 +139,11 @@ def test_refusals():
         fw.importance(model, mixed(0), "sensitivity", design="global", levels=100)
     with refusal("no numeric column"):
         fw.correlated(pl.DataFrame({"a": ["x", "y", "x"]}))
+
+
+def test_fewer_rows_give_like_importance_for_a_rare_class():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 2))
+    study = fw.tune("logistic", fw.Dataset(x, 3 * x[:, 0] + rng.logistic(size=6000) > 7), folds=3)
+    whole, some = (fw.importance(study, metric="log_loss", rows=rows) for rows in (None, 900))
+    assert some["x0"] != whole["x0"] == pytest.approx(some["x0"], rel=0.2)

@@ -178,6 +178,14 @@ def test_a_time_adds_drift_and_a_refit_is_mentioned(capsys):
     assert "shifted since training" in said(page()) and "refitted on all 160" in said(page())
 
 
+def test_a_test_that_disagrees_is_a_caution_with_its_causes():
+    study = fw.tune("linear", mixed(0), folds=3)
+    moved = mixed_frame(0, seed=1).with_columns(y=mixed_frame(0, seed=2)["y"])
+    fw.report("r.html", study, study.fit().evaluate(moved))
+    assert re.search("Beware The test's rmse, .* disagree .* Plan on the worse", said(page()))
+    assert "come from another source" in said(page())
+
+
 def test_weights_count_in_the_answer():
     truth, predicted = ["yes", "yes", "no", "no"], ["yes", "no", "yes", "no"]
     fw.report("r.html", fw.evaluate(truth, predicted, weights=[5, 2, 3, 10]))

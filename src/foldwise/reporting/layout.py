@@ -56,16 +56,18 @@ class _Column(NamedTuple):
         return max(map(len, words), default=0)
 
     @property
+    def is_long(self) -> bool:
+        return self.longest_word > _LONGEST_UNBROKEN
+
+    @property
     def need(self) -> int:
         """Its least width, at which no number or ordinary word is broken."""
-        return (_WHEN_BROKEN if self.kind == "long" else self.longest_word) + _PADDING
+        return (_WHEN_BROKEN if self.is_long else self.longest_word) + _PADDING
 
     @property
     def kind(self) -> str:
-        """Its style. Only a long word may be broken anywhere."""
-        if self.longest_word > _LONGEST_UNBROKEN:
-            return "long"
-        return "number" if self.numeric else "words"
+        """Its styles. Only a long word may be broken anywhere."""
+        return "number" * self.numeric + " long" * self.is_long
 
 
 class _Table(NamedTuple):

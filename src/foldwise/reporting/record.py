@@ -71,7 +71,11 @@ def use_of_data(story: Story, command: Command | None) -> list[Part]:
         facts[-1] += f" Dates: {listing(dates)}."
     if texts := [column.name for column in schema.features if is_free_text(column)]:
         facts[-1] += f" Free text, read by its words: {listing(texts)}."
-    return [Bullets([*facts, *study.notes, *(command.remarks if command else ())])]
+    parts: list[Part] = [Bullets([*facts, *study.notes, *(command.remarks if command else ())])]
+    if story.agreement and story.agreement.disagrees:
+        causes = [f"{cause[0].upper()}{cause[1:]}." for cause in story.agreement.causes]
+        parts += ["Why the test and the estimate may disagree:", Bullets(causes)]
+    return parts
 
 
 def choice(story: Story) -> list[Part]:
@@ -85,7 +89,7 @@ def choice(story: Story) -> list[Part]:
         *printout.leaderboard,
         *printout.pick,
         *printout.ensemble,
-        Bullets([note for note in printout.notes if note not in study.notes]),
+        Bullets([*story.about_rivals, *(n for n in printout.notes if n not in study.notes)]),
         *of_comparison(story.comparison),
         *_tuning(study),
     ]

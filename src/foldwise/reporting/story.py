@@ -15,6 +15,7 @@ from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import Estimate
 from foldwise.reporting.outcomes import Answer, amount, model_of, outcome
 from foldwise.results.candidate import Candidate
+from foldwise.study.agreement import Agreement
 from foldwise.study.comparison import Comparison
 from foldwise.study.correction import StudyEstimate
 from foldwise.study.printout import Printout
@@ -107,29 +108,36 @@ class Story:
         study, judged = self.study, self.judged
         found = outcome(judged, study.data.target)
         score = [self._choice(), self._expectation()]
-        cautions = [*study.findings, *found.cautions, *judged.notes]
+        cautions = [finding for finding in study.findings if finding not in self.about_rivals]
+        cautions += [*found.cautions, *judged.notes]
         cautions += [f"The model that was tested is another: {name}." for name in self.strangers]
         if not study.data.fingerprint:
             cautions.append("The study never held the table, so it was not checked for leaks.")
-        if self.test is not None and (tested := self._tested()):
-            agreement = study.agreement(self.test, self.estimate)
-            score.append(f"On the test rows the model got {_with_range(tested)}.")
+        if self.test is not None and (agreement := self.agreement):
+            tested = _with_range(self.test[self.estimate.metric])
+            score.append(f"On the test rows the model got {tested}.")
             if agreement.disagrees:
-                cautions.insert(0, f"{agreement} Plan on the worse of the two.")
-            elif agreement.outside:
-                score.append(str(agreement))
+                cautions.insert(0, f"{agreement.verdict} Plan on the worse of the two.")
             else:
-                score.append("The two agree.")
+                score.append(agreement.verdict if agreement.outside else "The two agree.")
         paragraphs = [" ".join(found.sentences), " ".join(score)]
         headline = found.headline + self.printout.caveat
         return found._replace(headline=headline, sentences=paragraphs, cautions=cautions)
 
-    def _tested(self) -> Estimate | None:
-        """The test's score by the study's metric, if it and the estimate are defined."""
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        """The test's score beside the estimate, if both are defined."""
         test, metric = self.test, self.estimate.metric
         if test is None or metric not in [one.name for one in test.metrics]:
             return None
-        return None if math.isnan(test[metric].value + self.estimate.value) else test[metric]
+        is_defined = not math.isnan(test[metric].value + self.estimate.value)
+        return self.study.agreement(test, self.estimate) if is_defined else None
+
+    @cached_property
+    def about_rivals(self) -> list[str]:
+        """The findings on other models' grids, which the chosen model's user need not beware of."""
+        rivals = {str(edge) for edge in self.study.edges if edge.model != self.candidate.model}
+        return [finding for finding in self.study.findings if finding in rivals]
 
     def _choice(self) -> str:
         chosen, count = self.candidate, len(self.study.results.candidates)

@@ -31,6 +31,12 @@ class Agreement:
     causes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        causes = f" Likely causes: {'; '.join(self.causes)}." if self.disagrees else ""
+        return self.verdict + causes
+
+    @property
+    def verdict(self) -> str:
+        """In words, without the causes."""
         score = f"The test's {self.metric}, {number(self.test)},"
         if not self.outside:
             return f"{score} is within the estimate's interval."
@@ -41,7 +47,7 @@ class Agreement:
             )
         return (
             f"{score} and the estimate, {number(self.estimate)}, disagree by more than chance "
-            f"usually explains. Likely causes: {'; '.join(self.causes)}."
+            "usually explains."
         )
 
 

@@ -16,6 +16,7 @@ from foldwise.terminal import printable
 
 DIGIT_WIDTH = 0.64  # in units of the font's size
 _LONGEST_WORD = 30
+_GLIMPSE = 4  # how many characters show that two names differ
 
 
 def text(value: object, most: int = 48) -> str:
@@ -43,17 +44,18 @@ def _plain(name: str) -> str:
 
 def _shortened(names: Sequence[str], most: int) -> list[str]:
     """Each loses its middle, unless that is where it differs from another."""
-    short = {name: _ends(name, most) for name in names}
-    counts = Counter(short.values())
-    alike = sorted(name for name, cut in short.items() if counts[cut] > 1)
+    ordered = sorted(set(names))
     # In order, each name is most like one of its neighbours.
-    shared = [0, *starmap(_shared, pairwise(alike)), 0]
-    for place, name in enumerate(alike):
-        short[name] = _around(name, max(shared[place : place + 2]), most)
+    shared = [0, *starmap(_shared, pairwise(ordered)), 0]
+    short = {}
+    for place, name in enumerate(ordered):
+        parting = max(shared[place : place + 2])
+        is_hidden = len(name) > most and most // 2 - _GLIMPSE < parting <= len(name) - most // 2
+        short[name] = _around(name, parting, most) if is_hidden else _ends(name, most)
     # Names that differ in several far-apart places can still be alike.
     counts = Counter(short.values())
-    for place, name in enumerate([name for name in alike if counts[short[name]] > 1], 1):
-        short[name] = f"{_ends(short[name], most - 5)} ({place})"
+    for place, name in enumerate([name for name in ordered if counts[short[name]] > 1], 1):
+        short[name] = f"{_ends(short[name], most - 6)} ({place})"
     return [short[name] for name in names]
 
 
