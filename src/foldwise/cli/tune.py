@@ -96,6 +96,11 @@ class Deciding:
                 raise fw.FoldwiseError("--by takes no --nested. To nest, use --groups or --time.")
             data.column(self.by)
 
+    @property
+    def refits(self) -> float:
+        """About how many times over these options resample the winner again."""
+        return (self.by is not None) + 1.5 * self.learning_curve
+
     def estimate(self, study: "fw.Study") -> "StudyEstimate":
         return study.estimate(
             by=self.by,
