@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.table import Table
 from foldwise.limits import require_memory
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # In a wide table, a direction with under this share of the largest variance is a dependency.
 _NEGLIGIBLE = 1e-13
@@ -17,6 +20,8 @@ _WEAK = 1e-8
 # A direction is only rounding if it is under this share of the values that make it up.
 _ROUNDING = 1e-13
 _BLOCK_CELLS, _MANY_TERMS = 1 << 17, 200
+# For a sparse fit: the most for the inverse correlations' trace, and for the share of cells stored.
+_WELL_APART, _MOST_STORED = 1e4, 0.05
 
 
 class Design(NamedTuple):
@@ -108,6 +113,26 @@ class Design(NamedTuple):
         magnitudes = np.hypot(self.means * self.factors, 1)
         real = spreads > _ROUNDING * np.linalg.norm(directions.T * magnitudes, axis=1)
         return directions[:, real] / spreads[real]
+
+    def sparse(self, basis: Array) -> "tuple[csr_array, Array] | None":
+        """`z` with its zeros back, and what that adds to each term; if it is mostly indicators.
+
+        The terms must be far from collinear, as their `basis` shows, for a fit to do without it.
+        """
+        if not _MANY_TERMS <= len(self.z) == basis.shape[1] or (basis**2).sum() > _WELL_APART:
+            return None
+        zeros = np.r_[0, -self.means * self.factors]
+        stored = self.z != zeros[:, None]
+        counts = stored.sum(1)
+        if counts.sum() > _MOST_STORED * stored.size:
+            return None
+        from scipy.sparse import csr_array
+
+        shifts = np.where(2 * counts < stored.shape[1], -zeros, 0)
+        stored[shifts == 0] = True
+        places = np.flatnonzero(stored)
+        terms, rows = np.divmod(places, stored.shape[1])
+        return csr_array((self.z.take(places) + shifts[terms], (terms, rows)), stored.shape), shifts
 
     def rotated(self, basis: Array) -> Array:
         """`basis.T @ z`, written over `z`, which is then spent."""

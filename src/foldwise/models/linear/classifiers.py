@@ -50,8 +50,13 @@ class Logistic(Unpenalised[LinearState]):
         if len(present) == 1:
             return linear_state(sample, design, np.zeros((len(design.z), 1)), present)
         basis, errors = design.basis(), None
+        found = _fit_sparse(design, basis, y, run) if len(present) == 2 else None
+        if found is not None and not run.kept:
+            return linear_state(sample, design, found, present)
         logit = Logit(design.rotated(basis), y, design.weights, len(present), len(present) - 1)
-        if len(present) > 2 and logit.seen.size > _MANY_COEFFICIENTS:
+        if found is not None:
+            b = np.linalg.solve(basis, found).T
+        elif len(present) > 2 and logit.seen.size > _MANY_COEFFICIENTS:
             b = logit.fit_whitened(logit.start(), _RIDGE, run, precision=1e-9)
         else:
             b = logit.fit(logit.start(), None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
@@ -66,6 +71,19 @@ class Logistic(Unpenalised[LinearState]):
                 units=design.in_units(basis),
             )
         return linear_state(sample, design, basis @ b.T, present, errors=errors)
+
+
+def _fit_sparse(design: Design, basis: Array, y: Array, run: Run) -> Array | None:
+    """Two classes' coefficients for `design.z`, if its zeros make a sparse fit the quicker."""
+    from foldwise.models.linear.newton import SparseLogit
+
+    if (sparse := design.sparse(basis)) is None:
+        return None
+    z, shifts = sparse
+    logit = SparseLogit(z, y, design.weights, classes=2, outputs=1)
+    b = logit.fit(logit.start(), None, np.full(len(shifts), _RIDGE), run, precision=1e-8)
+    b[0, 0] += b[0] @ shifts
+    return b.T
 
 
 class Lda(Unpenalised[Discriminants]):

@@ -1,7 +1,9 @@
 """Penalised logistic regression, for any number of classes, by Newton's method."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +26,13 @@ class Logit:
     With one output fewer than classes, the first class scores 0.
     """
 
+    hessian_lasts = 3  # rounds, close to the answer
+
     def __init__(self, z: Array, y: Array, weights: Array, classes: int, outputs: int) -> None:
         self.z, self.weights, self.anchored = z, weights, outputs < classes
         self.wanted = (y == np.arange(classes - outputs, classes)[:, None]).astype(float)
         self.seen = (self.wanted * weights) @ z.T
-        together = outputs * len(z) <= _MOST_AT_ONCE
+        together = outputs * z.shape[0] <= _MOST_AT_ONCE
         self.blocks: list[Block] = (
             [slice(0, outputs)] if together else [slice(k, k + 1) for k in range(outputs)]
         )
@@ -156,7 +160,7 @@ class Logit:
         for round_ in range(_MOST_ROUNDS):
             run.check_stop()
             # Close to the answer the Hessian barely changes, and it is the dear part.
-            fresh, moved = not together or last > 1e-3 or round_ % 3 == 0, 0.0
+            fresh, moved = not together or last > 1e-3 or round_ % self.hessian_lasts == 0, 0.0
             for block in self.blocks:
                 now, ridge = b[block].ravel(), ridges[block].ravel()
                 downhill, hessian = self._local(b, block, fresh)
@@ -180,6 +184,22 @@ class Logit:
                 break
             last = moved
         return b
+
+
+class SparseLogit(Logit):
+    """For two classes, with `z` a SciPy sparse array."""
+
+    z: Any
+    hessian_lasts = 1
+
+    def hessian(self, shares: Array) -> Array:
+        weighted = self.z.copy()
+        weighted.data *= (self.weights * shares[0] * (1 - shares[0]))[weighted.indices]
+        return np.asarray((weighted @ self._by_row).toarray())
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self.z.T.tocsr()
 
 
 def _moved(b: Array, block: Block, step: Array) -> Array:

@@ -1,5 +1,6 @@
 """The support vector machine as a model."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self, get_args
 
@@ -118,19 +119,24 @@ class Svm(Family[Machines]):
         return states
 
     def predict(self, states: Sequence[Machines], x: Table, run: Run) -> Outputs:
-        from foldwise.models.svm.machines import decide
+        from foldwise.models.svm.machines import decide, map_decisions
         from foldwise.models.svm.pairs import count_votes, couple
 
-        first, decisions = states[0], decide(states, x.values, run)
+        first = states[0]
         if not first["classes"]:
-            return Outputs(decisions * first["spread"] + first["centre"])
+            return Outputs(decide(states, x.values, run) * first["spread"] + first["centre"])
         classes = first["present"], first["classes"]
-        shares = [
-            couple(own, state["lines"], *classes)
-            for own, state in zip(decisions, states, strict=True)
-            if "lines" in state
-        ]
-        return Outputs(np.array(shares) if shares else None, *count_votes(decisions, *classes))
+
+        def answers(_: slice, decisions: Array) -> list[Array]:
+            votes = list(count_votes(decisions, *classes))
+            if "lines" not in first:
+                return votes
+            each = zip(decisions, states, strict=True)
+            return [*votes, np.array([couple(own, s["lines"], *classes) for own, s in each])]
+
+        blocks = map_decisions(answers, states, x.values, run)
+        score, label, *shares = (np.concatenate(parts, 1) for parts in zip(*blocks, strict=True))
+        return Outputs(shares[0] if shares else None, score, label)
 
     def cutoff(self, state: Machines, positive: int) -> float:
         """The probability at a decision value of 0."""
@@ -150,25 +156,43 @@ class Svm(Family[Machines]):
 def _calibrate(sample: Sample, settings: Sequence[Settings], present: Array, run: Run) -> Array:
     """A sigmoid for each setting and pair of classes, from decisions on rows left out of a fit."""
     from foldwise.models.linear.platt import fit_sigmoid
-    from foldwise.models.svm.machines import decide, fit_machines
-    from foldwise.models.svm.pairs import class_pairs
+    from foldwise.models.svm.pairs import rows_of_pairs
 
-    values = sample.x.values
-    pairs = class_pairs(present)
-    decisions = np.full((len(settings), len(sample), len(pairs)), np.nan)
+    decisions = np.full((len(settings), len(sample), sample.classes), np.nan)
     for fit, held_out in inner_splits(sample, 5 if len(sample) < 5000 else 3, run.seed):
         inside = present[np.isin(present, sample.y[fit])]
-        machines = fit_machines(sample.take(fit), settings, inside, run)
-        places = [pairs.index(pair) for pair in class_pairs(inside)]
-        decisions[:, held_out[:, None], places] = decide(machines, values[held_out], run)
-    sigmoids = np.tile([0.0, 1.0], (len(settings), len(pairs), 1))
-    for place, (first, second) in enumerate(pairs):
-        in_pair = (sample.y == first) | (sample.y == second)
-        rows = np.flatnonzero(in_pair & ~np.isnan(decisions[0, :, place]))
-        if len(np.unique(sample.y[rows])) == 2:
-            wins, weights = sample.y[rows] == first, sample.row_weights[rows]
-            sigmoids[:, place] = [fit_sigmoid(own[rows, place], wins, weights) for own in decisions]
+        known = held_out[np.isin(sample.y[held_out], inside)]
+        if len(known):
+            decisions[:, known[:, None], inside] = _for_own_class(
+                sample.take(fit), sample.take(known), settings, inside, run
+            )
+    sigmoids = np.tile([0.0, 1.0], (len(settings), math.comb(len(present), 2), 1))
+    weights = sample.row_weights
+    for place, (first, second, rows) in enumerate(rows_of_pairs(sample.y, present)):
+        run.check_stop()
+        wins = sample.y[rows] == first
+        scores = np.where(wins, decisions[:, rows, second], -decisions[:, rows, first])
+        scored = ~np.isnan(scores[0])
+        wins, own_weights = wins[scored], weights[rows[scored]]
+        if wins.any() and not wins.all():
+            sigmoids[:, place] = [fit_sigmoid(own[scored], wins, own_weights) for own in scores]
     return sigmoids
+
+
+def _for_own_class(
+    train: Sample, held_out: Sample, settings: Sequence[Settings], present: Array, run: Run
+) -> Array:
+    """The decisions for each held-out row's class against each other: settings by rows by those."""
+    from foldwise.models.svm.machines import fit_machines, map_decisions
+    from foldwise.models.svm.pairs import against_each
+
+    places = np.argsort(present)[np.searchsorted(np.sort(present), held_out.y)]
+
+    def own(rows: slice, decisions: Array) -> Array:
+        return against_each(decisions, len(present))[:, np.arange(len(places[rows])), places[rows]]
+
+    machines = fit_machines(train, settings, present, run)
+    return np.concatenate(map_decisions(own, machines, held_out.x.values, run), axis=1)
 
 
 svm = registered(Svm())

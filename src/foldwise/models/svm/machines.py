@@ -1,8 +1,8 @@
 """Fit and apply the machines of several settings, sharing distances, kernel rows and solutions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.models.svm.cost_path import CostPath
 from foldwise.models.svm.kernels import Kernel, Machines, Products, factors
-from foldwise.models.svm.pairs import class_pairs
+from foldwise.models.svm.pairs import rows_of_pairs
 
-_BLOCK_CELLS = 1 << 18
+T = TypeVar("T")
+_BLOCK_CELLS, _MOST_DECISIONS = 1 << 18, 1 << 20
+# A machine uses the vectors of only two classes, so with more than these its row is mostly zeros.
+_MOST_CLASSES_DENSE = 20
 
 
 class _Point(NamedTuple):
@@ -49,8 +52,7 @@ def _problems(sample: Sample, present: Array, y: Array) -> Iterator[_Problem]:
     weights = sample.row_weights
     if not sample.classes:
         yield _Problem(np.arange(len(sample)), y, low=-weights, high=weights)
-    for first, second in class_pairs(present):
-        rows = np.flatnonzero((sample.y == first) | (sample.y == second))
+    for first, _, rows in rows_of_pairs(sample.y, present):
         signs = np.where(sample.y[rows] == first, 1.0, -1.0)
         bounds = signs * weights[rows]
         yield _Problem(rows, signs, low=np.minimum(bounds, 0), high=np.maximum(bounds, 0))
@@ -114,37 +116,49 @@ def fit_machines(
 
 def decide(states: Sequence[Machines], x: Array, run: Run) -> Array:
     """Decision values: states by rows by machines."""
+    return np.concatenate(map_decisions(lambda _, values: values, states, x, run), axis=1)
+
+
+def map_decisions(
+    use: Callable[[slice, Array], T], states: Sequence[Machines], x: Array, run: Run
+) -> list[T]:
+    """Call `use` on each block of rows and its decision values, since all may not fit in memory."""
     first, radial = states[0], Kernel(*states[0]["kernel"]).kind == "radial"
     machines, groups = len(first["biases"]), dict[Kernel, list[int]]()
     for i, state in enumerate(states):
         groups.setdefault(Kernel(*state["kernel"]), []).append(i)
     weights = {kernel: _weights([states[i] for i in places]) for kernel, places in groups.items()}
+    biases = np.array([state["biases"] for state in states])[:, None]
     left, right = factors(x - first["origin"], radial)[0], factors(first["vectors"], radial)[1]
     step = max(32, _BLOCK_CELLS // max(len(right), 1))
+    step = max(min(step, _MOST_DECISIONS // max(biases.size, 1)), 1)
 
-    def block(start: int) -> Array:
-        base = right @ left[start : start + step].T
+    def block(start: int) -> T:
+        rows = slice(start, start + step)
+        base = right @ left[rows].T
         values = np.empty((len(states), machines, base.shape[1]))
         for kernel, places in groups.items():
             used, matrix = weights[kernel]
             values[places] = (matrix @ kernel.finish(base[used])).reshape(
                 len(places), machines, base.shape[1]
             )
-        return values.transpose(0, 2, 1)
+        return use(rows, values.transpose(0, 2, 1) + biases)
 
-    values = np.concatenate(run.map(block, range(0, len(x), step)), axis=1)
-    return values + np.array([state["biases"] for state in states])[:, None]
+    return run.map(block, range(0, len(x), step))
 
 
 def _weights(states: Sequence[Machines]) -> tuple[Array, Array]:
     """The vectors that these states use, and a row of coefficients on them for each machine."""
-    pairs = [
-        pair
-        for state in states
-        for pair in zip(state["support"], state["coefficients"], strict=True)
-    ]
-    matrix = np.zeros((len(pairs), len(states[0]["vectors"])))
-    for row, (support, coefficients) in zip(matrix, pairs, strict=True):
-        row[support] = coefficients
-    used = np.flatnonzero(matrix.any(0))
-    return used, matrix[:, used]
+    supports = [support for state in states for support in state["support"]]
+    coefficients = np.concatenate([[], *(own for state in states for own in state["coefficients"])])
+    used, columns = np.unique(
+        np.concatenate([np.empty(0, np.intp), *supports]), return_inverse=True
+    )
+    rows = np.repeat(np.arange(len(supports)), [len(support) for support in supports])
+    if len(states[0]["present"]) > _MOST_CLASSES_DENSE:
+        from scipy.sparse import csr_array
+
+        return used, csr_array((coefficients, (rows, columns)), (len(supports), len(used)))
+    matrix = np.zeros((len(supports), len(used)))
+    matrix[rows, columns] = coefficients
+    return used, matrix

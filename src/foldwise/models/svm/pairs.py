@@ -1,5 +1,6 @@
 """One against one: from decisions between two classes to labels, scores and probabilities."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -8,9 +9,19 @@ from foldwise.arrays import Array
 from foldwise.models.linear.platt import sigmoid
 
 
-def class_pairs(present: Array) -> list[tuple[int, int]]:
-    """A positive decision is for a pair's first class."""
-    return list(combinations(present.tolist(), 2))
+def rows_of_pairs(y: Array, present: Array) -> Iterator[tuple[int, int, Array]]:
+    """Each machine's two classes, and their rows. A positive decision is for the first class."""
+    members = {label: np.flatnonzero(y == label) for label in present.tolist()}
+    for first, second in combinations(members, 2):
+        yield first, second, np.sort(np.concatenate([members[first], members[second]]))
+
+
+def against_each(decisions: Array, count: int) -> Array:
+    """A last axis of pairs as two axes of classes: the decision for one against the other."""
+    square = np.zeros((*decisions.shape[:-1], count, count))
+    first, second = np.triu_indices(count, 1)
+    square[..., first, second], square[..., second, first] = decisions, -decisions
+    return square
 
 
 def count_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, Array]:
@@ -19,16 +30,20 @@ def count_votes(decisions: Array, present: Array, classes: int) -> tuple[Array, 
     A score is the class's votes, with its summed decisions to break ties in rank. As in libsvm, a
     tied label goes to the class that came first in the training rows, which is first in `present`.
     """
-    sides = np.zeros((decisions.shape[-1], classes))
-    for place, pair in enumerate(class_pairs(present)):
-        sides[place, pair] = 1, -1
-    votes = (decisions > 0) @ np.maximum(sides, 0) + (decisions <= 0) @ np.maximum(-sides, 0)
-    sums = decisions @ sides
-    label = present[votes[..., present].argmax(-1)].astype(np.int16)
-    if classes == 2:
-        return sums, label
-    scores = votes + sums / (3 * (np.abs(sums) + 1))
-    return np.where(np.isin(np.arange(classes), present), scores, -1), label
+    count = len(present)
+    votes, sums = np.zeros((2, count, *decisions.shape[:-1]))
+    by_pair, start = np.moveaxis(decisions, -1, 0), 0
+    for first in range(count - 1):
+        own = by_pair[start : start + count - 1 - first]
+        votes[first] += (own > 0).sum(0)
+        votes[first + 1 :] += own <= 0
+        sums[first] += own.sum(0)
+        sums[first + 1 :] -= own
+        start += len(own)
+    scores = np.full((*decisions.shape[:-1], classes), 0.0 if classes == 2 else -1.0)
+    own_scores = sums if classes == 2 else votes + sums / (3 * (np.abs(sums) + 1))
+    scores[..., present] = np.moveaxis(own_scores, 0, -1)
+    return scores, present[votes.argmax(0)].astype(np.int16)
 
 
 def couple(decisions: Array, sigmoids: Array, present: Array, classes: int) -> Array:

@@ -93,8 +93,7 @@ def add_changes(
     """Add what each shuffle of each group does to the votes of the trees at `roots`.
 
     `x` is rows by columns by versions: a row's own value, then each shuffle's. `group_of` gives
-    each
-    column's group, or -1. `changes` is rows by groups by shuffles by classes.
+    each column's group, or -1. `changes` is rows by groups by shuffles by classes.
     """
     for root in roots:
         count = 0

@@ -57,10 +57,10 @@ def shuffled_votes(
     for place, columns in enumerate(groups):
         group_of[columns] = place
 
+    step = max(_SHUFFLED_ROWS, _BLOCK_CELLS // (len(sources) * len(x.columns) * width))
+
     def block(start: int) -> Array:
-        versions = np.ascontiguousarray(
-            values[sources[:, start : start + _SHUFFLED_ROWS]].transpose(1, 2, 0)
-        )
+        versions = np.ascontiguousarray(values[sources[:, start : start + step]].transpose(1, 2, 0))
         changes, left = np.zeros((len(versions), len(groups), len(orders), width)), trees
         room, leaves = changes[..., 0].size + 1, np.empty(len(versions), np.int64)
         scratch = leaves, np.empty(room, DETOUR), np.empty(room, np.uint32)
@@ -76,5 +76,5 @@ def shuffled_votes(
             left -= len(batch["roots"])
         return changes.reshape(len(versions), -1, width).transpose(1, 0, 2)
 
-    changes = np.concatenate(run.map(block, range(0, len(x), _SHUFFLED_ROWS)), axis=1)
+    changes = np.concatenate(run.map(block, range(0, len(x), step)), axis=1)
     return running_votes(batches, [trees], x, width, run) + changes
