@@ -15,6 +15,7 @@ from foldwise.data.text import ALWAYS_MISSING, is_digit_code, odd_one_out, parse
 from foldwise.errors import FoldwiseError
 from foldwise.io.grid import comparable
 
+_FEW_ROWS = 500
 _MICROSECONDS_A_DAY = 86_400e6
 _PLAIN = pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8
 
@@ -127,6 +128,12 @@ def level_codes(
     series: pl.Series, levels: tuple[str, ...], missing: tuple[str, ...] | None = None
 ) -> Array:
     """Each value's place in `levels`, as `level_places` gives it."""
+    if len(series) <= _FEW_ROWS and is_text(series):
+        # Each call of polars costs as much as hundreds of cells do in Python.
+        cells = series.to_list()
+        names = [name for name in dict.fromkeys(cells) if name is not None]
+        known = dict(zip(names, level_places(names, levels, missing), strict=True))
+        return np.array([known.get(cell, np.nan) for cell in cells], np.float64)
     values = distinct(series)
     places = level_places(level_names(values), levels, missing)
     if not places:

@@ -163,7 +163,8 @@ class _Texts(NamedTuple):
         texts, of_row = _distinct(text_of_row[x.positions])
         places = np.empty(len(texts), np.intp)
         places[of_row] = column.places(x.column(j))
-        return cls(column, places, of_row, terms.of_texts(texts))
+        has_all = len(texts) == terms.counts.shape[0]
+        return cls(column, places, of_row, terms if has_all else terms.of_texts(texts))
 
 
 def _distinct(codes: Array) -> tuple[Array, Array]:
