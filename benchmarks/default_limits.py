@@ -10,10 +10,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from benchmarks.default_run import SUITE, error, split
-from benchmarks.workload import heading, row
 
 import foldwise as fw
+from benchmarks.default_run import SUITE, error, split
+from benchmarks.workload import heading, row
 
 COLUMNS = 50
 

@@ -131,7 +131,9 @@ def test_a_store_needs_no_shared_memory(tmp_path):
 
 
 def test_what_a_killed_run_left_in_a_write_ahead_log_is_kept(tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "persistence" / "format-1" / "store.db", tmp_path / "old.db")
+    shutil.copy(
+        Path(__file__).parents[1] / "persistence" / "format-1" / "store.db", tmp_path / "old.db"
+    )
     assert uses_a_log(tmp_path / "old.db")
     with closing(sqlite3.connect(tmp_path / "old.db", isolation_level=None)) as old:
         old.execute("INSERT INTO work SELECT 'late', record FROM work")

@@ -59,7 +59,9 @@ def test_its_cells_need_no_fit_and_equal_those_of_fitting_it(classes, folds, mon
         patch.delattr(Fold, "fit")
         engine.evaluate([mean])
     quick, plain = engine.results, rerun(engine.results, mean.recipe, 1)
-    np.testing.assert_allclose(quick.outcome(mean).values, plain.outcome(plain.candidates[0]).values)
+    np.testing.assert_allclose(
+        quick.outcome(mean).values, plain.outcome(plain.candidates[0]).values
+    )
     np.testing.assert_allclose(
         quick.predictions([mean]).response, plain.predictions(plain.candidates).response
     )
@@ -85,7 +87,10 @@ def test_it_is_saved_calibrated_and_as_a_candidate(tmp_path):
 def test_it_has_importance_but_no_measure_of_its_own():
     study = study_with_mean(0)
     model = study.fit(Mean.name)
-    for found in (fw.importance(study, candidate=Mean.name), fw.importance(model, mixed(0, seed=1))):
+    for found in (
+        fw.importance(study, candidate=Mean.name),
+        fw.importance(model, mixed(0, seed=1)),
+    ):
         assert found.table()["feature"][0] == "income [€], net"
     with refusal("No member of this model has a measure"):
         fw.importance(model, method="model")

@@ -161,6 +161,14 @@ class Results:
         head_start = self.head_starts.get(candidate.id, 0.0) if metric == 0 else 0.0
         return self.merit(candidate, metric) + head_start
 
+    def is_paired_with(self, other: "Results") -> bool:
+        """The predictors may differ, but not the rows, their truth, their weights or the splits."""
+        same = (
+            np.array_equal(getattr(self.sample, part), getattr(other.sample, part))
+            for part in ("y", "rows", "weights", "labels", "positive")
+        )
+        return all(same) and self.resamples.fingerprint == other.resamples.fingerprint
+
     def cost(self, candidate: Candidate) -> float:
         """Its declared cost, which orders candidates by expense and is never a timing."""
         return candidate.recipe.cost(len(self.sample), len(self.sample.x.columns))

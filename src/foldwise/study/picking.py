@@ -1,10 +1,13 @@
-"""The selection rules, by name."""
+"""Pick a study's candidate: by a rule, or by its id."""
 
 from typing import get_args
+
+import numpy as np
 
 from foldwise.errors import FoldwiseError, unknown
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
+from foldwise.results.results import Results
 from foldwise.search.rules import Rule, best, complexity, simplest_first, simplest_within
 from foldwise.study.comparison import Comparison, Entrant, tuned_difference
 from foldwise.study.correction import Correction
@@ -54,3 +57,19 @@ def _cheapest(correction: Correction, winner: Candidate, model: str | None) -> C
     candidates = [candidate for candidate in results.finished() if candidate.model in tied]
     by_cost = sorted(simplest_first(results, candidates), key=results.cost)
     return next(filter(could_be_best, by_cost))
+
+
+def identified(results: Results, candidate: Candidate | int) -> Candidate:
+    """This study's own candidate, given it or its id, if it did not fail."""
+    everyone = results.candidates
+    place = candidate.id if isinstance(candidate, Candidate) else candidate
+    known = isinstance(place, int | np.integer) and 0 <= place < len(everyone)
+    if known and isinstance(candidate, Candidate):
+        known = candidate.recipe.key == everyone[place].recipe.key
+    if not known:
+        raise FoldwiseError(
+            f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
+        )
+    if failure := results.outcome(everyone[place]).failure:
+        raise FoldwiseError(f"Candidate {place} failed: {failure}")
+    return everyone[place]

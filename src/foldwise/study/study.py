@@ -1,6 +1,5 @@
 """`Study`: what `tune` returns."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,14 +18,13 @@ from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import local_workers, rerun
-from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown
+from foldwise.errors import FoldwiseError, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
 from foldwise.evaluation.subgroups import Subgroups
-from foldwise.fitted.decided import Decided
 from foldwise.fitted.labelling import Labelling
-from foldwise.fitted.model import FittedModel, as_model
+from foldwise.fitted.model import FittedModel
 from foldwise.fitted.new_rows import labelled, prediction_columns
 from foldwise.folds.splits import Resamples
 from foldwise.folds.supplied import FoldsLike
@@ -48,7 +46,6 @@ from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Candidate, CandidateLike
 from foldwise.results.results import Results
 from foldwise.results.stand_ins import load_metric, save_metric
-from foldwise.search.automatic import AutomaticSearch
 from foldwise.search.rules import Rule
 from foldwise.search.widening import Edge
 from foldwise.study import findings, tables
@@ -56,10 +53,11 @@ from foldwise.study.agreement import Agreement, agreement
 from foldwise.study.comparison import Comparison, Entrant
 from foldwise.study.correction import Correction, StudyEstimate
 from foldwise.study.dependence import Dependence, estimate_by
+from foldwise.study.final_model import final_model, warn_if_replaced
 from foldwise.study.held_out import HeldOut
 from foldwise.study.learning_curve import LearningCurve, learning_curve
 from foldwise.study.origin import Origin, origin_of
-from foldwise.study.picking import pick
+from foldwise.study.picking import identified, pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned, nested_results
 from foldwise.version import __version__
@@ -291,7 +289,7 @@ class Study(Result):
             level: The level of the intervals and tests.
         """
         for other in others:
-            if not isinstance(other, Study) or not self._is_paired_with(other):
+            if not isinstance(other, Study) or not self.results.is_paired_with(other.results):
                 raise FoldwiseError(
                     "These studies were not scored on the same rows and folds, so a paired test "
                     "would be wrong. Tune them on one Dataset with the same folds and seed."
@@ -372,29 +370,17 @@ class Study(Result):
             data: For a study opened from a file: the `Dataset` that it was tuned on.
         """
         self.attach(data)
-        chosen, results = self.find(candidate), self.results
-        _warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
-        calibrate = calibrate or self._usual_calibration(chosen)
-        decision = self.held_out.decision(chosen, calibrate, cutoff)
-        predictor = self.tuned.fit(chosen.recipe, self.workers)
-        if decision is not None:
-            predictor = Decided(predictor, decision.calibration, decision.cutoff)
-        model = as_model(
-            chosen.model, chosen.params, predictor, self.data, results.seed, self.workers
+        chosen = self.find(candidate)
+        warn_if_replaced(chosen, self.versions.get("foldwise", __version__))
+        return final_model(
+            chosen,
+            self.tuned,
+            self.held_out,
+            self.data,
+            cutoff=cutoff,
+            calibrate=calibrate,
+            workers=self.workers,
         )
-        return replace(
-            model,
-            metrics=results.metrics,
-            expected=self.held_out.expected(chosen, predictor),
-            track_record=self.held_out.track_record(chosen, decision),
-        )
-
-    def _usual_calibration(self, chosen: Candidate) -> CalibrationMethod | None:
-        """A ranking metric can pick a fit that is too timid, and "auto" promises probabilities."""
-        by_rank = self.results.metrics[0].needs == "score" and self.results.sample.classes == 2
-        is_automatic = self.tuned.search == AutomaticSearch.name
-        won_alone = not chosen.recipe.members and chosen.id == self.find(None).id
-        return "sigmoid" if by_rank and is_automatic and won_alone else None
 
     def attach(self, data: Dataset | None) -> None:
         """Give a study from a file its table back. With None, refuse unless it has it."""
@@ -525,29 +511,9 @@ class Study(Result):
 
     def find(self, candidate: CandidateLike | None) -> Candidate:
         """The candidate that an id, a name or None stands for, if it did not fail."""
-        everyone = self.results.candidates
         if candidate is None or isinstance(candidate, str):
-            return everyone[self.best(model=candidate).id]
-        place = candidate.id if isinstance(candidate, Candidate) else candidate
-        known = isinstance(place, int | np.integer) and 0 <= place < len(everyone)
-        if known and isinstance(candidate, Candidate):
-            known = candidate.recipe.key == everyone[place].recipe.key
-        if not known:
-            raise FoldwiseError(
-                f"This study has no candidate {candidate!r}. Its ids are 0 to {len(everyone) - 1}."
-            )
-        if failure := self.results.outcome(everyone[place]).failure:
-            raise FoldwiseError(f"Candidate {place} failed: {failure}")
-        return everyone[place]
-
-    def _is_paired_with(self, other: "Study") -> bool:
-        """The predictors may differ, but not the rows, their truth, their weights or the splits."""
-        a, b = self.results, other.results
-        same = (
-            np.array_equal(getattr(a.sample, part), getattr(b.sample, part))
-            for part in ("y", "rows", "weights", "labels", "positive")
-        )
-        return all(same) and a.resamples.fingerprint == b.resamples.fingerprint
+            return self.results.candidates[self.best(model=candidate).id]
+        return identified(self.results, candidate)
 
     def to_saved(self) -> Saved:
         """Its corrected figures are saved too, so that they come back without code or luck."""
@@ -614,15 +580,3 @@ class Study(Result):
         }
         study.blocks()  # Parts that do not fit together show here, as a refusal.
         return study
-
-
-def _warn_if_replaced(candidate: Candidate, tuned_by: str) -> None:
-    release = tuple(int(number) for number in tuned_by.split(".")[:2])
-    for component in candidate.recipe.components:
-        if component.replaced_in > release:
-            warnings.warn(
-                f"The algorithm of {component.name} has changed since foldwise {tuned_by} tuned "
-                "this study, so the study's scores are not this model's. Tune again.",
-                FoldwiseWarning,
-                stacklevel=3,
-            )
