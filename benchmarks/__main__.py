@@ -23,7 +23,7 @@ from benchmarks import (  # noqa: F401  (each registers its workloads)
     searches,
 )
 from benchmarks.contestants import Unavailable
-from benchmarks.workload import TUNING, WORKLOADS, Timed, heading, row
+from benchmarks.workload import ONE_SETTING, TUNING, WORKLOADS, Timed, heading, row
 
 
 def compete(name, contestant, cores):
@@ -99,15 +99,16 @@ def report(workload, cores, ratios):
     return agreed
 
 
-def summarise(cores, ratios):
+def summarise(cores, measured, names, targets):
     """LightGBM runs under scikit-learn's search, so it counts as scikit-learn."""
+    ratios = [measured[name] for name in names]
     usual = [own[peer] for own in ratios for peer in ("scikit-learn", "LightGBM") if peer in own]
     fastest = [min(own.values()) for own in ratios]
     print(
-        f"On {cores} cores, the geometric mean is {statistics.geometric_mean(usual):.1f}x "
-        f"scikit-learn over {len(usual)} tuning workloads (target 15x), and "
+        f"\nOn {cores} cores, the geometric mean is {statistics.geometric_mean(usual):.1f}x "
+        f"scikit-learn over {len(usual)} workloads (target {targets[0]}x), and "
         f"{statistics.geometric_mean(fastest):.1f}x the fastest peer over {len(fastest)} "
-        "(target 6x)."
+        f"(target {targets[1]}x): {', '.join(names)}."
     )
 
 
@@ -136,8 +137,9 @@ def main():
         for cores in options.cores
     ]
     for cores, measured in ratios.items():
-        if measured.keys() >= set(TUNING):
-            summarise(cores, [measured[name] for name in TUNING])
+        for names, targets in (TUNING, (15, 6)), (TUNING + ONE_SETTING, (14, 11)):
+            if measured.keys() >= set(names):
+                summarise(cores, measured, names, targets)
     return 0 if all(agreed) else 1
 
 

@@ -56,7 +56,7 @@ workload(
     "forest-large",
     "forest, 100,000 x 50, 50 trees, one split",
     partial(problems.continuous, 100_000),
-    CONTINUOUS,
+    CONTINUOUS | {"intelex": 3},
     [7],
     [50],
 )
@@ -64,7 +64,7 @@ workload(
     "forest-mtry",
     "forest, Fashion, mtry 1 to 10, 200 trees, 10 folds",
     problems.fashion,
-    {"scikit-learn": 10, "intelex": 4, "ranger": 10},
+    {"scikit-learn": 10, "intelex": 5, "ranger": 10},
     list(range(1, 11)),
     [200],
 )

@@ -15,14 +15,17 @@ import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn import (
     compose,
     decomposition,
     discriminant_analysis,
     ensemble,
+    feature_extraction,
     feature_selection,
     impute,
     inspection,
+    kernel_approximation,
     linear_model,
     metrics,
     model_selection,
@@ -136,10 +139,18 @@ MODELS = {
     "lda": (fw.models.lda(), discriminant_analysis.LinearDiscriminantAnalysis(), None),
     "naive_bayes": (fw.models.naive_bayes(), naive_bayes.GaussianNB(), None),
     "neural_net": (
-        fw.models.neural_net(),
+        fw.models.neural_net(epochs=10),
         *(
-            kind(hidden_layer_sizes=16, alpha=1, solver="lbfgs")
+            kind(hidden_layer_sizes=(64, 64), max_iter=10)
             for kind in (neural_network.MLPClassifier, neural_network.MLPRegressor)
+        ),
+    ),
+    # The peer has no learned weights for the columns, and so does less.
+    "kernel_ridge": (
+        fw.models.kernel_ridge(centres=1000),
+        *(
+            make_pipeline(kernel_approximation.Nystroem("laplacian", n_components=1000), kind())
+            for kind in (linear_model.RidgeClassifierCV, linear_model.RidgeCV)
         ),
     ),
 }
@@ -285,6 +296,65 @@ def jobs(shape, folder):
         return lambda: fw.read(path), lambda: pd.read_csv(path)
 
     yield "read", reading
+    yield from explaining_jobs(shape, fitted, forest)
+    yield from raw_column_jobs(shape, plain, plain_peer)
+
+
+def explaining_jobs(shape, fitted, forest):
+    x, y = shape.table
+    few, numbers = x[:500], x.select_dtypes("number")
+
+    def contributions():
+        peer = shape.pipeline(MODELS["boosting"][2 - bool(shape.classes)], raw=True).fit(x, y)
+        model = fw.fit(MODELS["boosting"][0], shape.dataset(), workers=1)
+        return lambda: model.explain(few), lambda: peer.predict(few, pred_contrib=True)
+
+    def curve():
+        study = fw.tune(MODELS["forest"][0], shape.dataset(), folds=3, workers=1)
+        return study.learning_curve, lambda: model_selection.learning_curve(forest, x, y, cv=3)
+
+    def tests():
+        return [stats.ks_2samp(numbers[c], few[c], nan_policy="omit") for c in numbers]
+
+    yield "explain", contributions
+    yield "learning_curve", curve
+    yield "drift", fitted(lambda model: model.drift(few), tests)
+    yield (
+        "effects",
+        fitted(
+            lambda model: fw.effects(model, few, columns=["x0"], steps=20),
+            lambda: inspection.partial_dependence(
+                forest, few, ["x0"], grid_resolution=20, method="brute"
+            ),
+        ),
+    )
+
+
+def raw_column_jobs(shape, plain, plain_peer):
+    """The steps for many levels and for text, on the shape that has words."""
+    if not shape.levels:
+        return
+    x, y = shape.table
+    worded = ["x1", "x2", "x3"]
+    coded = compose.make_column_transformer(
+        (preprocessing.TargetEncoder(), worded), remainder="passthrough"
+    )
+    yield (
+        "target_encode",
+        lambda: cross_validating(shape, plain, make_pipeline(coded, plain_peer), "target_encode"),
+    )
+    notes = x.drop(columns=worded).assign(note=x.x1 + " and " + x.x2 + " or " + x.x3)
+    words = make_pipeline(feature_extraction.text.TfidfVectorizer(), decomposition.TruncatedSVD(16))
+    read = compose.make_column_transformer((words, "note"), remainder="passthrough")
+
+    def ours():
+        data = fw.Dataset(notes, y, text=["note"], task="classification")
+        return fw.tune(plain, data, folds=3, steps="text", workers=1)
+
+    def theirs():
+        return model_selection.cross_validate(make_pipeline(read, plain_peer), notes, y, cv=3)
+
+    yield "text", lambda: (ours, theirs)
 
 
 def seconds(job, fewest):

@@ -9,6 +9,11 @@ TUNING = (
     *("knn-churn", "knn-fashion", "forest-mtry", "forest-grid", "svm-churn", "svm-numbers"),
     *("svm-classes", "tree", "elastic-net", "elastic-net-classes", "boosting", "three-models"),
 )
+# Those that score one setting, where no candidates share work.
+ONE_SETTING = (
+    *("forest-ames", "forest-vehicle", "forest-large", "svm-2000", "svm-20000"),
+    *("linear", "logistic", "lda", "naive_bayes"),
+)
 
 
 @dataclass
