@@ -150,7 +150,6 @@ ESTIMATES = [
     # These two have one candidate, so nothing is picked.
     Setting("1-nn", 200, signal=0.2),
     Setting("lda", 200, signal=0.2),
-    # These had no part in setting the estimate's factors.
     Setting("forest", 60, repeats=3, signal=0.2),
     Setting("ensembles and ridge", 100, metric="auc", signal=0.3),
     Setting("ensembles and ridge", 100, classes=False, signal=0.2),
