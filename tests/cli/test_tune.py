@@ -136,7 +136,7 @@ def test_a_refusal_is_one_message_and_status_2(arguments, message, capsys):
 
 def test_models_lists_everything(capsys):
     assert main(["models", "--json"]) == 0
-    assert [len(rows) for rows in json.loads(capsys.readouterr().out).values()] == [15, 14]
+    assert [len(rows) for rows in json.loads(capsys.readouterr().out).values()] == [16, 20]
 
 
 def test_help_imports_nothing_heavy():

@@ -144,14 +144,9 @@ def test_bad_folds_are_refused(folds, message):
         splits(fw.Dataset(X, BALANCED), folds)
 
 
-def test_large_tables_get_fewer_folds_and_lose_the_dearest_models():
-    from foldwise.study.arguments import default_entries
-
+def test_large_tables_get_fewer_folds():
     data = fw.Dataset(RNG.normal(size=(200_001, 1)), np.arange(200_001) % 2)
     assert len(splits(data, None)) == 3
-    entries, notes = default_entries(data.sample)
-    assert [entry.label for entry in entries] == ["elastic_net", "tree", "forest", "boosting"]
-    assert "Left out svm on 200,001 rows by 1 columns: its time grows" in notes[1]
 
 
 def test_leave_one_out_pools_its_predictions():

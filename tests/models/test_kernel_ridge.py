@@ -83,6 +83,7 @@ def test_a_noisier_target_gets_a_higher_penalty():
 
 def test_the_saved_centres_are_bounded_in_rows_and_inputs(monkeypatch):
     monkeypatch.setattr(pilot, "_MOST_CELLS", 2000)
+    monkeypatch.setattr(pilot, "_SHARE_KEPT", 1.0)
     assert state_of(planted(900, 60, seed=0), centres=100)["centres"].shape == (100, 20)
 
 

@@ -211,7 +211,7 @@ class Comparison(Result):
     def verdict(self) -> str:
         """The best model, its ties and the rest, in words."""
         (top, *tied), behind = self.tied, self.behind
-        sentences = [f'"{top}" comes first by {self._name(None)}.']
+        sentences = [f'"{top}" is the pick by {self._name(None)}.']
         if tied:
             sentences.append(f"It cannot be told from {listing(tied)}.")
         if behind:
