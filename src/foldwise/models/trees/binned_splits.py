@@ -28,7 +28,8 @@ from foldwise.models.trees.splits import NO_GAIN, heavier
 
 TOO_COARSE, CONSTANT = -3.0, -2.0  # in place of a gain
 FEWEST_BINS = 4
-_MOST_ROWS_BY_GROUP = 512
+# In larger nodes, searching only between groups costs some accuracy.
+_MOST_ROWS_BY_GROUP = 64
 # Once a node has so small a part of the rows, no two share a cache line of a column. From there
 # down, codes are read by row: one row's lines then serve all of its columns.
 _SPARSE = 32
