@@ -58,11 +58,17 @@ data = fw.Dataset({"a": a, "b": b, "y": np.where(a + b > 0, "up", "down")}, "y")
 m = fw.models
 for model in m.tree(), m.forest(trees=3), m.knn(k=3), m.svm(), m.boosting(trees=3, leaves=4):
     print(*np.ravel(fw.fit(model, data).predict({"a": a, "b": b}).drop("predicted").to_numpy()))
+# Enough rows for the forest's bins, with two classes and with many.
+c, d = random.normal(size=(2, 1100))
+for y in c + d > 0, np.digitize(c + d, [-2, -1, 0, 1, 2]):
+    data = fw.Dataset({"c": c, "d": d, "y": y}, "y", task="classification")
+    model = fw.fit(m.forest(trees=1), data)
+    print(*np.ravel(model.predict({"c": a, "d": b}).drop("predicted").to_numpy()))
 """
 
 
 def test_models_give_the_same_answers_with_numba_turned_off(tmp_path):
     compiled = run(FITS, tmp_path).stdout.split()
     interpreted = run(FITS, tmp_path, NUMBA_DISABLE_JIT="1").stdout.split()
-    assert len(compiled) == 5 * 40 * 2
+    assert len(compiled) == 40 * (5 * 2 + 2 + 6)
     assert list(map(float, interpreted)) == pytest.approx(list(map(float, compiled)), abs=1e-6)

@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from numba.core import codegen, compiler, event
 from numba.core.types.misc import unliteral
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -160,6 +161,14 @@ def _interpreted_count(word: int) -> int:
 
 # How many bits of a 64-bit integer are set: one instruction, for which Numba has no function.
 count_ones = _interpreted_count if _INTERPRETED else intrinsic(_population_count)
+
+
+def _interpreted_zeros(word: np.uint64) -> np.uint64:
+    return np.uint64((int(word) & -int(word)).bit_length() - 1)
+
+
+# The place of the lowest set bit of an unsigned word. Numba's own runs only when compiled.
+trailing_zeros = _interpreted_zeros if _INTERPRETED else numbers.trailing_zeros
 
 
 def _checksum(module: dict[str, Any]) -> int:

@@ -6,10 +6,9 @@ exact one. So a tree can still part any two values.
 
 import numpy as np
 from numba import int64, uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldwise.arrays import Array
-from foldwise.compiling import count_ones, inline
+from foldwise.compiling import count_ones, inline, trailing_zeros
 from foldwise.models.trees.histogram import add_rows, between, sum_classes, take_pair
 from foldwise.models.trees.layout import (
     BLANK,
@@ -144,7 +143,7 @@ def _gain_bits(mass: int, moment: int, total_mass: int, total_moment: int, min_l
     """A gain's bits, which order as it does, with room for the cut in the last. -1 if barred."""
     left, whole = float(mass >> ROW_BITS), float(total_mass >> ROW_BITS)
     excess = float(moment) * whole - float(total_moment) * left
-    bits = np.float64(excess * excess / (left * (whole - left))).view(np.int64)
+    bits = np.float64(np.float64(excess * excess) / (left * (whole - left))).view(np.int64)
     allowed = min(mass & ROW_MASK, (total_mass - mass) & ROW_MASK) >= min_leaf
     return int(bits >> _CUT_BITS << _CUT_BITS) | -int64(not allowed)
 

@@ -69,13 +69,13 @@ def choose_split(
     items: Array,
     classes: int,
     node: Node,
-    surrogates: Array | None,
-    rivals: Array,
+    rivals: Array | None,
     bins: Bins,
     work: Work,
 ) -> tuple[float, int]:
     """Give the node its best split among `mtry` columns, or more until one of them varies.
 
+    Only CART has `rivals`, which gets the best columns.
     Returns the gain, and the last rank that goes left (for categories, the count of levels).
     """
     # A forest takes a split that gains nothing, since the next may gain; CART does not.
@@ -84,13 +84,13 @@ def choose_split(
     rows, best_shift = len(items), _EXACT
     if binned is not None and binned.rows:
         step, mass, moment = locate(binned, items, classes, bins)
-    if surrogates is not None:
+    if rivals is not None:
         best = 1e-12 * (bins.mass[0] >> ROW_BITS)
     width, min_leaf = moments(classes), rules.min_leaf
     for tried in range(uint64(len(columns))):
         if tried >= rules.mtry and varies:
             break
-        if surrogates is None:
+        if rivals is None:
             other = tried + random_below(work.random, len(columns) - int(tried))
             columns[tried], columns[other] = columns[other], columns[tried]
         column = columns[tried]
@@ -118,17 +118,17 @@ def choose_split(
             else:
                 count = fill_histogram(ranks, column, items, classes, bins, False)
         missing = bins.used[uint64(count - 1)] == blank
-        if surrogates is not None:
+        if rivals is not None:
             count, missing = count - missing, False
         if count < 2:
             continue
         varies = True
         if ranks.categorical[column]:
-            if surrogates is not None and width > 1 and count <= MOST_LEVELS_TO_ENUMERATE:
+            if rivals is not None and width > 1 and count <= MOST_LEVELS_TO_ENUMERATE:
                 gain = enumerate_levels(bins, count, width, min_leaf)
             else:
                 gain = _split_levels(bins, count, width, min_leaf, best)
-            if surrogates is not None:
+            if rivals is not None:
                 _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 best, last_left, best_shift, node.column = gain, count, _EXACT, column
@@ -143,7 +143,7 @@ def choose_split(
                     put_missing_left(bins, count, width)
                     totals = bins.arranged
                 gain = score_cuts(totals, listed, width, min_leaf, bins.gains)
-            if surrogates is not None:
+            if rivals is not None:
                 _enter_rival(rivals, column, gain)
             if gain > best * CLEARLY_MORE:
                 cut = uint64(best_cut(bins.gains, listed))

@@ -63,10 +63,11 @@ def grow(
                 return tree
             node, items = trees.nodes[index], work.items[depth & 1, start:end]
             classes, risk, scale = weigh(rows, items, bins, work)
-            node.column, node.gain, rivals = LEAF, 0.0, trees.rivals[index]
+            node.column, node.gain = LEAF, 0.0
+            rivals = None if surrogates is None else trees.rivals[index]
             if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
                 gain, cut = choose_split(
-                    ranks, binned, rules, items, classes, node, surrogates, rivals, bins, work
+                    ranks, binned, rules, items, classes, node, rivals, bins, work
                 )
             if node.column == LEAF:
                 make_leaf(node, rows, items, trees, work)
@@ -77,7 +78,7 @@ def grow(
                 _assign_sides(ranks, items, node, cut, trees, bins, work)
             if surrogates is not None:
                 for place in range(SURROGATES):
-                    rivals[place].gain *= scale / unit
+                    trees.rivals[index, place].gain *= scale / unit
                 if rules.surrogates:
                     use_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
             below = work.items[~depth & 1, start:end]

@@ -5,10 +5,9 @@ Indices are unsigned in the hot loops, which spares Numba its check for negative
 
 import numpy as np
 from numba import uint32, uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldwise.arrays import Array
-from foldwise.compiling import count_ones, inline
+from foldwise.compiling import count_ones, inline, trailing_zeros
 from foldwise.models.trees.layout import NUMBERS, ROW_BITS, TINY, Bins, Ranks
 
 _MOST_BINS_IN_CACHE = 30_000
