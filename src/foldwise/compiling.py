@@ -163,7 +163,7 @@ def _interpreted_count(word: int) -> int:
 count_ones = _interpreted_count if _INTERPRETED else intrinsic(_population_count)
 
 
-def _interpreted_zeros(word: np.uint64) -> np.uint64:
+def _interpreted_zeros(word: int) -> Any:
     return np.uint64((int(word) & -int(word)).bit_length() - 1)
 
 

@@ -67,7 +67,7 @@ def _finish_gains(running: Array, count: int, begun: bool, min_leaf: int, gains:
     for j in range((last + uint64(3)) & ~uint64(3)):
         left, right = running[0, j], total_mass - running[0, j]
         squares = _imbalance(running, uint64(1), j, last) + (gains[j] if begun else 0.0)
-        gain = np.float64(squares) / (float(left >> ROW_BITS) * float(right >> ROW_BITS))
+        gain = float(np.float64(squares) / (float(left >> ROW_BITS) * float(right >> ROW_BITS)))
         allowed = (min(left & ROW_MASK, right & ROW_MASK) >= min_leaf) & (j < last)
         gains[j] = gain = gain if allowed else NO_GAIN
         best = max(best, np.float64(gain).view(np.int64))
