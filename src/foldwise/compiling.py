@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import codegen, compiler, event
+from numba.core import event
 from numba.core.types.misc import unliteral
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, is_jitted
@@ -39,51 +39,7 @@ _subjects: dict[Any, str] = {}
 # Has an entry while a kernel is being compiled or loaded. A fit's time limit waits for that.
 under_way: list[None] = []
 
-
-class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A function that only kernels call, kept as LLVM code for them to link.
-
-    Numba would optimise it and make its machine code, and do both again in each caller up to the
-    kernel. That is two fifths of the time to compile.
-    """
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        _relink(self._shared_module, "external", "linkonce_odr")
-        for linkage in "external", "linkonce_odr":
-            _relink(self._final_module, linkage, "available_externally")
-
-
-class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def add_llvm_module(self, module: Any) -> None:
-        # The wrapper that unpacks Python's arguments is long, and runs once for each call.
-        for function in module.functions:
-            if function.name.startswith("_ZN7cpython"):
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-        super().add_llvm_module(module)
-
-    def _optimize_final_module(self) -> None:
-        # A private function loses the arguments that it does not read: most of a tuple's arrays.
-        _relink(self._final_module, "linkonce_odr", "internal")
-        super()._optimize_final_module()
-
-
-def _relink(module: Any, old: str, new: str) -> None:
-    for function in module.functions:
-        if not function.is_declaration and function.linkage.name == old:
-            function.linkage = new
-
-
-class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        library = _CalleeLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
-        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-_jit = partial(numba.njit, pipeline_class=_Compiler, **_OPTIONS)
+_jit = partial(numba.njit, **_OPTIONS)
 
 
 def kernel(subject: str) -> Callable[[F], F]:

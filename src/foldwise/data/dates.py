@@ -73,7 +73,7 @@ def _formats(day_first: bool) -> list[str]:
 
 def _in_format(text: pl.Series, form: str) -> pl.Series:
     read = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
-    return read.set((read.dt.year() < 1000).fill_null(False), None)
+    return pl.select(pl.when(read.dt.year() >= 1000).then(read)).to_series()
 
 
 def _spelled_out(text: pl.Series) -> pl.Series:

@@ -45,9 +45,7 @@ def write_frames(frames: Iterable[pl.DataFrame], stream: IO[bytes], kind: str) -
             stream.write((b"," if started else b"[") + frame.write_json().encode()[1:-1])
         else:
             frame = frame.with_columns(_joined(c) for c in frame if c.dtype == pl.List)
-            text = frame.select(
-                pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
-            )
+            text = (c for c in frame if isinstance(c.dtype, pl.String | pl.Categorical | pl.Enum))
             safe = frame.with_columns(_inert(column.cast(pl.String)) for column in text)
             safe.columns = _inert(pl.Series(frame.columns)).to_list()
             rows = safe.write_csv(
