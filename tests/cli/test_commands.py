@@ -98,15 +98,16 @@ def test_predict_gives_a_row_for_each_row_with_the_chosen_columns(command):
         assert fw.read(name)[:, -3:].equals(expected)
 
 
+def with_decimal_commas(frame):
+    amounts = pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True)
+    return frame.with_columns(amounts).write_csv(separator=";")
+
+
 @pytest.mark.parametrize("form", ["plain", "european", "gzip", "parquet", "utf-16"])
 def test_pieces_give_what_the_whole_file_gives(form, tmp_path, monkeypatch):
     frame = mixed_frame(2, 700, seed=3).with_columns(note=pl.lit('two\nlines, "quoted"'))
     frame[5, "shade"], frame[600, "shade"] = "mauve", "mauve"
-    text = (
-        frame.write_csv(separator=";", decimal_comma=True)
-        if form == "european"
-        else frame.write_csv()
-    )
+    text = with_decimal_commas(frame) if form == "european" else frame.write_csv()
     encoding = {"european": "cp1252", "utf-16": "utf-16"}.get(form, "utf-8")
     data = ("Exported rows\n\n" + text).encode(encoding)
     (tmp_path / "in").write_bytes(gzip.compress(data) if form == "gzip" else data)
@@ -211,9 +212,7 @@ def test_check_says_how_the_file_was_read_and_what_is_wrong(command, tmp_path):
     frame = mixed_frame(2).with_columns(
         copy=pl.col("y"), id=pl.Series([f"c{i}" for i in range(160)])
     )
-    (tmp_path / "t.csv").write_text(
-        "Export\n" + frame.write_csv(separator=";", decimal_comma=True), encoding="utf-16"
-    )
+    (tmp_path / "t.csv").write_text("Export\n" + with_decimal_commas(frame), encoding="utf-16")
     got = command("check t.csv --target y --json")
     assert [got["file"][key] for key in ("header_line", "separator", "decimal")] == [2, ";", ","]
     assert [(column["role"], column["type"]) for column in got["columns"][2:]] == [

@@ -48,7 +48,7 @@ def test_the_default_run_blends_its_models_and_tests_once(capsys):
     printed = capsys.readouterr()
     assert all(name in printed.out for name in ("elastic_net", "ensemble", "(baseline)"))
     assert printed.out.count("Test score of") == 1
-    assert "Tuning" not in printed.err
+    assert "\x1b" not in printed.err  # A progress bar is for a terminal.
 
 
 def test_the_ensemble_can_be_added_or_left_out(capsys):
