@@ -234,6 +234,8 @@ def test_multinomial_fits_equal_scikit_learns(monkeypatch):
         "tol": 1e-9,
         "max_iter": 20_000,
     }
+    if linear_model.LogisticRegression().get_params().get("penalty") == "l2":
+        options["penalty"] = "elasticnet"  # Before scikit-learn 1.8, l1_ratio alone does nothing.
     penalised = make_pipeline(StandardScaler(), linear_model.LogisticRegression(**options)).fit(
         x, y
     )

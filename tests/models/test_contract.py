@@ -76,9 +76,10 @@ def test_it_learns_from_categories_and_blanks_and_gives_probabilities(name, clas
     study = study_of(name, fw.Dataset(frame_for(name, classes), "y"))
     gain = study.best().score - study.baseline[study.metric]
     assert gain == 0 if name == "baseline" else (gain > 0.1 if classes else gain < -0.3)
-    shares = study.predictions().select(pl.col("^p_.*$")).to_numpy()
-    assert shares.shape[1] == classes
+    columns = study.predictions().select(pl.col("^p_.*$"))
+    assert columns.width == classes
     if classes:
+        shares = columns.to_numpy()
         assert shares.min() >= 0
         np.testing.assert_allclose(shares.sum(1), 1)
     assert name in str(study.fit()) or name in STEPS

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import wraps
 
 import lightgbm
 import numpy as np
@@ -204,6 +205,7 @@ def assert_same(ours, theirs, tolerance=1e-7):
 def counting(monkeypatch, kind):
     calls, original = [], kind.fit
 
+    @wraps(original)
     def fit(self, X, y, sample_weight=None):
         calls.append(self)
         return original(
@@ -218,9 +220,11 @@ def counting(monkeypatch, kind):
 def test_scores_ranks_and_best_parameters_are_scikit_learns(
     estimator, grid, rows, fits, monkeypatch
 ):
+    # scikit-learn 1.10 scores XGBoost's float32 in single precision, and we do so in double.
+    tolerance = 1e-6 if estimator == "XGBRegressor" else 1e-7
     estimator = xgboost(estimator) if isinstance(estimator, str) else estimator
     ours, theirs = both(estimator, grid, rows, return_train_score=True)
-    assert_same(ours, theirs)
+    assert_same(ours, theirs, tolerance)
     assert np.array_equal(ours.predict(rows[0]), theirs.predict(rows[0]))
     scoring = ["neg_mean_absolute_error", "neg_max_error"]
     if sklearn.base.is_classifier(estimator):
@@ -228,7 +232,7 @@ def test_scores_ranks_and_best_parameters_are_scikit_learns(
             ["f1_macro", "neg_log_loss"] if hasattr(estimator, "predict_proba") else ["f1_macro"]
         )
         scoring += ["roc_auc"] * (len(set(rows[1])) == 2)
-    assert_same(*both(estimator, grid, rows, scoring=scoring, refit=scoring[0]))
+    assert_same(*both(estimator, grid, rows, scoring=scoring, refit=scoring[0]), tolerance)
     calls = counting(
         monkeypatch, type(estimator[-1] if isinstance(estimator, Pipeline) else estimator)
     )

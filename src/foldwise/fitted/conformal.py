@@ -152,7 +152,9 @@ class LabelSets:
         sets = pl.DataFrame(
             {"possible": ordered, "size": (gaps <= self.ranked.at_least(level)).sum(1)}
         )
-        return sets.select(pl.col("possible").list.head(pl.col("size"))).to_dict()
+        possible = sets.select(pl.col("possible").list.head(pl.col("size")))
+        # With no rows, some versions of polars lose the labels' type.
+        return possible.cast(pl.List(likeliest_first.dtype)).to_dict()
 
     def to_saved(self) -> Saved:
         return attributes(self) | {"ranked": self.ranked._asdict()}
