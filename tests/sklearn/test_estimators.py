@@ -55,8 +55,9 @@ def test_partial_dependence(model, rows):
     grid = found["grid_values"][0]
     expected = [model.predict(rows.assign(**{INCOME: value}))["p_yes"].mean() for value in grid]
     np.testing.assert_allclose(found["average"][0], expected)
-    by_level = partial_dependence(estimator, rows, ["member"], categorical_features=["member"])
-    assert by_level["average"].shape == (1, 2)
+    complete = rows.dropna(subset="shade")
+    by_level = partial_dependence(estimator, complete, ["shade"], categorical_features=["shade"])
+    assert by_level["average"].shape == (1, 4)
     truth = mixed_frame(2, 40, seed=1)["y"]
     assert (
         permutation_importance(estimator, rows, truth, random_state=0).importances_mean.argmax()
