@@ -1,7 +1,11 @@
+import signal
+
 import matplotlib
 import pytest
 
 matplotlib.use("agg")
+# A shell's background job ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

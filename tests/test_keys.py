@@ -4,6 +4,7 @@ import importlib
 import sys
 from functools import partial
 
+import cloudpickle
 import pytest
 import sklearn
 from sklearn.linear_model import Ridge
@@ -68,6 +69,16 @@ def test_other_edits_and_calls_change_nothing(load):
     edited = load(PACKAGE.replace("UNUSED = 7", "UNUSED = 80"))
     edited.Model().predict([1])
     assert code_version(edited.Model) == before
+
+
+def test_code_behind_a_lazy_import_counts(load):
+    source = "lazy from sklearn.linear_model import Ridge\ndef make():\n    return Ridge()"
+    assert f"sklearn {sklearn.__version__}" in code_version(load(source).make)
+
+
+def test_a_function_with_a_pending_lazy_import_travels(load):
+    module = load("lazy from fractions import Fraction\nhalf = lambda: Fraction(1, 2)")
+    assert cloudpickle.loads(cloudpickle.dumps(module.half))() == 0.5
 
 
 def test_a_partial_is_made_of_its_function(load):

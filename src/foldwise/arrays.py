@@ -1,9 +1,14 @@
 """Types that every layer shares."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
+lazy from sklearn.base import BaseEstimator
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # One value for each parameter of a model or step.
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
+# Defining a record evaluates its fields' types. Behind an alias, that imports no library.
+type Sparse = csr_array
+type ScikitEstimator = BaseEstimator

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager
 from functools import cache, partial, wraps
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -21,8 +21,6 @@ from numba.core import event
 from numba.core.types.misc import unliteral
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, is_jitted
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -42,7 +40,7 @@ under_way: list[None] = []
 _jit = partial(numba.njit, **_OPTIONS)
 
 
-def kernel(subject: str) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](subject: str) -> Callable[[F], F]:
     """Compile a function that Python calls. `subject` names it in the notice to the user."""
 
     def decorate(function: F) -> F:
@@ -62,22 +60,22 @@ def kernel(subject: str) -> Callable[[F], F]:
     return decorate
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a small function into the kernels that call it."""
     return _for_kernels(function, forceinline=True)
 
 
-def vectorised(function: F) -> F:
+def vectorised[F: Callable[..., Any]](function: F) -> F:
     """Like `inline`, for a loop without NaN whose terms may be taken in any order."""
     return _for_kernels(function, forceinline=True, fastmath=_ANY_ORDER)
 
 
-def callee(function: F) -> F:
+def callee[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, and keep it out of line."""
     return _for_kernels(function)
 
 
-def _for_kernels(function: F, **options: Any) -> F:
+def _for_kernels[F: Callable[..., Any]](function: F, **options: Any) -> F:
     if _INTERPRETED:
         return function
     compiled: Any = _jit(no_cpython_wrapper=True, **options)(function)
@@ -87,7 +85,7 @@ def _for_kernels(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
-def _interpreted(function: F) -> F:
+def _interpreted[F: Callable[..., Any]](function: F) -> F:
     @wraps(function)
     def run(*arguments: Any) -> Any:
         # Compiled code overflows and divides by zero in silence.

@@ -8,19 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
-from typing import Any, Generic, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
-from typing_extensions import TypeVar
 
 from foldwise.arrays import Array, Settings
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.keys import code_in, code_version, content_key
 from foldwise.limits import limit_accelerate
-
-T = TypeVar("T")
-U = TypeVar("U")
-C = TypeVar("C", bound="Component", covariant=True, default="Component")
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Span:
 
 
 # What a parameter may be given: one value, a grid of them, or a range.
-Tunable: TypeAlias = T | Sequence[T] | Array | Span
+type Tunable[T] = T | Sequence[T] | Array | Span
 
 
 def span(low: float, high: float, log: bool = False) -> Span:
@@ -129,7 +124,7 @@ class Run:
         if self.stop[0]:
             raise KeyboardInterrupt
 
-    def map(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    def map[T, U](self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """Apply a function on this fit's share of the threads. The order of results is kept."""
 
         def polled(item: T) -> U:
@@ -164,7 +159,7 @@ class Component:
     replaced_in: tuple[int, int] = (0, 0)
     tasks: tuple[str, ...] = ("classification", "regression")
 
-    def __call__(self, *in_order: Any, **values: Any) -> "Spec[Self]":
+    def __call__(self, *in_order: Any, **values: Any) -> Spec[Self]:
         if len(in_order) > len(self.parameters):
             names = listing(parameter.name for parameter in self.parameters) or "no parameters"
             raise FoldwiseError(f"{self.name} takes {names}. Give fewer values.")
@@ -206,7 +201,7 @@ class Component:
         """Parameters that have no effect, given the others."""
         return ()
 
-    def choose(self, **values: object) -> "Choice[Self]":
+    def choose(self, **values: object) -> Choice[Self]:
         """One setting: these values, and defaults for the rest."""
         defaults = {parameter.name: parameter.default for parameter in self.parameters}
         settings = {**defaults, **values}
@@ -230,7 +225,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Spec(Generic[C]):
+class Spec[C: Component = Component]:
     """A model or step, with a value, a grid (a list) or a span for some of its parameters."""
 
     component: C
@@ -241,7 +236,7 @@ class Spec(Generic[C]):
 
 
 @dataclass(frozen=True, eq=False)
-class Choice(Generic[C]):
+class Choice[C: Component = Component]:
     """A model or step, with one value for each parameter."""
 
     component: C

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
+from typing import TypeAliasType, get_args
 
 
 class FoldwiseError(ValueError):
@@ -28,6 +29,17 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> FoldwiseError
     hint = f' Did you mean "{close[0]}"?' if close else ""
     options = f" Choose from {listing(known, 24)}." if known else " There is none to choose from."
     return FoldwiseError(f'There is no {kind} "{name}".{hint}{options}')
+
+
+def choices_of(literal: TypeAliasType) -> tuple[str, ...]:
+    """The words of a `Literal`, and of the aliases within it."""
+    parts = get_args(literal.__value__)
+    return sum(((one,) if isinstance(one, str) else choices_of(one) for one in parts), ())
+
+
+def require_choice(kind: str, name: object, literal: TypeAliasType) -> None:
+    if name not in choices_of(literal):
+        raise unknown(kind, name, choices_of(literal))
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

@@ -81,7 +81,9 @@ def dependent_columns(x: Array) -> dict[int, list[int]]:
             kept.append(j)
         else:
             found.append(j)
-    used = np.abs(np.linalg.lstsq(x[:, kept], x[:, found])[0].T) > 10 * _EXACT if found else []
+    if not found:
+        return {}
+    used = np.abs(np.linalg.lstsq(x[:, kept], x[:, found])[0].T) > 10 * _EXACT
     return {j: np.array(kept, int)[own].tolist() for j, own in zip(found, used, strict=True)}
 
 
@@ -93,7 +95,7 @@ class Variation(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None = None) -> "Variation":
+    def of(cls, x: Array, weights: Array | None = None) -> Variation:
         counts = [np.sort(_value_counts(column, weights)) for column in x.T]
         ratios = [own[-1] / own[-2] if len(own) > 1 else 0.0 for own in counts]
         return cls(np.array(ratios), np.array([len(own) for own in counts]), len(x))

@@ -1,17 +1,26 @@
 """Text that stands for a value or for code, so that equal work can be told in any process."""
 
+import copyreg
 import dis
 import inspect
+import operator
 import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, LazyImportType
+lazy import pickle
+
+lazy import joblib
+lazy from joblib.externals.loky.backend.reduction import dumps
 
 # Code whose source cannot be read matches nothing that another process stored.
 _THIS_PROCESS = secrets.token_hex(8)
+
+# A user's function may name a lazy import that is still pending, which cloudpickle refuses.
+copyreg.pickle(LazyImportType, lambda pending: (operator.getitem, ([pending.resolve()], 0)))
 
 
 def content_key(value: object) -> str:
@@ -20,14 +29,9 @@ def content_key(value: object) -> str:
         return repr(value)
     if isinstance(value, tuple):
         return f"({','.join(map(content_key, value))})"
-    import pickle
-
-    import joblib
-    from joblib.externals.loky.backend.reduction import dumps
-
     try:
         return str(joblib.hash(value))
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except pickle.PicklingError, TypeError, AttributeError:
         # A lambda or a local class has no name to be hashed by, so hash its code.
         return str(joblib.hash(bytes(dumps(value))))
 
@@ -63,7 +67,7 @@ def _versions(code: object, seen: dict[int, object]) -> Iterator[str]:
         return
     try:
         yield inspect.getsource(code)  # type: ignore[arg-type]
-    except (OSError, TypeError):
+    except OSError, TypeError:
         yield _THIS_PROCESS + str(id(code))
     for value in _named_by(code):
         if inspect.ismodule(value) or isinstance(value, type | FunctionType):
@@ -103,7 +107,9 @@ def _named_by(code: object) -> Iterator[object]:
         read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
         # What it assigns to, such as a count of its calls, is no constant.
         read -= {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-        yield from (code.__globals__[name] for name in sorted(read & code.__globals__.keys()))
+        for name in sorted(read & code.__globals__.keys()):
+            value = code.__globals__[name]
+            yield value.resolve() if isinstance(value, LazyImportType) else value
         yield from code.__defaults__ or ()
         for cell in code.__closure__ or ():
             # A cell may be empty.

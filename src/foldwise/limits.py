@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
+lazy from joblib import cpu_count
 
 from foldwise.errors import FitError
 
@@ -21,8 +22,6 @@ _SINGLE_THREADED = 1
 @cache
 def usable_cores() -> int:
     """The cores that this process may use, within a container's quota or a Slurm job's share."""
-    from joblib import cpu_count
-
     cores: int = cpu_count()
     return min(cores, _slurm("CPUS_ON_NODE") or cores)
 

@@ -244,7 +244,7 @@ def as_text_file(frame, rng):
         cell = blank if value is None else spell.get(name, str)(value)
         return f'"{cell}"' if quote_all or separator in cell else pad + cell
 
-    rows = [separator.join(map(field, frame.columns, row)) for row in frame.rows()]
+    rows = [separator.join(map(field, frame.columns, row, strict=True)) for row in frame.rows()]
     above = draw([[], [f"sep={separator}"], *[["Sales by day", ""]] * (separator != " ")])
     text = draw(["\n", "\r\n", "\r"]).join([*above, separator.join(frame.columns), *rows, ""])
     content = unicodedata.normalize(draw(["NFC", "NFD"]), text).encode(draw(ENCODINGS))

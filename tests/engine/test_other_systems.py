@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
-import joblib
 import numpy as np
 import psutil
 import pytest
@@ -51,7 +50,7 @@ CGROUPS = {
 def machine(monkeypatch, tmp_path):
     """64 GB and 32 cores, with neither cgroups nor Slurm."""
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GB))
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 32)
+    monkeypatch.setattr(limits, "cpu_count", lambda: 32)
     monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
     for name in [name for name in os.environ if name.startswith("SLURM_")]:

@@ -165,5 +165,7 @@ def test_dasks_memory_manager_drops_no_workers_table(client):
     engine = None
     deadline = time.monotonic() + 60
     while any(client.run(lambda: len(cluster._held)).values()):
+        # An earlier test's engine may be garbage that still holds its own table there.
+        gc.collect()
         client.run(gc.collect)
         assert time.monotonic() < deadline, "The workers still hold the table."

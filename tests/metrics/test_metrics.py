@@ -278,3 +278,10 @@ def test_custom_metrics_and_scorers():
     ]
     row = fw.tune("lda", mixed(2), folds=3, metric=scorers).table().row(0, named=True)
     assert [row["roc_auc_score"], row["f1_score"]] == pytest.approx([row["auc"], row["f1"]])
+
+
+def test_a_custom_metric_may_name_types_that_only_a_checker_imports():
+    def worst(truth: Missing, predicted: Missing):  # noqa: F821
+        return np.abs(truth - predicted).max()
+
+    assert fw.metrics.custom(worst, better="lower", needs="number")([1.0, 2.0], [1.0, 5.0]) == 3

@@ -37,6 +37,7 @@ def test_its_typed_call_agrees_with_its_parameters(name):
     assert list(types) == [parameter.name for parameter in component.parameters]
     for parameter in component.parameters:
         declared = types[parameter.name]
+        declared = getattr(declared, "__value__", declared)
         if parameter.kind == "choice":
             choices = (False, True) if declared is bool else typing.get_args(declared)
             assert set(choices) == set(parameter.choices)

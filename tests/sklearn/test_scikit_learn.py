@@ -220,11 +220,14 @@ def counting(monkeypatch, kind):
 def test_scores_ranks_and_best_parameters_are_scikit_learns(
     estimator, grid, rows, fits, monkeypatch
 ):
-    # scikit-learn 1.10 scores XGBoost's float32 in single precision, and we do so in double.
-    tolerance = 1e-6 if estimator == "XGBRegressor" else 1e-7
     estimator = xgboost(estimator) if isinstance(estimator, str) else estimator
+    if type(estimator).__name__ == "XGBRegressor":
+        # scikit-learn would score its float32 in single precision. We always score in double.
+        single = type(estimator).predict
+        double = wraps(single)(lambda *given, **named: single(*given, **named).astype(float))
+        monkeypatch.setattr(type(estimator), "predict", double)
     ours, theirs = both(estimator, grid, rows, return_train_score=True)
-    assert_same(ours, theirs, tolerance)
+    assert_same(ours, theirs)
     assert np.array_equal(ours.predict(rows[0]), theirs.predict(rows[0]))
     scoring = ["neg_mean_absolute_error", "neg_max_error"]
     if sklearn.base.is_classifier(estimator):
@@ -232,7 +235,7 @@ def test_scores_ranks_and_best_parameters_are_scikit_learns(
             ["f1_macro", "neg_log_loss"] if hasattr(estimator, "predict_proba") else ["f1_macro"]
         )
         scoring += ["roc_auc"] * (len(set(rows[1])) == 2)
-    assert_same(*both(estimator, grid, rows, scoring=scoring, refit=scoring[0]), tolerance)
+    assert_same(*both(estimator, grid, rows, scoring=scoring, refit=scoring[0]))
     calls = counting(
         monkeypatch, type(estimator[-1] if isinstance(estimator, Pipeline) else estimator)
     )

@@ -123,8 +123,6 @@ def check_gaps(case, gaps, expected, level):
 
 @pytest.mark.parametrize("key", ["credit_nadeau_bengio", "ames_nadeau_bengio"])
 def test_nadeau_and_bengios_test(key):
-    # Before this, its t quantiles are good to 10 digits, and R's answers are matched to more.
-    pytest.importorskip("scipy", minversion="1.17")
     case = Case("comparison", key)
     values, pairs = case.inputs["values"], zip(case.expected["a"], case.expected["b"], strict=True)
     gaps = [

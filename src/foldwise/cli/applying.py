@@ -3,9 +3,10 @@
 import sys
 import warnings
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
+lazy import polars as pl
 
 import foldwise as fw
 from foldwise.cli.cutoffs import at_cutoff
@@ -13,13 +14,13 @@ from foldwise.cli.delivery import Delivery, to_standard_output
 from foldwise.cli.options import File, Names, Reading, Roles, Trust, names, saved_model
 from foldwise.io.replacing import check_destinations, replacing
 from foldwise.terminal import Screened
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foldwise.evaluation.evaluation import Evaluation, Evaluations
-    from foldwise.evaluation.roc import Roc
-    from foldwise.evaluation.subgroups import Subgroups
+lazy from foldwise.cli import output
+lazy from foldwise.data.frames import find_column
+lazy from foldwise.evaluation.evaluation import Evaluation, Evaluations
+lazy from foldwise.evaluation.roc import Roc
+lazy from foldwise.evaluation.subgroups import Subgroups
+lazy from foldwise.fitted.labelling import of_predictions
+lazy from foldwise.io.exporting import format_of
 
 
 def predict(
@@ -55,8 +56,6 @@ def predict(
         reasons: Write this many of the main reasons beside each prediction.
         json: Write JSON.
     """
-    from foldwise.io.exporting import format_of
-
     check_destinations([output], [model, file])
     kind = "json" if json else format_of(output or "")
     predict_into = partial(
@@ -117,10 +116,6 @@ def evaluate(
         report: Write an HTML report to this file.
         json: Print the result as JSON.
     """
-    from foldwise.cli import output
-    from foldwise.data.frames import find_column
-    from foldwise.fitted.labelling import of_predictions
-
     check_destinations([report], files)
     if not files or (len(files) > 1) == bool(truth) or bool(truth) != bool(predicted or score):
         raise fw.FoldwiseError(
@@ -140,7 +135,7 @@ def evaluate(
     if truth:
         frame = reading.read(file, Roles(target=truth))[0]
 
-        def column(name: str) -> "pl.Series":
+        def column(name: str) -> pl.Series:
             return frame[find_column(name, frame.columns)]
 
         row_weights = column(weights) if weights else None

@@ -1,17 +1,12 @@
 """`--cutoff` and `--cost`, which several commands take."""
 
-from typing import TYPE_CHECKING
-
 import foldwise as fw
+lazy from foldwise.evaluation.decision import CutoffLike, as_goal
+lazy from foldwise.fitted.track_record import checked_cutoff
 
-if TYPE_CHECKING:
-    from foldwise.evaluation.decision import CutoffLike
 
-
-def wanted_cutoff(cutoff: str | None, cost: str | None) -> "CutoffLike | None":
+def wanted_cutoff(cutoff: str | None, cost: str | None) -> CutoffLike | None:
     """The library's `cutoff=`. A mistake is refused now, and not after a long run."""
-    from foldwise.evaluation.decision import as_goal
-
     if cost is not None and cutoff is not None:
         raise fw.FoldwiseError("--cost and --cutoff each choose the cutoff. Give one of them.")
     if cost is not None:
@@ -24,15 +19,13 @@ def wanted_cutoff(cutoff: str | None, cost: str | None) -> "CutoffLike | None":
     return wanted
 
 
-def check_cutoff(wanted: "CutoffLike | None", data: "fw.Dataset") -> None:
+def check_cutoff(wanted: CutoffLike | None, data: fw.Dataset) -> None:
     """Refuse, before any fit, a cutoff for a target that can have none."""
-    from foldwise.fitted.track_record import checked_cutoff
-
     if wanted is not None:
         checked_cutoff(wanted, data.schema.target)
 
 
-def at_cutoff(model: "fw.FittedModel", cutoff: str | None, cost: str | None) -> "fw.FittedModel":
+def at_cutoff(model: fw.FittedModel, cutoff: str | None, cost: str | None) -> fw.FittedModel:
     wanted = wanted_cutoff(cutoff, cost)
     return model if wanted is None else model.with_cutoff(wanted)
 

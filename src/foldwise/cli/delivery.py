@@ -49,7 +49,7 @@ class Delivery:
     def __init__(self) -> None:
         self._failures: list[str] = []
 
-    def __enter__(self) -> "Delivery":
+    def __enter__(self) -> Delivery:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:

@@ -2,6 +2,8 @@
 
 from foldwise.cli.options import File, Reading, Roles
 from foldwise.errors import FoldwiseError
+lazy from foldwise.cli import output
+lazy from foldwise.inspection.checking import Check
 
 
 def check(
@@ -18,9 +20,6 @@ def check(
         file: A CSV, TSV, Excel or Parquet file, or - for standard input.
         json: Print the result as JSON.
     """
-    from foldwise.cli import output
-    from foldwise.inspection.checking import Check
-
     frame, how = reading.read(file, roles, lenient=True)
     found = Check.of(frame, how, roles.asked(frame))
     output.checked(found, json)
@@ -39,6 +38,4 @@ def models(*, json: bool = False) -> None:
     Args:
         json: Print the list as JSON.
     """
-    from foldwise.cli import output
-
     output.catalogue(json)

@@ -1,16 +1,16 @@
 """`foldwise explain`, `foldwise effects` and `foldwise drift`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
+lazy import polars as pl
 
 import foldwise as fw
 from foldwise.cli.delivery import show
 from foldwise.cli.options import File, Names, Reading, Trust, names, saved_model
 from foldwise.errors import whole_number
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from foldwise.cli.output import print_json
+lazy from foldwise.data.reading import read_and_describe
 
 
 def explain(
@@ -41,8 +41,6 @@ def explain(
         scale: With raw, explain log odds or the logarithm that the model was fitted to.
         json: Print the result as JSON.
     """
-    from foldwise.cli.output import print_json
-
     fitted = saved_model(model, trust)
     rows = _rows(fitted, file, reading)
     if row is not None and rows.height:
@@ -83,10 +81,6 @@ def effects(
         columns: The columns to follow, with commas between. By default, all.
         json: Print the result as JSON.
     """
-    import polars as pl
-
-    from foldwise.cli.output import print_json
-
     fitted = saved_model(model, trust)
     found = fw.effects(fitted, _rows(fitted, file, reading), columns=names(columns))
     if not json:
@@ -120,8 +114,6 @@ def drift(
         file: The new rows, which need no target; or - for standard input.
         json: Print the result as JSON.
     """
-    from foldwise.cli.output import print_json
-
     fitted = saved_model(model, trust)
     found = fitted.drift(_rows(fitted, file, reading))
     if not json:
@@ -136,9 +128,7 @@ def drift(
     )
 
 
-def _rows(model: "fw.FittedModel", file: str, reading: Reading) -> "pl.DataFrame":
+def _rows(model: fw.FittedModel, file: str, reading: Reading) -> pl.DataFrame:
     """Read as `predict` reads them."""
-    from foldwise.data.reading import read_and_describe
-
     options = model.schema.options(reading.options(), with_roles=False)
     return read_and_describe(file, options)[0]

@@ -3,24 +3,25 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from cyclopts import Parameter
+lazy import polars as pl
 
 import foldwise as fw
+lazy from foldwise.data.frames import find_column
+lazy from foldwise.data.reading import HowRead, Options, read_and_describe
+lazy from foldwise.data.request import text_columns
+lazy from foldwise.folds.supplied import FoldsLike
+lazy from foldwise.inspection.checking import Asked
+lazy from foldwise.metrics.arguments import complete
+lazy from foldwise.study.resampling import default_folds
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foldwise.data.reading import HowRead, Options
-    from foldwise.folds.supplied import FoldsLike
-    from foldwise.inspection.checking import Asked
-
-Names: TypeAlias = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-File: TypeAlias = Annotated[str, Parameter(allow_leading_hyphen=True)]
-Rule: TypeAlias = Literal["best", "one_se", "tolerance", "cheapest"]
-SearchName: TypeAlias = Literal["grid", "random", "bayes", "race"]
-Trust: TypeAlias = Annotated[
+type Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+type File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+type Rule = Literal["best", "one_se", "tolerance", "cheapest"]
+type SearchName = Literal["grid", "random", "bayes", "race"]
+type Trust = Annotated[
     list[str] | None,
     Parameter(help="The full name of a class in a saved model that you vouch for."),
 ]
@@ -83,9 +84,7 @@ class Reading:
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
 
-    def options(self) -> "Options":
-        from foldwise.data.reading import Options
-
+    def options(self) -> Options:
         return Options(
             sheet=self.sheet,
             separator=self.separator,
@@ -97,21 +96,15 @@ class Reading:
             missing=None if self.missing is None else _missing_values(self.missing),
         )
 
-    def read(
-        self, file: str, roles: "Roles", lenient: bool = False
-    ) -> tuple["pl.DataFrame", "HowRead"]:
+    def read(self, file: str, roles: Roles, lenient: bool = False) -> tuple[pl.DataFrame, HowRead]:
         """A table to learn from, and how it was read."""
-        from foldwise.data.reading import read_and_describe
-
         options = replace(
             self.options(), as_text=roles.as_text(), target=roles.target, lenient=lenient
         )
         return read_and_describe(file, options)
 
-    def new_rows(self, file: str, models: Iterable["fw.FittedModel"]) -> "pl.DataFrame":
+    def new_rows(self, file: str, models: Iterable[fw.FittedModel]) -> pl.DataFrame:
         """Rows for saved models, each column read as the first model that knows it learned to."""
-        from foldwise.data.reading import read_and_describe
-
         known = [model.schema.learned() for model in models]
         options = replace(
             self.options(),
@@ -151,8 +144,6 @@ class Roles:
 
     def as_text(self) -> Callable[[str], bool]:
         """Which columns need no parsing. A comma may part two names, or be within one."""
-        from foldwise.data.request import text_columns
-
         roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
         wanted, dropped, *declared = (
             [*names(given), *(given or [])]
@@ -160,7 +151,7 @@ class Roles:
         )
         return text_columns(roles, wanted, dropped, *declared)
 
-    def of(self, frame: "pl.DataFrame", fold_column: str | None = None) -> "fw.Dataset":
+    def of(self, frame: pl.DataFrame, fold_column: str | None = None) -> fw.Dataset:
         return fw.Dataset(
             frame,
             self._required_target(),
@@ -175,9 +166,7 @@ class Roles:
             weights=self.weights,
         )
 
-    def asked(self, frame: "pl.DataFrame") -> "Asked":
-        from foldwise.inspection.checking import Asked
-
+    def asked(self, frame: pl.DataFrame) -> Asked:
         roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
         return Asked(
             named={role: name for role, name in roles.items() if name},
@@ -191,16 +180,14 @@ class Roles:
 
     def dataset(
         self, file: str, reading: Reading, fold_column: str | None
-    ) -> tuple["pl.DataFrame", "fw.Dataset"]:
+    ) -> tuple[pl.DataFrame, fw.Dataset]:
         """The file's frame, and the `Dataset` of it."""
         self._required_target()
         frame = reading.read(file, self)[0]
         return frame, self.of(frame, fold_column)
 
-    def predictors(self, file: str, reading: Reading) -> "pl.DataFrame":
+    def predictors(self, file: str, reading: Reading) -> pl.DataFrame:
         """The chosen columns of a file that has no target."""
-        from foldwise.data.frames import find_column
-
         frame = reading.read(file, self)[0]
         wanted, dropped = (
             [find_column(name, frame.columns) for name in names(given, frame.columns)]
@@ -284,12 +271,8 @@ class Splitting:
     gap: str = "0"
     fold_column: str | None = None
 
-    def chosen(self, data: "fw.Dataset", frame: "pl.DataFrame") -> "FoldsLike | None":
+    def chosen(self, data: fw.Dataset, frame: pl.DataFrame) -> FoldsLike | None:
         """What to pass as `folds`."""
-        from foldwise.data.frames import find_column
-        from foldwise.metrics.arguments import complete
-        from foldwise.study.resampling import default_folds
-
         if self.fold_column:
             self._allow("--fold-column")
             column = frame[find_column(self.fold_column, frame.columns)].gather(data.positions)
@@ -330,7 +313,7 @@ class Splitting:
                 raise fw.FoldwiseError(f"--{option} does not go with {scheme}. Leave it out.")
 
 
-def saved_model(path: str, trust: list[str] | None) -> "fw.FittedModel":
+def saved_model(path: str, trust: list[str] | None) -> fw.FittedModel:
     loaded = fw.load(path, trusted=names(trust))
     if not isinstance(loaded, fw.FittedModel):
         raise fw.FoldwiseError(f'"{path}" is a study, not a model. Save a model with --save.')

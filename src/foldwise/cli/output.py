@@ -125,11 +125,11 @@ def _curve(curve: LearningCurve) -> dict[str, object]:
 
 
 def tuned(
-    study: "fw.Study",
+    study: fw.Study,
     estimate: StudyEstimate,
     comparison: Comparison,
     *,
-    model: "fw.FittedModel | None",
+    model: fw.FittedModel | None,
     test: Evaluation | None,
     saved: SavedModel | None,
     curve: LearningCurve | None,
@@ -197,7 +197,7 @@ def tuned(
     )
 
 
-def _members(winner: "fw.Candidate") -> list[dict[str, object]]:
+def _members(winner: fw.Candidate) -> list[dict[str, object]]:
     """An ensemble's models, weights and settings."""
     model = winner.recipe.model
     return _rows(members_table(model.settings)) if winner.recipe.members else []

@@ -28,7 +28,7 @@ def command(file: str, timeout: float | None, remark: object) -> Command:
 def write(
     path: str,
     results: Sequence[Reportable],
-    test: "fw.Dataset | None",
+    test: fw.Dataset | None,
     limit: TimeLimit | None,
     made_by: Command,
 ) -> None:

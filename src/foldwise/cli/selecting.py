@@ -1,6 +1,6 @@
 """`foldwise importance` and `foldwise select`."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import foldwise as fw
 from foldwise.cli.delivery import Delivery
@@ -17,20 +17,23 @@ from foldwise.cli.options import (
     saved_model,
 )
 from foldwise.io.replacing import check_destinations
+lazy from foldwise.cli import grids, output
+lazy from foldwise.feature_selection.redundancy import Redundant
+lazy from foldwise.feature_selection.selection import Selection
+lazy from foldwise.folds.supplied import FoldsLike
+lazy from foldwise.study.arguments import StepLike
 
-if TYPE_CHECKING:
-    from foldwise.feature_selection.redundancy import Redundant
-    from foldwise.feature_selection.selection import Selection
-    from foldwise.folds.supplied import FoldsLike
-    from foldwise.study.arguments import StepLike
+# Defining a record evaluates its fields' types. Behind an alias, that imports nothing.
+type _Folds = FoldsLike | None
+type _Steps = list[StepLike]
 
 
 class _Selecting(FitOptions):
     """What both elimination and a search among subsets take."""
 
     sizes: list[int] | None
-    folds: "FoldsLike | None"
-    steps: "list[StepLike]"
+    folds: _Folds
+    steps: _Steps
     workers: int | None
 
 
@@ -75,8 +78,6 @@ def importance(
         report: Write an HTML report to this file.
         json: Print the result as JSON.
     """
-    from foldwise.cli import grids, output
-
     check_destinations([report], files)
     if len(files) not in ((1,) if roles.target else (1, 2)):
         raise fw.FoldwiseError("Give a table and its --target, or a saved model and a table.")
@@ -175,8 +176,6 @@ def select(
         report: Write an HTML report to this file.
         json: Print the result as JSON.
     """
-    from foldwise.cli import grids, output
-
     check_destinations([save, report], [file])
     listing = method in ("correlated", "near-constant", "dependent")
     if save and (listing or criterion == "variance" or not roles.target):

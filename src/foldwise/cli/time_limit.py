@@ -7,6 +7,7 @@ import numpy as np
 
 import foldwise as fw
 from foldwise.engine.clock import Clock
+lazy from foldwise.study.resampling import default_folds
 
 # Starting Python is all computation. A program that calls `main` has computed other things too.
 _LONGEST_START = 0.5
@@ -31,7 +32,7 @@ class TimeLimit:
 
     def for_the_search(
         self,
-        train: "fw.Dataset",
+        train: fw.Dataset,
         rows: int,
         *,
         blends: bool,
@@ -43,8 +44,6 @@ class TimeLimit:
 
         `refits` is how many times over the winner's fits will be made again.
         """
-        from foldwise.study.resampling import default_folds
-
         shares = 1 + _SHARE_TO_FINISH
         for_a_row = _TO_FINISH_A_ROW + _TO_FINISH_A_CELL * len(train.features)
         left = self._clock.left - _TO_FINISH - rows * for_a_row
@@ -65,8 +64,8 @@ class TimeLimit:
         return max(left / shares, _SHORTEST_SEARCH)
 
     def rows_to_shuffle(
-        self, model: "fw.FittedModel", rows: "fw.Dataset", repeats: int
-    ) -> "fw.Dataset | None":
+        self, model: fw.FittedModel, rows: fw.Dataset, repeats: int
+    ) -> fw.Dataset | None:
         """As many of these rows as there is time to measure importance on, if that is enough."""
         order = np.random.default_rng(model.seed).permutation(len(rows))
         x = model.encode(rows.rows(order[:_TIMED_ROWS]))

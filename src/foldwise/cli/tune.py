@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -22,12 +22,13 @@ from foldwise.cli.options import (
     names,
 )
 from foldwise.io.replacing import check_destinations
-
-if TYPE_CHECKING:
-    from foldwise.cli.output import SavedModel
-    from foldwise.engine.parallel.budget import WorkersLike
-    from foldwise.study.comparison import Comparison
-    from foldwise.study.correction import StudyEstimate
+lazy from foldwise.cli import grids, output, report
+lazy from foldwise.cli.output import SavedModel
+lazy from foldwise.cli.time_limit import TimeLimit
+lazy from foldwise.engine.parallel.budget import WorkersLike
+lazy from foldwise.inference.intervals import checked_level
+lazy from foldwise.study.comparison import Comparison
+lazy from foldwise.study.correction import StudyEstimate
 
 
 @Parameter(name="*", group="The search")
@@ -89,7 +90,7 @@ class Deciding:
     cost: str | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
 
-    def check(self, data: "fw.Dataset") -> None:
+    def check(self, data: fw.Dataset) -> None:
         """Refuse now what would be refused after the search."""
         if self.by is not None:
             if self.nested:
@@ -101,7 +102,7 @@ class Deciding:
         """About how many times over these options resample the winner again."""
         return (self.by is not None) + 1.5 * self.learning_curve
 
-    def estimate(self, study: "fw.Study") -> "StudyEstimate":
+    def estimate(self, study: fw.Study) -> StudyEstimate:
         return study.estimate(
             by=self.by,
             require=self.require,
@@ -111,7 +112,7 @@ class Deciding:
             level=self.level,
         )
 
-    def compare(self, study: "fw.Study") -> "Comparison":
+    def compare(self, study: fw.Study) -> Comparison:
         return study.compare(
             test=self.paired_test, adjust=self.adjust, margin=self.margin, level=self.level
         )
@@ -174,13 +175,8 @@ def tune(
         test: The share of rows set aside for the test. With 0 there is no test.
         json: Print the result as JSON.
     """
-    from foldwise.cli.time_limit import TimeLimit
-
     limit = None if searching.seconds is None else TimeLimit(searching.seconds)
     # Only now, since loading the library counts against the limit.
-    from foldwise.cli import grids, output
-    from foldwise.inference.intervals import checked_level
-
     checked_level(deciding.level)
     cutoff = wanted_cutoff(deciding.cutoff, deciding.cost)
     if keeping.refit_all and not keeping.save:
@@ -242,8 +238,6 @@ def tune(
                 saved = _save(model, keeping.save, data if keeping.refit_all else None)
         if keeping.report:
             with delivery.attempt():
-                from foldwise.cli import report  # It imports matplotlib.
-
                 results = study, estimate, comparison, model, tested, curve
                 made_by = report.command(file, keeping.timeout, saved)
                 report.write(keeping.report, results, held_out, limit, made_by)
@@ -259,10 +253,8 @@ def tune(
         )
 
 
-def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> "SavedModel":
+def _save(model: fw.FittedModel, path: str, all_rows: fw.Dataset | None) -> SavedModel:
     """The model as it was tested, or refitted on all the rows."""
-    from foldwise.cli.output import SavedModel
-
     refitted = False
     if all_rows and len(all_rows) > len(model.training.rows):
         model, refitted = model.refit(all_rows), True
@@ -271,7 +263,7 @@ def _save(model: "fw.FittedModel", path: str, all_rows: "fw.Dataset | None") -> 
 
 
 @contextmanager
-def _workers(scheduler: str | None, cores: int | None) -> Iterator["WorkersLike"]:
+def _workers(scheduler: str | None, cores: int | None) -> Iterator[WorkersLike]:
     if scheduler is None:
         yield cores
         return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,8 +12,6 @@ from foldwise.data.missing import Markers, without
 from foldwise.data.table import UNKNOWN, Conventions, Learned
 from foldwise.data.text import Readings
 from foldwise.errors import FoldwiseError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -101,12 +99,12 @@ def _as_new_cells(series: pl.Series, known: Conventions) -> pl.Series:
     return without(series.cast(pl.String) if declared else series, known.missing)
 
 
-def _only(values: Iterable[T | None]) -> T | None:
+def _only[T](values: Iterable[T | None]) -> T | None:
     distinct = set(values) - {None}
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _first(*values: T | None) -> T | None:
+def _first[T](*values: T | None) -> T | None:
     return next((value for value in values if value is not None), None)
 
 

@@ -121,7 +121,7 @@ def level_places(
             return np.nan
         return loose.get(_loosely(tidied), len(levels)) if loose else len(levels)
 
-    return list(map(place, names, tidy(pl.Series(names, dtype=pl.String), ())))
+    return list(map(place, names, tidy(pl.Series(names, dtype=pl.String), ()), strict=True))
 
 
 def level_codes(

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from foldwise.arrays import Array
 from foldwise.calls import call, unwritten
@@ -32,11 +32,8 @@ from foldwise.errors import FoldwiseError, listing
 from foldwise.seeds import Stream, generator
 from foldwise.terminal import printable
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # A column's name, or one value for each row.
-Role: TypeAlias = str | int | ColumnLike
+type Role = str | int | ColumnLike
 
 
 class Dataset:
@@ -130,7 +127,7 @@ class Dataset:
         self._origin: str | None = None
 
     @classmethod
-    def restored(cls, schema: Schema, sample: Sample, fingerprint: str = "") -> "Dataset":
+    def restored(cls, schema: Schema, sample: Sample, fingerprint: str = "") -> Dataset:
         """From rows that are coded already, such as a saved study's."""
         data = object.__new__(cls)
         data.schema = schema
@@ -180,7 +177,7 @@ class Dataset:
         return self.sample.rows.copy()
 
     @property
-    def index(self) -> "pd.Index | None":
+    def index(self) -> pd.Index | None:
         """The index of these rows, if the table came from pandas; otherwise None."""
         return None if self._index is None else self._index[self.sample.rows]
 
@@ -188,7 +185,7 @@ class Dataset:
         """The rows, predictors and target in a sentence."""
         return summarise(self.schema, self.sample)
 
-    def rows(self, positions: ColumnLike | range) -> "Dataset":
+    def rows(self, positions: ColumnLike | range) -> Dataset:
         """A subset of the rows.
 
         Args:
@@ -211,7 +208,7 @@ class Dataset:
         made = call(f"{self.call}.rows", unwritten(f"{len(chosen):,} positions"))
         return self._part(chosen.astype(np.intp) % len(self), call=made)
 
-    def split(self, test: float = 0.2, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+    def split(self, test: float = 0.2, seed: int = 0) -> tuple[Dataset, Dataset]:
         """Set rows aside for one final test. Returns `(train, test)`.
 
         Classes keep their shares and groups stay whole. With `time`, the latest rows are the test.
@@ -238,7 +235,7 @@ class Dataset:
             self._part(held, notes=notes, call=f"{made}[1]", is_test=True),
         )
 
-    def with_task(self, task: Task) -> "Dataset":
+    def with_task(self, task: Task) -> Dataset:
         """This dataset with an undecided task settled.
 
         Args:
@@ -253,7 +250,7 @@ class Dataset:
             sample = replace(sample, y=np.array(sample.labels, float)[sample.y], labels=())
         return self._changed(sample=sample, schema=replace(self.schema, target=target))
 
-    def with_features(self, names: Iterable[str]) -> "Dataset":
+    def with_features(self, names: Iterable[str]) -> Dataset:
         """The same rows, with only some of the predictors.
 
         Args:
@@ -271,7 +268,7 @@ class Dataset:
         made = call(f"{self.call}.with_features", wanted)
         return self._with_predictors(x, _raw=self._raw.only(wanted), call=made)
 
-    def with_raw_columns(self, time: bool = True, text: bool = True) -> "Dataset":
+    def with_raw_columns(self, time: bool = True, text: bool = True) -> Dataset:
         """The same rows, as the default run sees them. `tune` and `fit` call this themselves.
 
         Args:
@@ -302,7 +299,7 @@ class Dataset:
         notes += [wording.cut_note(c.name, n) for c in x.columns if (n := len(wording.too_long(c)))]
         return self._with_predictors(x, notes=list(dict.fromkeys(notes)))
 
-    def as_seen_by(self, schema: Schema) -> "Dataset":
+    def as_seen_by(self, schema: Schema) -> Dataset:
         """The same rows, with the time and text columns that a study or a model had.
 
         Args:
@@ -355,7 +352,7 @@ class Dataset:
         cells = {column.name: column.gather(self.sample.rows) for column in self._cells}
         return pl.DataFrame(self.frame().to_dict() | cells)
 
-    def coded_as(self, schema: Schema) -> "Dataset":
+    def coded_as(self, schema: Schema) -> Dataset:
         """These rows as another schema reads them, such as that of a saved study.
 
         Args:
@@ -393,7 +390,7 @@ class Dataset:
         """The fingerprint of the whole table that these rows came from."""
         return self._origin or self.fingerprint
 
-    def _part(self, positions: Array, **fields: object) -> "Dataset":
+    def _part(self, positions: Array, **fields: object) -> Dataset:
         """Some rows, which know only their own levels: a test set's must come as a surprise."""
         sample = self.sample.take(positions)
         if sample.x.has_matrix:
@@ -401,11 +398,11 @@ class Dataset:
         schema = replace(self.schema, features=sample.x.columns)
         return self._changed(sample=sample, schema=schema, **fields)
 
-    def _with_predictors(self, x: Table, **fields: object) -> "Dataset":
+    def _with_predictors(self, x: Table, **fields: object) -> Dataset:
         schema = replace(self.schema, features=x.columns)
         return self._changed(sample=self.sample.with_x(x), schema=schema, **fields)
 
-    def _changed(self, **fields: object) -> "Dataset":
+    def _changed(self, **fields: object) -> Dataset:
         origin = self.origin
         other = copy.copy(self)
         for cached in ("row_hashes", "fingerprint"):

@@ -4,18 +4,16 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.forking import refuse_if_forked
 from foldwise.io.grid import check_name, comparable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class SupportsArray(Protocol):
@@ -29,18 +27,16 @@ class ArrowStream(Protocol):
 
 
 # One value for each row, as a user gives them.
-ColumnLike: TypeAlias = Sequence[object] | SupportsArray
+type ColumnLike = Sequence[object] | SupportsArray
 # Columns by name. A mapping's keys are invariant, so no narrower type admits every kind of name.
-NamedColumns: TypeAlias = Mapping[Any, object]
+type NamedColumns = Mapping[Any, object]
 # A table as a user gives it: a path, a frame, a dict of columns, records or a 2-D array.
-TableLike: TypeAlias = (
-    str | os.PathLike[str] | pl.LazyFrame | NamedColumns | ColumnLike | ArrowStream
-)
+type TableLike = str | os.PathLike[str] | pl.LazyFrame | NamedColumns | ColumnLike | ArrowStream
 # A table as a user gets it: pandas if their data came as pandas, and otherwise polars.
-Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
+type Frame = pl.DataFrame | pd.DataFrame
 
 
-def is_pandas(value: object) -> TypeGuard["pd.DataFrame | pd.Series"]:
+def is_pandas(value: object) -> TypeGuard[pd.DataFrame | pd.Series]:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
@@ -49,7 +45,7 @@ def is_numeric_matrix(source: object) -> TypeGuard[Array]:
     return isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
 
 
-def index_of(source: object) -> "pd.Index | None":
+def index_of(source: object) -> pd.Index | None:
     """The labels of a pandas frame's rows. A series is one row, and its index names columns."""
     return source.index if is_pandas(source) and source.ndim == 2 else None
 
@@ -109,7 +105,7 @@ def _of_columns(pairs: Iterable[tuple[object, object]]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _pandas_columns(frame: "pd.DataFrame") -> Iterator[tuple[object, object]]:
+def _pandas_columns(frame: pd.DataFrame) -> Iterator[tuple[object, object]]:
     """A pandas series is dear to make, so plain numbers are taken a block at a time."""
     dtypes = list(frame.dtypes)
     numeric = {dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}
@@ -177,7 +173,7 @@ def _plain_cell(cell: object) -> object:
     return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
 
 
-def _from_pandas(values: "pd.Series", name: str) -> pl.Series:
+def _from_pandas(values: pd.Series, name: str) -> pl.Series:
     if values.dtype == "category":
         levels = _from_array(values.cat.categories.to_numpy(), name)
         codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
@@ -230,14 +226,12 @@ def find_column(name: object, names: Iterable[str]) -> str:
 
 
 def to_user(
-    columns: Mapping[str, ColumnLike] | pl.DataFrame, pandas: bool, index: "pd.Index | None" = None
+    columns: Mapping[str, ColumnLike] | pl.DataFrame, pandas: bool, index: pd.Index | None = None
 ) -> Frame:
     """A result table: a pandas frame if the user's data came as one, and polars otherwise."""
     refuse_if_forked()
     frame = columns if isinstance(columns, pl.DataFrame) else pl.DataFrame(columns, strict=False)
     if not pandas:
         return frame
-    import pandas as pd
-
     values = {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in frame}
     return pd.DataFrame(values, index=index)

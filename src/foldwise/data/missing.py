@@ -15,8 +15,8 @@ from foldwise.data.frames import find_column
 from foldwise.data.text import blanked
 from foldwise.errors import FoldwiseError
 
-Values = Iterable[str | float] | str | float
-Missing = Values | Mapping[str, Values]
+type Values = Iterable[str | float] | str | float
+type Missing = Values | Mapping[str, Values]
 # How far a code lies from the other values, in multiples of their range.
 _FAR = 1.5
 # Less will do where many values end abruptly. Those under a top code thin out towards it.
@@ -48,12 +48,12 @@ class Markers:
     by_column: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, missing: Missing | None, names: list[str]) -> "Markers":
+    def of(cls, missing: Missing | None, names: list[str]) -> Markers:
         if isinstance(missing, Mapping):
             return cls(None, {find_column(n, names): _as_text(v) for n, v in missing.items()})
         return cls(None if missing is None else _as_text(missing))
 
-    def after(self, earlier: Mapping[str, tuple[str, ...] | None]) -> "Markers":
+    def after(self, earlier: Mapping[str, tuple[str, ...] | None]) -> Markers:
         """These, with those that were named when the table was read."""
         joined = {
             name: tuple(dict.fromkeys((*before, *(self[name] or ()))))

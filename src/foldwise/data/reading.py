@@ -21,6 +21,7 @@ from foldwise.io.delimited import read_delimited, read_in_pieces
 from foldwise.io.grid import Body, FileOptions, comparable
 from foldwise.io.opening import FileKind, explaining, measured, opened, require_room_for_cells
 from foldwise.io.replacing import FilePath
+lazy from foldwise.io.workbook import read_sheet
 
 # How each frame that was handed out was typed, by its id and for as long as it lives.
 _HANDED_OUT: dict[int, Typed] = {}
@@ -192,8 +193,6 @@ def _whole(kind: FileKind, stream: IO[bytes], options: Options) -> tuple[pl.Data
 
 
 def _read_workbook(stream: IO[bytes], options: Options) -> Body:
-    from foldwise.io.workbook import read_sheet
-
     return read_sheet(measured(stream)[0].read(), options)
 
 

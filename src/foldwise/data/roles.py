@@ -35,7 +35,7 @@ class Predictors:
     excluded: dict[str, str]  # the columns left out, with the reason for each
     text: tuple[str, ...] = ()  # the columns of free text, left out or not
 
-    def without(self, name: str, reason: str) -> "Predictors":
+    def without(self, name: str, reason: str) -> Predictors:
         others = [j for j, column in enumerate(self.table.columns) if column.name != name]
         text = tuple(other for other in self.text if other != name)
         return Predictors(self.table.select(others), self.excluded | {name: reason}, text)

@@ -3,7 +3,6 @@
 import hashlib
 import zlib
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from foldwise.data.table import Absent, Table
 from foldwise.errors import FoldwiseError
 
 # A class, as the user wrote it.
-Label: TypeAlias = str | bool | int | float
+type Label = str | bool | int | float
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,7 +41,7 @@ class Sample:
         """Weights that average 1, so that their unit cannot matter to a fit."""
         return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
-    def take(self, positions: Array) -> "Sample":
+    def take(self, positions: Array) -> Sample:
         weights, groups, time = (
             None if role is None else role[positions]
             for role in (self.weights, self.groups, self.time)
@@ -66,10 +65,10 @@ class Sample:
                 "the Dataset that it was tuned on as data=."
             )
 
-    def with_x(self, x: Table) -> "Sample":
+    def with_x(self, x: Table) -> Sample:
         return replace(self, x=x)
 
-    def without_x(self) -> "Sample":
+    def without_x(self) -> Sample:
         """The target and roles alone, which are cheap to keep or to send."""
         return self.with_x(Absent(len(self), ()))
 

@@ -135,7 +135,7 @@ class Schema:
         }
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Schema":
+    def from_saved(cls, saved: Saved) -> Schema:
         saved = dict(saved)
         ways, codes = saved.pop("conventions"), saved.pop("codes")
         distinct = [Conventions(**fields) for fields in ways["distinct"]]

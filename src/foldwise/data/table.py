@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.arrays import Array
 
-T = TypeVar("T")
 _BLOCK_CELLS = 1 << 16
 
 
@@ -41,7 +40,7 @@ class Conventions:
 
 UNKNOWN = Conventions()
 # Given a column's name: how training read it as numbers or dates, or None if it did not.
-Learned = Callable[[str], Conventions | None]
+type Learned = Callable[[str], Conventions | None]
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Column:
         """The user's column that this one is, or was made from."""
         return self.name if self.made_from is None else self.made_from
 
-    def part(self, name: str) -> "Column":
+    def part(self, name: str) -> Column:
         """A number that is made from this column."""
         return Column(f"{self.name} ({name})", made_from=self.source)
 
@@ -74,7 +73,7 @@ class Column:
         return [self.name, self.kind, list(self.levels), self.made_from, self.spelling]
 
     @classmethod
-    def from_json(cls, fields: Sequence[Any]) -> "Column":
+    def from_json(cls, fields: Sequence[Any]) -> Column:
         name, kind, levels, made_from, *spelling = fields
         return cls(name, kind, tuple(levels), made_from, spelling=next(iter(spelling), None))
 
@@ -90,7 +89,7 @@ class _Base:
         self.derived: dict[str, Any] = {}
         self.lock = RLock()
 
-    def __reduce__(self) -> tuple[type["_Base"], tuple[Array]]:
+    def __reduce__(self) -> tuple[type[_Base], tuple[Array]]:
         return _Base, (self.values,)
 
 
@@ -155,13 +154,13 @@ class Table:
     def categorical(self) -> Array:
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         view = object.__new__(Table)
         view.__dict__.update(self.__dict__)
         view._rows = rows if self._rows is None else self._rows[rows]
         return view
 
-    def with_columns(self, columns: Sequence[Column]) -> "Table":
+    def with_columns(self, columns: Sequence[Column]) -> Table:
         """The same values, with other meanings."""
         whole = Table(self._base.values, columns)
         return whole if self._rows is None else whole.take(self._rows)
@@ -170,7 +169,7 @@ class Table:
         """One column's values. Treat them as read-only."""
         return self._base.values[slice(None) if self._rows is None else self._rows, j]
 
-    def select(self, columns: Sequence[int] | Array) -> "Table":
+    def select(self, columns: Sequence[int] | Array) -> Table:
         chosen = np.asarray(columns, dtype=np.intp)
         whole = self._base.values
         values = whole.take(chosen, 1) if self._rows is None else whole[np.ix_(self._rows, chosen)]
@@ -180,7 +179,7 @@ class Table:
         """Whether `derived` would cost little more than working on these rows alone."""
         return name in self._base.derived or 2 * len(self) >= len(self._base.values)
 
-    def derived(self, name: str, build: Callable[[Array], T]) -> T:
+    def derived[T](self, name: str, build: Callable[[Array], T]) -> T:
         """Compute something of the whole matrix once, for every view of it.
 
         This crosses splits, so it is only for codings that cannot change a fit.
@@ -204,5 +203,5 @@ class Absent(Table):
     def __len__(self) -> int:
         return self._count
 
-    def take(self, rows: Array) -> "Absent":
+    def take(self, rows: Array) -> Absent:
         return Absent(len(rows), self.columns)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from foldwise.data.sample import Label
 from foldwise.errors import FoldwiseError, listing, unknown
 from foldwise.io.grid import comparable
 
-Task: TypeAlias = Literal["classification", "regression"]
+type Task = Literal["classification", "regression"]
 CLASSIFICATION: Final = "classification"
 REGRESSION: Final = "regression"
 TASKS: tuple[Task, ...] = CLASSIFICATION, REGRESSION

@@ -38,7 +38,7 @@ class RawColumns:
     def names(self) -> list[str]:
         return [column.name for column in (*self.time, *self.text)]
 
-    def only(self, names: Collection[str]) -> "RawColumns":
+    def only(self, names: Collection[str]) -> RawColumns:
         return RawColumns(
             time=tuple(column for column in self.time if column.name in names),
             text=tuple(column for column in self.text if column.name in names),

@@ -8,14 +8,13 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TypeAlias
 
 from foldwise.arrays import Array
 from foldwise.terminal import printable
 
-Values: TypeAlias = Sequence[object] | Array
+type Values = Sequence[object] | Array
 # A table by column, before it is a frame or text.
-Columns: TypeAlias = Mapping[str, Values]
+type Columns = Mapping[str, Values]
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Grid:
         return [_cells(values, largest) for values in self.columns.values()]
 
 
-Block = str | Heading | Bullets | Lines | Grid
+type Block = str | Heading | Bullets | Lines | Grid
 
 
 class Result:

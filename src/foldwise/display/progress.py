@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 # Lines come at least so many seconds apart, and further apart as a run goes on.
 _LEAST_GAP, _MOST_GAP, _GAP_AS_SHARE = 30.0, 600.0, 0.25
 
@@ -40,9 +43,6 @@ def progress_bar(shown: bool | None) -> Iterator[Callable[[int, int], None] | No
     if shown is False or not _is_watched():
         yield None if shown is False else _Lines(at_once=bool(shown))
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = (
         progress.TextColumn("Tuning"),
         progress.BarColumn(),

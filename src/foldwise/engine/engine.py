@@ -29,9 +29,9 @@ from foldwise.results.results import Results
 from foldwise.seeds import split_seed
 
 # Told how many tasks were added, and how many were finished.
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 # For each split, fits by their recipes' keys.
-KeptFits = dict[int, dict[str, Pipeline]]
+type KeptFits = dict[int, dict[str, Pipeline]]
 _FINAL_FIT = 1 << 30
 
 

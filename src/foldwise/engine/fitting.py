@@ -37,7 +37,7 @@ from foldwise.results.candidate import Cell
 from foldwise.steps.step import Step
 
 # Sees each fitted predictor with its training and held-out rows. What it returns is kept.
-Hook = Callable[[Predictor, Sample, Sample, Run], object]
+type Hook = Callable[[Predictor, Sample, Sample, Run], object]
 _FAILURES = (FitError, MemoryError, np.linalg.LinAlgError)
 _INNER_FOLDS = 3
 _ROWS_FOR_ONE_SPLIT = 20_000
@@ -102,10 +102,10 @@ class Fold:
     pipelines: dict[str, Pipeline] = field(default_factory=dict)
     _prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
     _locks: dict[tuple[str, ...], Lock] = field(default_factory=dict)
-    _inner: dict[int, list[tuple[Array, "Fold"]]] = field(default_factory=dict)
+    _inner: dict[int, list[tuple[Array, Fold]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sample: Sample, split: Split, keeps_fits: bool = False) -> "Fold":
+    def of(cls, sample: Sample, split: Split, keeps_fits: bool = False) -> Fold:
         scored = tuple(sample.take(rows) for rows in (split.held_out, *split.also_scored))
         train = sample.take(split.fit_rows(len(sample)))
         return cls(train, scored, Resumable() if keeps_fits else None)
@@ -225,7 +225,7 @@ class Fold:
             return textbook
         return learn_odds(train, left_out.rows, left_out.predictions.probability[0], textbook)
 
-    def _inner_folds(self, seed: int) -> list[tuple[Array, "Fold"]]:
+    def _inner_folds(self, seed: int) -> list[tuple[Array, Fold]]:
         """Held-out positions, each with its fold. They are kept, so their fits can go on too."""
         if seed not in self._inner:
             train, resumes = self.train, self.resumable is not None

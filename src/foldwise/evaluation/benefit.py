@@ -1,8 +1,7 @@
 """What acting on a model's scores would gain: its decision curve, and the price of each catch."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -10,9 +9,7 @@ from foldwise.display.document import Block, Columns, Grid, Result
 from foldwise.evaluation.curve import Curve
 from foldwise.evaluation.scored import Scored
 from foldwise.metrics import average_precision
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots import decisions
 
 # An event is rare in under this share of the rows.
 RARE = 0.1
@@ -52,14 +49,12 @@ class DecisionCurve(Result):
         """A row for each `threshold`: the model's `net_benefit`, and that of `act_on_all`."""
         return to_user(self.columns, self._pandas)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """The model's net benefit, beside acting on every row and on none.
 
         Args:
             ax: The matplotlib axes to draw on. By default, new ones.
         """
-        from foldwise.display.plots import decisions
-
         return decisions.net_benefit({"the model": self.columns}, ax)
 
     @property

@@ -1,20 +1,21 @@
 """Do probabilities mean what they say? And a map, learned on held-out rows, that makes them."""
 
 import math
-from typing import Literal, TypedDict, get_args
+from typing import Literal, TypedDict
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import isotonic_regression
 
 from foldwise.arrays import Array
-from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.errors import FoldwiseError, require_choice, whole_number
 from foldwise.evaluation.scored import Scored
 from foldwise.inference.intervals import Estimate, critical, effective_trials, undefined, wilson
 from foldwise.metrics.predictions import Truth
 from foldwise.metrics.sums import quantiles
 from foldwise.models.linear.platt import fit_sigmoid, sigmoid
 
-CalibrationMethod = Literal["sigmoid", "isotonic"]
+type CalibrationMethod = Literal["sigmoid", "isotonic"]
 _MOST_ROUNDS = 60
 
 
@@ -39,7 +40,7 @@ def calibration_columns(scored: Scored, bins: int) -> dict[str, Array]:
     found = weights * (truth.y == truth.positive)
     rows, total = np.bincount(place), np.bincount(place, weights)
     observed = np.minimum(np.bincount(place, found) / total, 1)
-    sizes = rows.tolist()
+    sizes = rows.astype(float)
     if not scored.plain:
         units = np.arange(len(scored)) if scored.units is None else scored.units
         for k, members in enumerate(np.split(np.argsort(place), np.cumsum(rows)[:-1])):
@@ -117,8 +118,7 @@ def _logit(probability: Array, ordered: bool = True) -> Array:
 
 def learn(method: CalibrationMethod, truth: Truth, probability: Array) -> list[CalibrationMap]:
     """A map for the positive class; with more than two classes, one for each."""
-    if method not in get_args(CalibrationMethod):
-        raise unknown("calibration", method, get_args(CalibrationMethod))
+    require_choice("calibration", method, CalibrationMethod)
     weights = (
         np.ones(len(truth.y)) if truth.weights is None else truth.weights / truth.weights.mean()
     )
@@ -134,8 +134,6 @@ def _learn_one(
 ) -> CalibrationMap:
     if method == "sigmoid":
         return {"line": fit_sigmoid(_logit(probability), positive, weights), "ordered": True}
-    from scipy.optimize import isotonic_regression
-
     distinct, level = np.unique(probability, return_inverse=True)
     total = np.bincount(level, weights)
     fitted = isotonic_regression(np.bincount(level, weights * positive) / total, weights=total)

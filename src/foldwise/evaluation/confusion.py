@@ -4,18 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+lazy from matplotlib.axes import Axes
+lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array
 from foldwise.data.frames import ColumnLike, Frame, to_user
 from foldwise.data.sample import Label
 from foldwise.data.target import label_names, positive_label
 from foldwise.display.document import Block, Grid, Result, number
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, require_choice, unknown
 from foldwise.evaluation.rates import (
     BY_CLASS,
     OVERALL,
@@ -39,12 +41,10 @@ from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import magnitude
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots.diagnostics import heat_map
 
 # The positive class's share, or each class's by its label.
-Prevalence: TypeAlias = float | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
+type Prevalence = float | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
 _SHOWN = (
     "sensitivity",
     "specificity",
@@ -110,8 +110,7 @@ class Confusion(Result):
             name: The statistic, such as `"f1"`.
             how: `"macro"`, `"weighted"` by rows, or `"micro"`.
         """
-        if how not in get_args(Average):
-            raise unknown("average", how, get_args(Average))
+        require_choice("average", how, Average)
         return self._estimates(f"{how} {name}", lambda c: averaged(self._rate(name), c, how))[0]
 
     @property
@@ -148,10 +147,8 @@ class Confusion(Result):
         columns = {"statistic": names, "class": classes, **estimate_columns(rows.values())}
         return to_user(columns, self._scored.pandas)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A heat map, shaded by each cell's share of its true class."""
-        from foldwise.display.plots.diagnostics import heat_map
-
         return heat_map(self.counts, label_names(self.labels), ax)
 
     def matrix(self) -> Grid:
@@ -188,8 +185,6 @@ class Confusion(Result):
 
     def _p_symmetry(self) -> float:
         """The same test, with the variance summed over units that each have a net error."""
-        from scipy.sparse import csr_array
-
         scored, classes = self._scored, len(self.labels)
         wrong = np.flatnonzero(scored.truth.y != scored.predictions.response[0])
         actual = scored.truth.y[wrong].astype(np.intp)
@@ -266,17 +261,19 @@ class Confusion(Result):
                 parts = np.broadcast(*PROPORTIONS[name](self._counts))
                 found = [exact_proportion(part, whole, level) for part, whole in parts]
             elif name in PROPORTIONS and name != "no_information_rate":
-                found = list(map(self._proportion, values, self._effective_trials(name)))
+                found = list(
+                    map(self._proportion, values, self._effective_trials(name), strict=True)
+                )
             else:
                 drawn = statistic(self._drawn).reshape(len(values), -1)
-                found = list(map(self._scored.interval, values, drawn))
+                found = list(map(self._scored.interval, values, drawn, strict=True))
         return [lacking if math.isnan(estimate.value) else estimate for estimate in found]
 
     @cached_property
     def _drawn(self) -> Counts:
         """Drawing counts for the cells is the same as drawing rows, and quicker if they are few."""
         truth, response = self._scored.truth, self._scored.predictions.response
-        (actual, called), rows = np.nonzero(self.counts), self.counts.sum()
+        (actual, called), rows = np.nonzero(self.counts), int(self.counts.sum())
         thinly_spread = self._scored.plain and len(actual) > max(100, rows / 15)
         if thinly_spread or not self._exact:
             return count(truth, response, row_weights(truth, self._scored.draws))

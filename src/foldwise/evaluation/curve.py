@@ -39,7 +39,7 @@ class Curve(NamedTuple):
     fp: Array
 
     @classmethod
-    def of(cls, score: Array, positive: Array, weights: Array | None) -> "Curve":
+    def of(cls, score: Array, positive: Array, weights: Array | None) -> Curve:
         distinct, level = np.unique(-score, return_inverse=True)
         each = np.ones(len(score)) if weights is None else weights
         tp, fp = (

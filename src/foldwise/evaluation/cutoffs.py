@@ -14,7 +14,7 @@ from foldwise.evaluation.scored import Scored
 from foldwise.inference.intervals import Estimate
 from foldwise.metrics.predictions import Predictions, Truth
 
-CutoffMethod = Literal["youden", "corner"]
+type CutoffMethod = Literal["youden", "corner"]
 _METHODS = {"youden": "Youden's index", "corner": "distance to the corner"}
 
 

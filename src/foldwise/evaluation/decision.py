@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NamedTuple, Self, TypeAlias, TypedDict, get_args
+from typing import NamedTuple, Self, TypedDict, cast
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, choices_of, unknown
 from foldwise.evaluation import calibration
 from foldwise.evaluation.calibration import CalibrationMap
 from foldwise.evaluation.curve import Curve
@@ -32,7 +32,7 @@ class CutoffOptions(TypedDict, total=False):
 
 
 # A probability, or how to choose one: a method, a metric of labels or its name, or options.
-CutoffLike: TypeAlias = float | str | Metric | CutoffOptions
+type CutoffLike = float | str | Metric | CutoffOptions
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,11 @@ def as_goal(wanted: CutoffLike) -> Goal | float:
         return float(wanted)
     if isinstance(wanted, Mapping):
         return _goal_of_options(wanted)
-    for method in get_args(CutoffMethod):
-        if wanted == method:
-            return Goal(method=method)
+    if wanted in choices_of(CutoffMethod):
+        return Goal(method=cast(CutoffMethod, wanted))
     metric = wanted if isinstance(wanted, Metric) else METRICS.get(str(wanted).lower())
     if metric is None:
-        raise unknown("cutoff method", wanted, [*get_args(CutoffMethod), *FORMULAS])
+        raise unknown("cutoff method", wanted, [*choices_of(CutoffMethod), *FORMULAS])
     if metric.needs not in ("label", "any"):
         raise FoldwiseError(
             f"A cutoff cannot change {metric.name}. Tune it for a metric of labels, such as f1."

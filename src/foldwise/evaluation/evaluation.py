@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -25,11 +26,9 @@ from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.metrics.metric import METRICS, Metric
 from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.sums import magnitude
+lazy from foldwise.display.plots import decisions, diagnostics
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-PlotKind = Literal[CurveKind, "confusion", "decision", "observed", "residuals", "fit"]
+type PlotKind = Literal[CurveKind, "confusion", "decision", "observed", "residuals", "fit"]
 _FOR_NUMBERS = ("rmse", "mae", "rse", "r2", "r2_corr")
 _FOR_CLASSES = (
     "auc",
@@ -79,7 +78,7 @@ class Evaluation(Result):
         own = {metric.name: metric for metric in self.first}
         return as_metric(own.get(key, key) if isinstance(key, str) else key)
 
-    def part(self, places: Array) -> "Evaluation":
+    def part(self, places: Array) -> Evaluation:
         """The evaluation of some of its rows."""
         name, values = self.predictor or ("", None)
         return replace(
@@ -184,7 +183,7 @@ class Evaluation(Result):
         """
         return to_user(self._influential(count), self.scored.pandas)
 
-    def plot(self, kind: PlotKind | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, kind: PlotKind | None = None, *, ax: Axes | None = None) -> Axes:
         """For classes, `"confusion"`, `"decision"` or a curve of `Roc.plot`.
 
         For numbers, `"observed"`, `"residuals"` or `"fit"`.
@@ -290,10 +289,8 @@ class Evaluation(Result):
 
 
 def plot_numbers(
-    evaluations: dict[str, Evaluation], kind: PlotKind | None, ax: "Axes | None"
-) -> "Axes":
-    from foldwise.display.plots import diagnostics
-
+    evaluations: dict[str, Evaluation], kind: PlotKind | None, ax: Axes | None
+) -> Axes:
     first = next(iter(evaluations.values()))
     truth = first.scored.truth
     predicted = {name: one.scored.predictions.response[0] for name, one in evaluations.items()}
@@ -370,7 +367,7 @@ class Evaluations(Result):
             self._first.scored.pandas,
         )
 
-    def plot(self, kind: PlotKind | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, kind: PlotKind | None = None, *, ax: Axes | None = None) -> Axes:
         """The models' curves or fits, overlaid. The kinds are those of `Evaluation.plot`."""
         classes = self._first.scored.truth.classes
         if classes > 2:
@@ -378,8 +375,6 @@ class Evaluations(Result):
                 "Curves overlay for two classes only. Plot each model's own evaluation."
             )
         if kind == "decision":
-            from foldwise.display.plots import decisions
-
             curves = {name: one.decision_curve.columns for name, one in self.evaluations.items()}
             return decisions.net_benefit(curves, ax)
         if classes:

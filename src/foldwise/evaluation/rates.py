@@ -8,7 +8,7 @@ from foldwise.arrays import Array
 from foldwise.metrics.classes import FORMULAS, PARTS, RATES, Counts, Parts, Statistic, defined_mean
 from foldwise.metrics.sums import ratio
 
-Average = Literal["macro", "weighted", "micro"]
+type Average = Literal["macro", "weighted", "micro"]
 
 
 def _all(counts: Counts) -> Array:

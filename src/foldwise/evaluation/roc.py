@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol, get_args, overload
+from typing import Literal, Protocol, overload
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import ColumnLike, Frame, NamedColumns, to_user
 from foldwise.data.sample import Label
 from foldwise.data.target import label_names
 from foldwise.display.document import Block, Columns, Grid, Result, number
-from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.errors import FoldwiseError, listing, require_choice, unknown
 from foldwise.evaluation.calibration import calibration_columns
 from foldwise.evaluation.curve import ALIASES, Curve, area_between
 from foldwise.evaluation.cutoffs import Cutoff, CutoffMethod, best_places, cutoff_at
@@ -23,12 +24,10 @@ from foldwise.metrics import auc, average_precision, brier
 from foldwise.metrics.arguments import require_positive
 from foldwise.metrics.metric import row_weights
 from foldwise.metrics.sums import histogram, ratio, running
+lazy from foldwise.display.plots import diagnostics
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-CurveKind = Literal["roc", "precision_recall", "lift", "gain", "calibration"]
-Alternative = Literal["two_sided", "greater", "less"]
+type CurveKind = Literal["roc", "precision_recall", "lift", "gain", "calibration"]
+type Alternative = Literal["two_sided", "greater", "less"]
 _CURVES = {
     "roc": ("fpr", "tpr"),
     "precision_recall": ("tpr", "ppv"),
@@ -90,7 +89,7 @@ class Roc(Result):
         return area, delong.variance(influence, self._is_positive, self._scored.units)
 
     @property
-    def by_name(self) -> dict[str, "Roc"]:
+    def by_name(self) -> dict[str, Roc]:
         return {str(self.positive): self}
 
     @property
@@ -164,7 +163,7 @@ class Roc(Result):
         return cutoff_at(self._scored, self.curve.thresholds[places].tolist(), rule)
 
     def test(
-        self, other: "Roc", *, paired: bool | None = None, alternative: Alternative = "two_sided"
+        self, other: Roc, *, paired: bool | None = None, alternative: Alternative = "two_sided"
     ) -> RocTest:
         """DeLong's test against another curve.
 
@@ -178,8 +177,7 @@ class Roc(Result):
             raise FoldwiseError(
                 "A paired test needs the same rows in the same order. Use paired=False."
             )
-        if alternative not in get_args(Alternative):
-            raise unknown("alternative", alternative, get_args(Alternative))
+        require_choice("alternative", alternative, Alternative)
         paired = same if paired is None else paired
         gap = self.auc.value - other.auc.value
         freedom = math.inf
@@ -243,8 +241,8 @@ class Roc(Result):
         *,
         x: str | None = None,
         y: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """The `"roc"`, `"precision_recall"`, `"lift"`, `"gain"` or `"calibration"` curve.
 
         Args:
@@ -287,11 +285,9 @@ class Roc(Result):
 
 
 def plot_curves(
-    rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: "Axes | None"
-) -> "Axes":
+    rocs: dict[str, Roc], kind: str, x: str | None, y: str | None, ax: Axes | None
+) -> Axes:
     """One curve coloured by cutoff, or several overlaid."""
-    from foldwise.display.plots import diagnostics
-
     if len(rocs) > diagnostics.MOST_CURVES:
         # Only the first few are named, so the worst go first.
         rocs = dict(sorted(rocs.items(), key=lambda item: item[1].auc.value))
@@ -342,8 +338,8 @@ class MulticlassRoc(Result):
         *,
         x: str | None = None,
         y: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """The classes' curves, overlaid. The kinds are those of `Roc.plot`."""
         return plot_curves(self.by_name, kind, x, y, ax)
 

@@ -44,7 +44,7 @@ class Scored:
         weights: ColumnLike | None,
         groups: ColumnLike | None,
         level: float,
-    ) -> "Scored":
+    ) -> Scored:
         known, predictions, named = coded(truth, prediction, needs, positive, weights)
         units = None
         if groups is not None:
@@ -74,7 +74,7 @@ class Scored:
     def __len__(self) -> int:
         return len(self.truth.y)
 
-    def rows(self, places: Array) -> "Scored":
+    def rows(self, places: Array) -> Scored:
         units = self.units
         return replace(
             self,
@@ -124,7 +124,7 @@ class Scored:
             return undefined(metric.undefined)
         return self.interval(value, self.drawn(metric))
 
-    def one_against_rest(self, place: int) -> "Scored":
+    def one_against_rest(self, place: int) -> Scored:
         """One class of several, as the positive one of two."""
         label = self.truth.labels[place]
         truth = Truth(

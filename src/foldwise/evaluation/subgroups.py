@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -17,9 +18,7 @@ from foldwise.evaluation.evaluation import Evaluation
 from foldwise.inference.intervals import Estimate, critical
 from foldwise.metrics.custom import MetricLike
 from foldwise.metrics.metric import Metric
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots import decisions
 
 MOST_SUBGROUPS = 200
 _BLANK = "(blank)"
@@ -36,7 +35,7 @@ class Partition(NamedTuple):
     places: dict[str | None, Array]
 
     @classmethod
-    def of(cls, values: pl.Series, categorical: bool = False) -> "Partition":
+    def of(cls, values: pl.Series, categorical: bool = False) -> Partition:
         """With `categorical`, even numbers are names, and are never cut into bands."""
         is_amount = values.dtype.is_numeric() or values.dtype.is_temporal()
         if not is_amount and values.dtype != pl.Boolean:
@@ -113,15 +112,13 @@ class Subgroups(Result):
                 columns[metric.name + suffix] = [getattr(one, part) for one in estimates]
         return columns
 
-    def plot(self, metric: MetricLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, metric: MetricLike | None = None, *, ax: Axes | None = None) -> Axes:
         """Each subgroup's score and interval, beside the score of all the rows.
 
         Args:
             metric: By default, the first.
             ax: The matplotlib axes to draw on. By default, new ones.
         """
-        from foldwise.display.plots import decisions
-
         chosen = self.whole.metrics[0] if metric is None else self.whole.metric(metric)
         names = [f"{name or _BLANK} ({count:,})" for name, count in self.counts.items()]
         estimates = dict(zip(names, self._estimated([chosen])[chosen], strict=True))

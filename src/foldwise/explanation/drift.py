@@ -1,9 +1,10 @@
 """`Drift`: how new rows differ from those that a model learned from."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -29,9 +30,7 @@ from foldwise.explanation.summary import (
     is_free_text,
     made_up_rows,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots import explanations
 
 _MOST_SHOWN = 20
 _MOST_PREDICTED = 5000
@@ -99,10 +98,8 @@ class Drift(Result):
             name: [getattr(found, name) for found in self.features] for name in ColumnDrift._fields
         }
 
-    def plot(self, *, top: int = _MOST_SHOWN, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, top: int = _MOST_SHOWN, ax: Axes | None = None) -> Axes:
         """The size of the first `top` columns' shifts, on `ax` if it is given."""
-        from foldwise.display.plots import explanations
-
         first = self.features[: whole_number("top", top, 1, 1000)]
         return explanations.shifts(
             names=[found.feature for found in first],

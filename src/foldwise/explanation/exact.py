@@ -22,6 +22,7 @@ from foldwise.models.trees.plain import depth_of
 from foldwise.models.trees.voting import vote
 from foldwise.pipeline.blanks import filled_copies, rows_with_new_blanks
 from foldwise.pipeline.recipe import Pipeline
+lazy from foldwise.explanation.tree_shapley import BRANCH, TIE, WORD, add_values, mark_right
 
 _TRIALS = 64
 _PATH = (np.arange(8) + 0.5) / 8
@@ -221,8 +222,6 @@ def _tree_values(
     width: int,
     run: Run,
 ) -> Array:
-    from foldwise.explanation.tree_shapley import BRANCH, TIE, WORD, add_values, mark_right
-
     values, depth = np.zeros((len(rows), width)), depth_of(batch)
     chances = coalition_weights(min(width, depth))
     right = np.empty(len(batch["nodes"]), np.uint64)

@@ -1,10 +1,11 @@
 """`Explanation`: what each column adds to each row's prediction."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -15,11 +16,9 @@ from foldwise.errors import FoldwiseError, whole_number
 from foldwise.explanation.exact import exact_values
 from foldwise.explanation.shapley import Game, shapley_values
 from foldwise.explanation.subject import Subject, output_names, shown, signed, stacked
+lazy from foldwise.display.plots import explanations
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-ScaleName = Literal["prediction", "raw"]
+type ScaleName = Literal["prediction", "raw"]
 _MOST_COLUMNS, _MOST_ROWS, _REASONS_SHOWN = 12, 5, 3
 
 
@@ -91,8 +90,8 @@ class Explanation(Result):
         return pl.DataFrame(columns)
 
     def plot(
-        self, row: int | None = None, *, top: int = _MOST_COLUMNS, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, row: int | None = None, *, top: int = _MOST_COLUMNS, ax: Axes | None = None
+    ) -> Axes:
         """One row's way from the base to its prediction, or a dot for each of many rows.
 
         Args:
@@ -100,8 +99,6 @@ class Explanation(Result):
             top: How many columns to show.
             ax: The matplotlib axes to draw on.
         """
-        from foldwise.display.plots import explanations
-
         whole_number("top", top, 1, 1000)
         if row is None and len(self.x) > 1:
             chosen = self._by_size()[:top]

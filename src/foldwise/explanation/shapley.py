@@ -13,7 +13,7 @@ import numpy as np
 from foldwise.arrays import Array
 
 # From a matrix of rows to a matrix of rows by outputs.
-Respond = Callable[[Array], Array]
+type Respond = Callable[[Array], Array]
 
 MOST_ENUMERATED = 7
 _BLOCK_CELLS = 1 << 21

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
+lazy from scipy.special import rel_entr
 
 from foldwise.arrays import Array
 from foldwise.explanation.subject import outputs_of
@@ -28,8 +29,8 @@ _REFIT_NOISE = 0.05
 _MOST_HELD_OUT = 10_000
 _VALUES = slice(0, -1)  # every cell but the blanks
 
-Scale = Literal["number", "date", "category", "text"]
-Change = Literal["blank", "new", "level", "location", "spread", "tail"]
+type Scale = Literal["number", "date", "category", "text"]
+type Change = Literal["blank", "new", "level", "location", "spread", "tail"]
 
 
 class Side(NamedTuple):
@@ -240,8 +241,6 @@ def _gaps(before: Side, after: Side, cells: slice | Array = slice(None)) -> Arra
 
     It stays close to Fisher's exact test far into the tails, and takes counts that are not whole.
     """
-    from scipy.special import rel_entr
-
     first, second = (np.clip(side.shares[cells], 0, 1) for side in (before, after))
     pooled = (first * before.rows + second * after.rows) / (before.rows + after.rows)
     excess = (first - pooled) * before.rows

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from foldwise.arrays import Array
 from foldwise.components import Run
@@ -19,7 +20,7 @@ from foldwise.pipeline.recipe import Recipe
 from foldwise.steps.encoding import encode
 from foldwise.study import resampling
 
-Subset = tuple[int, ...]
+type Subset = tuple[int, ...]
 _MOST_AT_ONCE, _MOST_CELLS = 256, 1 << 21
 # Makes collinear columns solvable, and is too small to move any other answer.
 _RIDGE = 1e-12
@@ -103,8 +104,6 @@ class Explained(Criterion):
 
         No part of them explains more.
         """
-        from scipy.linalg.lapack import dpotrf, dtrtrs
-
         order = self._terms_of((*fixed, *free[::-1]))
         products = self._products[order][:, order]
         products.flat[:: len(order) + 1] += _RIDGE

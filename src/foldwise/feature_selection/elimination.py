@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Unpack, get_args
+from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from foldwise.data.table import Table
 from foldwise.display.naming import described
 from foldwise.engine.fitting import Fold
 from foldwise.engine.parallel.budget import WorkersLike
-from foldwise.errors import FitError, unknown
+from foldwise.errors import FitError, require_choice
 from foldwise.feature_selection.selection import EstimateOptions, Selection, Setup, checked_sizes
 from foldwise.feature_selection.subset_fits import OnSubsets, SubsetFit, SubsetFits, SubsetState
 from foldwise.folds.inner import inner_splits
@@ -38,7 +38,7 @@ _INNER_FOLDS, _SHUFFLES = 3, 2
 _EVERY_SIZE_UP_TO = 20
 # Small enough not to outweigh the losses that other splits measured.
 _TIE_BREAK = 1e-9
-Rank = Literal[ImportanceMethod, "coefficient"]
+type Rank = Literal[ImportanceMethod, "coefficient"]
 
 
 class Ranking(NamedTuple):
@@ -164,7 +164,7 @@ class Elimination(Selection):
         picked = EstimateOptions(rule=self.rule, percent=self.percent)
         return super().estimate(metric, **(picked | options))
 
-    def pick(self, rule: Rule, *, percent: float = 1.5) -> "Elimination":
+    def pick(self, rule: Rule, *, percent: float = 1.5) -> Elimination:
         """The same elimination at the size that another rule picks.
 
         Args:
@@ -274,8 +274,7 @@ def rfe(
     )
     columns, measures = len(setup.data.features), measures_of(setup.model.recipe.model.component)
     rank = _default_rank(measures, bool(steps)) if rank is None else rank
-    if rank not in get_args(Rank):
-        raise unknown("ranking", rank, get_args(Rank))
+    require_choice("ranking", rank, Rank)
     tried = checked_sizes(_default_sizes(columns) or 1 if sizes is None else sizes, columns)
     tried = sorted({*tried, columns})
     family = _Eliminating(setup, tried, rank, rerank)

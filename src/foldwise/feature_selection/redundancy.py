@@ -1,9 +1,9 @@
 """Columns that add nothing: correlated, near-constant, or exact combinations of others."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise import filters
 from foldwise.arrays import Array
@@ -15,9 +15,7 @@ from foldwise.data.table import Table
 from foldwise.display.document import Block, Columns, Grid, Result
 from foldwise.errors import FoldwiseError
 from foldwise.steps.filtering import drop_correlated, drop_near_constant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots.features import heat_map
 
 _MOST_SHOWN, _MOST_DRAWN = 30, 100
 
@@ -49,10 +47,8 @@ class Correlated(Redundant):
     correlations: Array
     features: list[str]
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """A heat map, with like columns side by side; of a wide table, the 100 most correlated."""
-        from foldwise.display.plots.features import heat_map
-
         kept = np.sort(np.argsort(-(self.correlations**2).sum(0), kind="stable")[:_MOST_DRAWN])
         names = [self.features[j] for j in kept]
         return heat_map(self.correlations[np.ix_(kept, kept)], names, set(self), ax)

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import Frame, TableLike, to_user
@@ -26,9 +27,7 @@ from foldwise.study import arguments
 from foldwise.study.arguments import Entry, Fixed, MetricsLike, ModelLike, StepsLike
 from foldwise.study.procedure import Procedure
 from foldwise.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots.features import profile
 
 _MOST_SHOWN = 30
 # The whole default run on every subset would take too long. This member suits nearly any table.
@@ -68,7 +67,7 @@ class Setup:
         folds: FoldsLike | None,
         seed: int,
         workers: WorkersLike | None,
-    ) -> "Setup":
+    ) -> Setup:
         metrics = arguments.as_metrics(metric)
         if isinstance(model, str) and model in ("auto", "ensemble"):
             model = _FOR_THE_DEFAULT_RUN
@@ -153,10 +152,8 @@ class Selection(Result):
         model = fit_model(*setup.model, data, setup.seed, setup.workers)
         return replace(model, metrics=setup.metrics)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """The criterion against the number of columns, with the baseline and the pick."""
-        from foldwise.display.plots.features import profile
-
         name = list(self.by_size)[1]
         baseline = self.study.baseline.get(name) if self.study else None
         values = np.array(self.by_size[name], float)

@@ -11,7 +11,7 @@ from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError
 from foldwise.feature_selection.criteria import Criterion, Explained, Subset
 
-SearchName = Literal["forward", "backward", "exhaustive", "genetic", "annealing"]
+type SearchName = Literal["forward", "backward", "exhaustive", "genetic", "annealing"]
 MOST_RESAMPLED, MOST_BRANCHES = 20_000, 100_000
 _POPULATION, _ELITE, _CHAINS = 40, 4, 8
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Unpack, get_args
+from typing import Literal, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from foldwise.data.sample import Sample
 from foldwise.display.document import Columns
 from foldwise.display.naming import described
 from foldwise.engine.parallel.budget import WorkersLike, single_threaded_libraries
-from foldwise.errors import FitError, FoldwiseError, unknown, whole_number
+from foldwise.errors import FitError, FoldwiseError, require_choice, unknown, whole_number
 from foldwise.feature_selection.criteria import Bic, Criterion, Explained, Resampled, Subset
 from foldwise.feature_selection.redundancy import predictors
 from foldwise.feature_selection.selection import EstimateOptions, Selection, Setup, checked_sizes
@@ -36,8 +36,8 @@ from foldwise.study.arguments import MetricsLike, ModelLike, StepsLike
 
 _FOLDS = 5
 # For each size that was reached: its best merit, and those columns of the sample.
-Found = dict[int, ScoredSubset]
-CriterionName = Literal["metric", "bic", "variance"]
+type Found = dict[int, ScoredSubset]
+type CriterionName = Literal["metric", "bic", "variance"]
 _MOST_SEARCHED, _FEWEST_SCREENED = 200, 20
 
 
@@ -228,8 +228,7 @@ def subsets(
     criterion = criterion or ("variance" if model is None else "metric")
     if search not in SEARCHES:
         raise unknown("search", search, SEARCHES)
-    if criterion not in get_args(CriterionName):
-        raise unknown("criterion", criterion, get_args(CriterionName))
+    require_choice("criterion", criterion, CriterionName)
     whole_number("budget", budget, 1, 10_000_000)
     if (model is None) != (criterion == "variance"):
         raise FoldwiseError(

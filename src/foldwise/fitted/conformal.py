@@ -39,7 +39,7 @@ class Ranked(NamedTuple):
     chances: Array
 
     @classmethod
-    def of(cls, errors: Array, rows: Sample, units: Array) -> "Ranked":
+    def of(cls, errors: Array, rows: Sample, units: Array) -> Ranked:
         order = np.argsort(errors, kind="stable")
         weights = rows.row_weights / len(rows)
         middles = np.empty(len(rows))
@@ -64,7 +64,7 @@ class Ranked(NamedTuple):
         return float(low), self.at_least(start + level)
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Ranked":
+    def from_saved(cls, saved: Saved) -> Ranked:
         ranked = cls(**saved)
         require(len(ranked.errors) == len(ranked.chances) > 0, "the held-out errors")
         require(np.diff(ranked, axis=1) >= 0, "the held-out errors")
@@ -164,7 +164,7 @@ class LabelSets:
         return cls(Ranked.from_saved(saved["ranked"]), saved["positive"], float(saved["even"]))
 
 
-Conformal = Ranges | LabelSets
+type Conformal = Ranges | LabelSets
 
 
 def _gaps(score: Array, positive: int, even: float) -> Array:

@@ -1,7 +1,7 @@
 """From a user's rows and options to a fitted model's reasons and drift."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from foldwise.data.schema import Schema
 from foldwise.data.table import Column, Table
 from foldwise.data.target import label_names
 from foldwise.engine.parallel.budget import WorkersLike, run_alone
-from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.errors import FoldwiseError, require_choice, unknown, whole_number
 from foldwise.explanation.drift import Drift, find_drift
 from foldwise.explanation.reasons import Explanation, ScaleName, explain_game
 from foldwise.explanation.shapley import Game, lots
@@ -93,8 +93,7 @@ def explain_rows(
     orders: int = 2,
 ) -> Explanation:
     """`FittedModel.explain`, of coded rows."""
-    if scale not in get_args(ScaleName):
-        raise unknown("scale", scale, get_args(ScaleName))
+    require_choice("scale", scale, ScaleName)
     whole_number("orders", orders, 2, 1000)
     if not len(x):
         raise FoldwiseError("There are no rows to explain. Give at least one.")

@@ -23,7 +23,7 @@ class Labelling(NamedTuple):
     categorical: bool
 
     @classmethod
-    def of(cls, data: Dataset | TableLike, by: Role, schema: Schema) -> "Labelling":
+    def of(cls, data: Dataset | TableLike, by: Role, schema: Schema) -> Labelling:
         if isinstance(data, Dataset):
             positions = data.positions
             column = data.column(str(by)) if roles.is_name(by) else None

@@ -154,7 +154,7 @@ class FittedModel(Result):
         whole = evaluate_together({self.name: self}, data)[self.name]
         return whole if labelling is None else labelling.subgroups(whole)
 
-    def refit(self, data: Dataset) -> "FittedModel":
+    def refit(self, data: Dataset) -> FittedModel:
         """The same model, learned from other rows: usually every row, once the test is over.
 
         It keeps its settings, an ensemble's weights, its calibration and its cutoff.
@@ -176,7 +176,7 @@ class FittedModel(Result):
             model, metrics=self.metrics, expected=self.expected, track_record=self.track_record
         )
 
-    def with_cutoff(self, cutoff: CutoffLike) -> "FittedModel":
+    def with_cutoff(self, cutoff: CutoffLike) -> FittedModel:
         """The same model of two classes at another cutoff. It needs no refit and no rows.
 
         Args:

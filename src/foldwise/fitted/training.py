@@ -27,7 +27,7 @@ class Training:
     summary: Summary | None = None  # format 1 has none
 
     @classmethod
-    def of(cls, data: Dataset) -> "Training":
+    def of(cls, data: Dataset) -> Training:
         x = data.sample.x
         categorical, lows, highs = np.flatnonzero(x.categorical), [], []
         occurs = [np.zeros(len(x.columns[j].levels) + 2, bool) for j in categorical]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import wraps
-from typing import Literal, ParamSpec
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MOST_SPLITS = 100_000
 _DAYS = {"second": 1 / 86_400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7}
 # In days: more than the rounding of a time, and less than any two times that matter differ by.
 _INSTANT = 1e-9
-BootstrapMethod = Literal[
+type BootstrapMethod = Literal[
     "out_of_bag", "632", ".632", "0.632", "632+", ".632+", "0.632+", "optimism"
 ]
 _BOOTSTRAPS: dict[str, Method] = {
@@ -30,7 +30,6 @@ _BOOTSTRAPS: dict[str, Method] = {
     "632+": "632+",
     "optimism": "optimism",
 }
-P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Scheme:
         return Resamples(self.name, len(sample), splits, method, self.out_of_bag)
 
 
-def _recorded(make: Callable[P, Scheme]) -> Callable[P, Scheme]:
+def _recorded[**P](make: Callable[P, Scheme]) -> Callable[P, Scheme]:
     """Its schemes remember the call that made them."""
 
     @wraps(make)

@@ -13,7 +13,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.io.bounds import require, within
 from foldwise.io.saved import Saved, attributes
 
-Method = Literal["mean", "pooled", "632", "632+", "optimism"]
+type Method = Literal["mean", "pooled", "632", "632+", "optimism"]
 # Two folds then fit three rows and score three.
 _FEWEST_ROWS = 6
 
@@ -134,7 +134,7 @@ class Resamples:
         }
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> "Resamples":
+    def from_saved(cls, saved: Saved) -> Resamples:
         own = saved["splits"]
         sets = [own["held_out"], own["fitted"], *own["also_scored"]]
         columns = zip(

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
+from typing import Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Splitter(Protocol):
 
 
 # A number of folds, a scheme, or whatever `given` takes.
-FoldsLike: TypeAlias = int | Scheme | Splitter | Iterable[object]
+type FoldsLike = int | Scheme | Splitter | Iterable[object]
 
 
 def given(x: Splitter | Iterable[object]) -> Scheme:

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.errors import unknown
+from foldwise.errors import require_choice, unknown
 from foldwise.inference.intervals import critical, two_sided
 from foldwise.metrics.sums import deviation
 
-Test = Literal["corrected", "nadeau_bengio", "plain"]
-Adjustment = Literal["none", "holm", "bonferroni"]
+type Test = Literal["corrected", "nadeau_bengio", "plain"]
+type Adjustment = Literal["none", "holm", "bonferroni"]
 TESTS: dict[Test, str] = {
     "corrected": "a paired test corrected for shared training rows and for tuning",
     "nadeau_bengio": "Nadeau and Bengio's corrected t-test",
@@ -76,8 +76,7 @@ def paired_difference(
 
 def adjusted(p: Array, method: Adjustment) -> Array:
     """P-values that allow for there being several."""
-    if method not in get_args(Adjustment):
-        raise unknown("adjustment", method, get_args(Adjustment))
+    require_choice("adjustment", method, Adjustment)
     if method != "holm":
         return np.minimum(p * (len(p) if method == "bonferroni" else 1), 1)
     order, result = np.argsort(p), np.empty(len(p))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.components import Run
@@ -28,11 +28,8 @@ from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import LEVEL, critical
 from foldwise.results.candidate import CandidateLike
 from foldwise.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from foldwise.display.plots.explanations import Effect
+lazy from foldwise.display.plots import explanations
+lazy from foldwise.display.plots.explanations import Effect
 
 _MOST_SHOWN, _MOST_CURVES, MOST_LEVELS_DRAWN = 20, 9, 12
 _LONGEST_LEVEL = 200
@@ -101,11 +98,9 @@ class Effects(Result):
         return to_user(self.odds, self.schema.pandas)
 
     def plot(
-        self, feature: str | None = None, *, top: int = _MOST_CURVES, ax: "Axes | None" = None
-    ) -> "Axes | Array":
+        self, feature: str | None = None, *, top: int = _MOST_CURVES, ax: Axes | None = None
+    ) -> Axes | Array:
         """A panel for each of the `top` columns, or one `feature`'s curve on `ax`."""
-        from foldwise.display.plots import explanations
-
         count = whole_number("top", top, 1, 60) if ax is None else 1
         names = [find_column(feature, list(self.curves))] if feature else list(self.curves)[:count]
         target = self.schema.target
@@ -160,9 +155,7 @@ class Effects(Result):
         beside = f" with {listing(others, 3)}" if (others := self.followers.get(name)) else ""
         return f'"{name}"{beside}: {subject} {", and ".join(parts)}.'
 
-    def _drawn(self, name: str) -> "Effect":
-        from foldwise.display.plots.explanations import Effect
-
+    def _drawn(self, name: str) -> Effect:
         curve, column = self.curves[name], self._column(name)
         if column.kind == "category":
             common = np.argsort(-curve.shares, kind="stable")[:MOST_LEVELS_DRAWN]

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeVar, get_args
+from typing import Literal
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.components import Run
@@ -21,7 +22,7 @@ from foldwise.display.naming import described
 from foldwise.engine.engine import rerun
 from foldwise.engine.parallel.budget import run_alone
 from foldwise.ensemble.blend import is_averaged
-from foldwise.errors import FoldwiseError, listing, unknown, whole_number
+from foldwise.errors import FoldwiseError, listing, require_choice, unknown, whole_number
 from foldwise.fitted.explaining import given_rows
 from foldwise.fitted.model import FittedModel
 from foldwise.inference.intervals import LEVEL, critical
@@ -44,13 +45,10 @@ from foldwise.results.candidate import CandidateLike
 from foldwise.study import arguments, resampling
 from foldwise.study.arguments import MetricsLike
 from foldwise.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots import features
 
 _MOST_SHOWN, _MOST_NAMED, _MOST_CURVES = 30, 4, 9
-ImportanceMethod = Literal["permutation", "model", "sensitivity", "filter"]
-T = TypeVar("T")
+type ImportanceMethod = Literal["permutation", "model", "sensitivity", "filter"]
 
 
 def group_name(names: Sequence[str]) -> str:
@@ -125,8 +123,8 @@ class Importance(Result):
         *,
         top: int = _MOST_SHOWN,
         feature: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes | Array":
+        ax: Axes | None = None,
+    ) -> Axes | Array:
         """A bar for each column, or the curves of a sensitivity analysis.
 
         Args:
@@ -135,8 +133,6 @@ class Importance(Result):
             feature: The one column whose response to draw.
             ax: The matplotlib axes to draw on. By default, new ones.
         """
-        from foldwise.display.plots import features
-
         shown = self._order[:top]
         names = self.features[:top]
         if kind == "ranked":
@@ -244,8 +240,7 @@ def importance(
         >>> ranking.table()["feature"].to_list()
         ['wt', 'qsec', 'drat']
     """
-    if method not in get_args(ImportanceMethod):
-        raise unknown("importance method", method, get_args(ImportanceMethod))
+    require_choice("importance method", method, ImportanceMethod)
     if together is not None and not 0 < together <= 1:
         raise FoldwiseError(f"together is a correlation above 0 and up to 1, not {together}.")
     if isinstance(subject, Dataset) and method == "filter":
@@ -400,7 +395,7 @@ def _on_splits(
     shuffling = replace(shuffling, rows=most and most // len(resamples))
     where = f"{name} on the held-out rows of {resamples.name}"
 
-    def found_by(hook: Callable[[Predictor, Sample, Sample, Run], T]) -> list[T]:
+    def found_by[T](hook: Callable[[Predictor, Sample, Sample, Run], T]) -> list[T]:
         again = rerun(
             results,
             chosen.recipe,

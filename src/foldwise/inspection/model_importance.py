@@ -13,7 +13,7 @@ from foldwise.pipeline.combined import Combined
 from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Pipeline
 
-ModelMeasure = Literal[
+type ModelMeasure = Literal[
     "surrogates", "improvements", "impurity", "gain", "t", "standardised", "coefficient", "weight"
 ]
 MEANINGS = {

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import fcluster, linkage
 
 from foldwise.arrays import Array
 from foldwise.components import Run
@@ -59,8 +60,6 @@ def correlated_groups(sample: Sample, cutoff: float | None) -> list[Array]:
     np.fill_diagonal(size, 0)
     group, alike = columns.copy(), np.flatnonzero((size >= cutoff - 1e-12).any(0))
     if len(alike):
-        from scipy.cluster.hierarchy import fcluster, linkage
-
         distances = (1 - size[np.ix_(alike, alike)])[np.triu_indices(len(alike), 1)].clip(0)
         clusters = fcluster(linkage(distances, "complete"), 1 - cutoff + 1e-12, "distance")
         group[alike] = len(columns) + clusters

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.table import Column, Table
-from foldwise.errors import FoldwiseError, unknown, whole_number
+from foldwise.errors import FoldwiseError, choices_of, unknown, whole_number
 from foldwise.metrics.predictions import Predictions, all_classes
 from foldwise.metrics.sums import quantiles
 
-Predict = Callable[[Table, Run], Predictions]
+type Predict = Callable[[Table, Run], Predictions]
 MOST_BASE_ROWS = 1000
 _MOST_POINTS, _MOST_CELLS = 1_000_000, 1 << 20
 # Each takes curves with the column's values along axis 0.
@@ -24,15 +24,15 @@ MEASURES: dict[str, Callable[[Array], Array]] = {
     "range": lambda y: np.ptp(y, axis=0),
     "gradient": lambda y: np.abs(np.diff(y, axis=0)).mean(0),
 }
-SensitivityMeasure = Literal["deviation", "variance", "range", "gradient"]
-Design = Literal["single", "data", "global"]
-Spacing = Literal["even", "quantile"]
-Centre = Literal["mean", "median"]
+type SensitivityMeasure = Literal["deviation", "variance", "range", "gradient"]
+type Design = Literal["single", "data", "global"]
+type Spacing = Literal["even", "quantile"]
+type Centre = Literal["mean", "median"]
 _CHOICES = {
     "measure": MEASURES,
-    "design": get_args(Design),
-    "spacing": get_args(Spacing),
-    "centre": get_args(Centre),
+    "design": choices_of(Design),
+    "spacing": choices_of(Spacing),
+    "centre": choices_of(Centre),
 }
 
 
@@ -90,7 +90,7 @@ class Sensitivity:
             base = np.array([[self._typical(*column, weights) for column in columns]])
         each = (_over_grid if self.design == "global" else _along)(respond, base, varied, grids)
         summaries = (_summary(responses, classes, base_weights) for responses in each)
-        return list(map(Curve, (x.columns[j] for j in varied), grids, summaries))
+        return list(map(Curve, (x.columns[j] for j in varied), grids, summaries, strict=True))
 
     def size(self, curve: Curve, shares: Array | None, ordered: bool) -> float:
         """Classes count by their shares. A category has no order, so its responses are sorted."""

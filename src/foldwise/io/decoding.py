@@ -39,7 +39,7 @@ def decoded(stream: IO[bytes], encoding: str | None) -> Text:
 def _require_known(encoding: str) -> None:
     try:
         "a".encode(encoding)
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise FoldwiseError(
             f'There is no encoding "{encoding}". Use one of Python\'s names, such as cp1252.'
         ) from None

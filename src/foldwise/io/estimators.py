@@ -4,8 +4,11 @@ import sys
 from collections.abc import Collection, Iterator
 from importlib import metadata
 from typing import Any
+lazy import io
+lazy import zipfile
 
 import numpy as np
+lazy import skops.io
 
 from foldwise.errors import FoldwiseError, listing
 from foldwise.io.bounds import CHECKS
@@ -76,8 +79,6 @@ def _installed(package: str) -> str | None:
 
 def seal(value: object, described: str) -> dict[str, Any]:
     """`described` is what a user would need to make it again."""
-    import skops.io
-
     try:
         data = skops.io.dumps(value)
         unnamed = [n for n in skops.io.get_untrusted_types(data=data) if n.endswith("<lambda>")]
@@ -103,8 +104,6 @@ def unseal(sealed: dict[str, Any], trusted: Collection[str]) -> Any:
                 f"Its estimator was saved under {name} {saved}, and this machine has "
                 f"{installed or 'no version of it'}. Install {name}=={saved}, or refit {described}."
             )
-    import skops.io
-
     try:
         _check_size(data)
         types = skops.io.get_untrusted_types(data=data)
@@ -129,9 +128,6 @@ def unseal(sealed: dict[str, Any], trusted: Collection[str]) -> Any:
 
 def _check_size(data: bytes) -> None:
     """skops writes a zip file too, and uncompressed, so it cannot be larger unpacked."""
-    import io
-    import zipfile
-
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > len(data):
             raise ValueError("it is compressed twice")

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Literal, TypeAlias, cast
+from typing import IO, Literal, cast
 
 import polars as pl
 
@@ -20,7 +20,7 @@ from foldwise.errors import FoldwiseError, listing
 from foldwise.io.replacing import FilePath, is_held_open
 from foldwise.limits import memory_limit, require_memory
 
-FileKind: TypeAlias = Literal["Parquet", "workbook", "text"]
+type FileKind = Literal["Parquet", "workbook", "text"]
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 # Text can start with PAR1 too, but no control character follows it.
 _PARQUET = re.compile(rb"PAR1.{0,60}[\x00-\x08\x0e-\x1f]", re.DOTALL)

@@ -16,7 +16,7 @@ from foldwise.io.records import Piece, records, shapes
 _CODE = r"(?:0[0-9][0-9.]*|-?[0-9]{16,})"
 _QUOTE_ADVICE = 'Delete that quote, or write it as two within a pair of quotes: """".'
 
-Types = Sequence[type[pl.DataType]]
+type Types = Sequence[type[pl.DataType]]
 
 
 def parse_rows(pieces: Sequence[Piece], layout: Layout) -> pl.DataFrame:

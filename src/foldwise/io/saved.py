@@ -4,7 +4,7 @@ import platform
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from foldwise.arrays import Settings
 from foldwise.io import container
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 # Arrays and JSON, as `to_saved` gives them and `from_saved` takes them.
-Saved: TypeAlias = dict[str, Any]
+type Saved = dict[str, Any]
 # The code that the user vouches for, by full name: the thing itself, or None if only named.
-Trusted: TypeAlias = Mapping[str, object]
+type Trusted = Mapping[str, object]
 _LIBRARIES = ("numpy", "scipy", "polars", "numba", "sklearn", "lightgbm", "xgboost", "optuna")
 
 
@@ -33,7 +33,7 @@ def write_saved(path: FilePath, kind: str, content: Saved) -> None:
         container.write(stream, {"kind": kind, "versions": versions(), **content})
 
 
-def attributes(record: "DataclassInstance") -> Saved:
+def attributes(record: DataclassInstance) -> Saved:
     """A dataclass as a dict, with nothing copied."""
     return {field.name: getattr(record, field.name) for field in fields(record)}
 

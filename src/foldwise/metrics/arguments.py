@@ -14,7 +14,7 @@ from foldwise.data.target import class_labels, label_names, positive_label, yes_
 from foldwise.errors import FoldwiseError, listing
 from foldwise.metrics.predictions import Predictions, Truth
 
-Needs = Literal["number", "label", "score", "probability", "any"]
+type Needs = Literal["number", "label", "score", "probability", "any"]
 
 
 class Coded(NamedTuple):

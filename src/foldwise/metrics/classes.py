@@ -40,9 +40,9 @@ class Counts(NamedTuple):
         return rates[:, self.positive] if rates.shape[1] == 2 else defined_mean(rates)
 
 
-Statistic = Callable[[Counts], Array]
+type Statistic = Callable[[Counts], Array]
 # A proportion's rows, and the rows that they are out of.
-Parts = Callable[[Counts], tuple[Array, Array]]
+type Parts = Callable[[Counts], tuple[Array, Array]]
 
 FORMULAS: dict[str, Statistic] = {}
 # The rates that each class has on its own. Most are some rows out of some more.

@@ -1,22 +1,24 @@
 """Metrics of the user's own, and finding a metric by name."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal
 
 import numpy as np
+lazy from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Label
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, choices_of, unknown
 from foldwise.metrics.draws import Draws
 from foldwise.metrics.metric import METRICS, Better, Function, Metric
 from foldwise.metrics.predictions import Predictions, Truth, all_classes
 
-PredictionKind = Literal["number", "label", "score", "probability"]
+type PredictionKind = Literal["number", "label", "score", "probability"]
 # A metric's name, the metric, or a scikit-learn scorer.
-MetricLike: TypeAlias = str | Metric | Callable[..., float]
+type MetricLike = str | Metric | Callable[..., float]
 
 
 def custom(
@@ -43,7 +45,11 @@ def custom(
         2.0
     """
     name = name or getattr(function, "__name__", "custom").strip("<>")
-    if better not in ("higher", "lower") or needs is None or needs not in get_args(PredictionKind):
+    if (
+        better not in ("higher", "lower")
+        or needs is None
+        or needs not in choices_of(PredictionKind)
+    ):
         raise FoldwiseError(
             f'The metric "{name}" must declare its direction and what it scores: '
             'fw.metrics.custom(function, better="higher" or "lower", '
@@ -54,7 +60,8 @@ def custom(
         given = {} if truth.weights is None else {"weights": truth.weights}
         return function(_labelled(truth, truth.y), _as_given(truth, predictions, needs), **given)
 
-    weighted = "weights" in inspect.signature(function).parameters
+    # Its annotations may name what only a type checker imports.
+    weighted = "weights" in inspect.signature(function, annotation_format=Format.STRING).parameters
     return Metric(
         name,
         one_at_a_time(score),
@@ -82,7 +89,7 @@ def one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
     def guarded(truth: Truth, predictions: Predictions) -> float:
         try:
             return score(truth, predictions)
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             # A draw may lack a class, or every row.
             return np.nan
 
@@ -105,8 +112,6 @@ def one_at_a_time(score: Callable[[Truth, Predictions], float]) -> Function:
 @cache
 def _replays() -> tuple[type, ...]:
     """A scorer wants an estimator. These give back whatever answers they are passed."""
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-
     return tuple(
         type("Replay", (kind, BaseEstimator), {}) for kind in (RegressorMixin, ClassifierMixin)
     )

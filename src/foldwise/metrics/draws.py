@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array
 from foldwise.seeds import Stream, generator
@@ -25,15 +26,15 @@ class Draws:
     def __len__(self) -> int:
         return self.counts.shape[1]
 
-    def __getitem__(self, rows: Array | slice) -> "Draws":
+    def __getitem__(self, rows: Array | slice) -> Draws:
         return Draws(self.unit[rows], self.counts, None if self.each is None else self.each[rows])
 
-    def compact(self) -> "Draws":
+    def compact(self) -> Draws:
         """The same draws, without the units that have no row here."""
         used, unit = np.unique(self.unit, return_inverse=True)
         return self if len(used) == len(self.counts) else Draws(unit, self.counts[used], self.each)
 
-    def left_out(self) -> "Draws":
+    def left_out(self) -> Draws:
         """The rows that each draw missed."""
         return replace(self, counts=(self.counts == 0).astype(np.float32))
 
@@ -60,8 +61,6 @@ class Draws:
         if size * units <= 24 * len(places):
             dense = np.bincount(places * units + unit, each, size * units).reshape(size, units)
             return dense.astype(np.float32) @ self.counts
-        from scipy.sparse import csr_array
-
         values = np.ones(len(places), np.float32) if each is None else each.astype(np.float32)
         return csr_array((values, (places, unit)), (size, units)) @ self.counts
 

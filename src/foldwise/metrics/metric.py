@@ -18,10 +18,10 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import Weights, magnitude
 
 # (truth, predictions, draws) to a value for each candidate, and for each draw if there are any.
-Function = Callable[[Truth, Predictions, Draws | None], Array]
-Better = Literal["higher", "lower"]
+type Function = Callable[[Truth, Predictions, Draws | None], Array]
+type Better = Literal["higher", "lower"]
 
-METRICS: dict[str, "Metric"] = {}
+METRICS: dict[str, Metric] = {}
 OUT_OF_RANGE = "too large or too small to hold in a number. Rescale the values, or use mae."
 
 

@@ -11,7 +11,7 @@ from foldwise.metrics.metric import Facts, Metric, register, row_weights
 from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.metrics.sums import Weights, magnitude, mean, ratio
 
-Formula = Callable[[Array, Array, Weights], Array]
+type Formula = Callable[[Array, Array, Weights], Array]
 _CONSTANT = "the truth does not vary"
 
 

@@ -19,14 +19,14 @@ class Truth(NamedTuple):
     positions: Array | None = None  # in the table as the user gave it
 
     @classmethod
-    def of(cls, sample: Sample) -> "Truth":
+    def of(cls, sample: Sample) -> Truth:
         return cls(sample.y, sample.labels, sample.positive, sample.weights, sample.rows)
 
     @property
     def classes(self) -> int:
         return len(self.labels)
 
-    def rows(self, positions: Array | slice) -> "Truth":
+    def rows(self, positions: Array | slice) -> Truth:
         weights = None if self.weights is None else self.weights[positions]
         in_table = None if self.positions is None else self.positions[positions]
         return Truth(self.y[positions], self.labels, self.positive, weights, in_table)
@@ -44,7 +44,7 @@ class Predictions(NamedTuple):
     probability: Array | None = None
 
     @classmethod
-    def of_shares(cls, shares: Array, positive: int) -> "Predictions":
+    def of_shares(cls, shares: Array, positive: int) -> Predictions:
         """From probabilities with a last axis of classes. A tie goes to the first class."""
         if shares.shape[-1] > 2:
             return cls(shares.argmax(-1).astype(np.int16), shares, shares)
@@ -52,7 +52,7 @@ class Predictions(NamedTuple):
         return cls((shares[..., 1] > shares[..., 0]).astype(np.int16), probability, probability)
 
     @classmethod
-    def join(cls, parts: Sequence["Predictions"], axis: int) -> "Predictions":
+    def join(cls, parts: Sequence[Predictions], axis: int) -> Predictions:
         """Concatenate candidates (axis 0) or rows (axis 1)."""
         if len(parts) == 1:
             return parts[0]
@@ -67,13 +67,13 @@ class Predictions(NamedTuple):
             return cls(response, score, score)
         return cls(response, score, joined([part.probability for part in parts]))
 
-    def candidates(self, places: Array | list[int] | slice) -> "Predictions":
+    def candidates(self, places: Array | list[int] | slice) -> Predictions:
         return self.mapped(lambda array: array[places])
 
-    def rows(self, positions: Array | slice) -> "Predictions":
+    def rows(self, positions: Array | slice) -> Predictions:
         return self.mapped(lambda array: array[:, positions])
 
-    def mapped(self, change: Callable[[Array], Array]) -> "Predictions":
+    def mapped(self, change: Callable[[Array], Array]) -> Predictions:
         score = None if self.score is None else change(self.score)
         if self.probability is self.score:
             return Predictions(change(self.response), score, score)

@@ -14,7 +14,7 @@ from foldwise.metrics.sums import Weights, histogram, mean, ratio, running
 # In bootstrap draws, neighbouring positives share a bin past this many. It moves an area by 1e-5.
 _MOST_BINS = 256
 _BLOCK = 1024
-Formula = Callable[[Truth, Array, Weights], Array]
+type Formula = Callable[[Truth, Array, Weights], Array]
 
 
 def _metric(

@@ -4,14 +4,12 @@
 so one definition of a metric serves tuning, evaluation and the bootstrap.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.metrics.draws import Draws
 
-Weights: TypeAlias = Array | Draws | None
+type Weights = Array | Draws | None
 
 
 def mean(values: Array, weights: Weights) -> Array:

@@ -3,17 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from typing_extensions import TypeVar
-
 from foldwise.arrays import Array, Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.models.family import Family, Outputs, S
+from foldwise.models.family import Family, Outputs
 from foldwise.models.score import Score
-
-_Read = TypeVar("_Read", contravariant=True, default=Any)
-_Made = TypeVar("_Made", covariant=True, default=Any)
 
 
 class LeftOut(NamedTuple):
@@ -37,44 +32,42 @@ class HasLeaveOneOut(Protocol):
 
 
 @runtime_checkable
-class HasOutOfBag(Protocol[_Read]):
-    def out_of_bag(self, states: Sequence[_Read], sample: Sample, run: Run) -> Outputs:
+class HasOutOfBag[S = Any](Protocol):
+    def out_of_bag(self, states: Sequence[S], sample: Sample, run: Run) -> Outputs:
         """Each training row, predicted by the parts of the model that did not see it."""
 
 
 @runtime_checkable
-class HasShuffles(Protocol[_Read]):
-    def predict_shuffled(
-        self, state: _Read, x: Table, shuffles: Shuffles, run: Run
-    ) -> Outputs | None:
+class HasShuffles[S = Any](Protocol):
+    def predict_shuffled(self, state: S, x: Table, shuffles: Shuffles, run: Run) -> Outputs | None:
         """The outputs for each group in each order, group by group; None if no way is quick."""
 
 
 @runtime_checkable
-class HasImportance(Protocol[_Read]):
+class HasImportance[S = Any](Protocol):
     @property
     def measures(self) -> tuple[str, ...]:
         """The names of its own measures of a column's importance, the default first."""
 
-    def importance(self, state: _Read, measure: str, columns: int) -> Array:
+    def importance(self, state: S, measure: str, columns: int) -> Array:
         """One of its `measures`, for each of the columns that it was given."""
 
 
 @runtime_checkable
-class HasScore(Protocol[_Read]):
-    def score(self, state: _Read, x: Table) -> Score:
+class HasScore[S = Any](Protocol):
+    def score(self, state: S, x: Table) -> Score:
         """These rows' raw scores as a sum of terms or trees, which can be explained exactly."""
 
 
 @runtime_checkable
-class HasCutoff(Protocol[_Read]):
-    def cutoff(self, state: _Read, positive: int) -> float:
+class HasCutoff[S = Any](Protocol):
+    def cutoff(self, state: S, positive: int) -> float:
         """With two classes, the probability of the positive one at which the label changes."""
 
 
 @runtime_checkable
-class SharesSubsets(Protocol[_Made]):
-    def on_subsets(self, sample: Sample, settings: Settings, run: Run) -> Callable[[Array], _Made]:
+class SharesSubsets[S = Any](Protocol):
+    def on_subsets(self, sample: Sample, settings: Settings, run: Run) -> Callable[[Array], S]:
         """A function that fits on some of the sample's columns, with work shared among calls."""
 
 
@@ -83,7 +76,7 @@ def measures_of(family: Family) -> tuple[str, ...]:
     return family.measures if isinstance(family, HasImportance) else ()
 
 
-def subset_fitter(
+def subset_fitter[S](
     family: Family[S], sample: Sample, settings: Settings, run: Run
 ) -> Callable[[Array], S]:
     """A function that fits on some of the sample's columns."""

@@ -5,7 +5,7 @@ from foldwise.metrics.predictions import Predictions
 from foldwise.models.family import Family
 
 # The built-in ones, by name. They need members, so a user cannot ask for one by name.
-COMBINATIONS: dict[str, "Combination"] = {}
+COMBINATIONS: dict[str, Combination] = {}
 
 
 class Combination(Family):

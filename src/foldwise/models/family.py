@@ -3,9 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias
-
-from typing_extensions import TypeVar
+from typing import Any
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Component, Run
@@ -14,14 +12,11 @@ from foldwise.data.table import Table
 from foldwise.metrics.predictions import Predictions
 from foldwise.steps.step import Step
 
-FAMILIES: dict[str, "Family"] = {}
-F = TypeVar("F", bound="Family")
-# What a fit has learned. Code that only carries states about leaves their type open.
-S = TypeVar("S", default=Any)
+FAMILIES: dict[str, Family] = {}
 # For some parameters: a value, a list of values or a span.
-Grid: TypeAlias = dict[str, object]
+type Grid = dict[str, object]
 # What a fit shows of itself, by name: each a table (a dict of columns), lines of text, or a value.
-Details: TypeAlias = dict[str, object]
+type Details = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,8 @@ class Outputs:
         return Predictions(self.label, self.score[..., positive].copy(), probability)
 
 
-class Family(Component, Generic[S]):
+# `S` is what a fit has learned. Code that only carries states about leaves it open.
+class Family[S = Any](Component):
     """Models that differ only in their parameters.
 
     A family needs `fit` and `predict`, and the rest has defaults. `Family[S]` names the type of
@@ -124,7 +120,7 @@ class Family(Component, Generic[S]):
         return {}
 
 
-def registered(family: F) -> F:
+def registered[F: "Family"](family: F) -> F:
     FAMILIES[family.name] = family
     return family
 

@@ -3,18 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from typing_extensions import TypeVar
-
 from foldwise.arrays import Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.models.family import Family, Outputs, S
-
-_Made = TypeVar("_Made", covariant=True, default=Any)
+from foldwise.models.family import Family, Outputs
 
 
-class Learner(Protocol[_Made]):
+class Learner[S = Any](Protocol):
     """A fit under way. Where it stands at a length never depends on the stops made on the way."""
 
     def extend(self, length: int, run: Run) -> None:
@@ -23,11 +19,11 @@ class Learner(Protocol[_Made]):
     def outputs(self) -> list[Outputs]:
         """What it now predicts for each of the tables that it watches."""
 
-    def state(self) -> _Made:
+    def state(self) -> S:
         """The model as it now is. Going on does not change a state already given."""
 
 
-class Incremental(Family[S]):
+class Incremental[S = Any](Family[S]):
     """A family whose fit can be taken further without starting again."""
 
     # The parameter that says how long a run is.

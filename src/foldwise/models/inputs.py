@@ -64,7 +64,7 @@ class Inputs:
     level_means: Array  # each row's comes from other rows
 
     @classmethod
-    def learn(cls, sample: Sample, pieces: int, run: Run) -> "Inputs":
+    def learn(cls, sample: Sample, pieces: int, run: Run) -> Inputs:
         """Learn a coding in which each number has up to this many linear pieces."""
         x = sample.x
         most = min(_MOST_ROWS, max(_MOST_CELLS // len(x.columns), 500))

@@ -1,7 +1,8 @@
 """From a model's raw scores to probabilities for all the classes, including any it never saw."""
 
+from typing import ReadOnly, TypedDict
+
 import numpy as np
-from typing_extensions import ReadOnly, TypedDict
 
 from foldwise.arrays import Array
 from foldwise.data.sample import Sample

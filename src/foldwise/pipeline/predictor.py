@@ -15,7 +15,7 @@ from foldwise.models.capabilities import Shuffles
 from foldwise.models.family import Details
 from foldwise.pipeline.saving import is_built_in
 
-_KINDS: dict[str, type["Predictor"]] = {}
+_KINDS: dict[str, type[Predictor]] = {}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Predictor(ABC):
         """The reverse of `to_saved`."""
 
     @property
-    def parts(self) -> Sequence["Predictor"]:
+    def parts(self) -> Sequence[Predictor]:
         return ()
 
     @property

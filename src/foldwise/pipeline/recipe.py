@@ -40,12 +40,12 @@ class Recipe:
 
     model: Choice[Family]
     steps: tuple[Choice[Step], ...] = ()
-    members: tuple["Recipe", ...] = ()
+    members: tuple[Recipe, ...] = ()
 
     @classmethod
     def with_chain(
         cls, model: Choice[Family], steps: Sequence[Choice[Step]], chain: Sequence[Choice[Step]]
-    ) -> "Recipe":
+    ) -> Recipe:
         """A saved model keeps the preparation that it was fitted with."""
         recipe = cls(model, tuple(steps))
         recipe.__dict__["chain"] = tuple(chain)
@@ -115,7 +115,7 @@ class Recipe:
         }
 
     @classmethod
-    def from_saved(cls, saved: Saved, trusted: Trusted) -> "Recipe":
+    def from_saved(cls, saved: Saved, trusted: Trusted) -> Recipe:
         *steps, model = (load_choice(choice, trusted) for choice in saved["choices"])
         members = tuple(cls.from_saved(member, trusted) for member in saved["members"])
         return cls(model, tuple(steps), members)

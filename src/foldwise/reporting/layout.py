@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -37,7 +37,7 @@ class Plot(NamedTuple):
     keys: Sequence[str] = ()  # the names in a legend above it
 
 
-Part: TypeAlias = Block | Plot
+type Part = Block | Plot
 
 
 class Section(NamedTuple):

@@ -218,8 +218,8 @@ def _of_classes(evaluation: Evaluation, baseline: Scored | None) -> Answer:
     names, counts = label_names(confusion.labels), confusion.counts
     right, totals = counts.diagonal(), counts.sum(1)
     headline = (
-        f"The model picks the right one of {len(names):,} classes for {count(right.sum())} of "
-        f"{counted(totals.sum(), 'row')}."
+        f"The model picks the right one of {len(names):,} classes for "
+        f"{count(float(right.sum()))} of {counted(float(totals.sum()), 'row')}."
     )
     worst = min(np.flatnonzero(totals), key=lambda k: right[k] / totals[k])
     figures, sentences = [_right(evaluation, baseline)], []

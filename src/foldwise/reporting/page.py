@@ -16,7 +16,7 @@ from foldwise.reporting.record import Command
 from foldwise.reporting.story import Story, evaluations, first
 from foldwise.study.correction import StudyEstimate
 
-Reportable = Result | StudyEstimate | None
+type Reportable = Result | StudyEstimate | None
 
 
 def report(path: FilePath, *results: Reportable, title: str | None = None) -> None:
@@ -38,7 +38,7 @@ def report(path: FilePath, *results: Reportable, title: str | None = None) -> No
         ...     fw.report(f"{folder}/cars.html", study, study.fit().evaluate(test))
     """
     check_destination(path)
-    if strange := [one for one in results if not isinstance(one, Reportable)]:
+    if strange := [one for one in results if not isinstance(one, Reportable.__value__)]:
         raise FoldwiseError(
             f"Cannot report a {type(strange[0]).__name__}. Give foldwise's results."
         )

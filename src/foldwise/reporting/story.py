@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 from foldwise.data.table import Absent
 from foldwise.display.naming import described
@@ -21,10 +21,8 @@ from foldwise.study.correction import StudyEstimate
 from foldwise.study.printout import Printout
 from foldwise.study.study import Study
 
-T = TypeVar("T")
 
-
-def first(results: Sequence[object], kind: type[T]) -> T | None:
+def first[T](results: Sequence[object], kind: type[T]) -> T | None:
     return next((result for result in results if isinstance(result, kind)), None)
 
 

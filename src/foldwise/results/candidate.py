@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,4 +65,4 @@ class Outcome:
 
 
 # A candidate, its id, or a model's name for that model's best.
-CandidateLike: TypeAlias = Candidate | int | str
+type CandidateLike = Candidate | int | str

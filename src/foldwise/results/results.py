@@ -161,7 +161,7 @@ class Results:
         head_start = self.head_starts.get(candidate.id, 0.0) if metric == 0 else 0.0
         return self.merit(candidate, metric) + head_start
 
-    def is_paired_with(self, other: "Results") -> bool:
+    def is_paired_with(self, other: Results) -> bool:
         """The predictors may differ, but not the rows, their truth, their weights or the splits."""
         same = (
             np.array_equal(getattr(self.sample, part), getattr(other.sample, part))
@@ -230,7 +230,7 @@ class Results:
             for part in np.array_split(
                 ran, min(len(ran), 1 + len(ran) * len(rows) // _ROWS_AT_ONCE)
             ):
-                predictions = self.predictions([candidates[i] for i in part], splits)
+                predictions = self.predictions([candidates[i] for i in part.tolist()], splits)
                 values[part] = measure.values(truth, predictions, own)
             for i in np.setdiff1d(np.arange(len(candidates)), ran):
                 values[i] = values[finished & (models == models[i])].mean(0)

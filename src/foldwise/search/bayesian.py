@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy from optuna import Study, Trial
+lazy from optuna import distributions as kinds
+lazy from optuna.distributions import BaseDistribution
 
 from foldwise.errors import FoldwiseError
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.space import Axis, Space
 from foldwise.search.strategies import PER_FIT, Search, candidates_per_fit, search_seed
-
-if TYPE_CHECKING:
-    from optuna import Study, Trial
-    from optuna.distributions import BaseDistribution
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Bayes(Search):
                 study.tell(trial, results.merit(candidate) if ok else -float("inf"))
 
 
-def _new_study(seed: int) -> "Study":
+def _new_study(seed: int) -> Study:
     try:
         import optuna
     except ImportError:
@@ -58,10 +57,8 @@ def _new_study(seed: int) -> "Study":
     return study
 
 
-def _distribution(axis: Axis) -> "BaseDistribution":
+def _distribution(axis: Axis) -> BaseDistribution:
     """A list is searched by place, so that it can hold any values."""
-    from optuna import distributions as kinds
-
     domain = axis.domain
     if not isinstance(domain, list):
         kind = kinds.IntDistribution if axis.whole else kinds.FloatDistribution

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from foldwise.arrays import Array
 from foldwise.engine.engine import Engine
@@ -80,8 +81,6 @@ class Race(Search):
 
     def _beaten(self, merits: Array, stages: int, results: Results) -> list[int]:
         """Those that are unlikely to end more than a trifle ahead of the leader."""
-        from scipy.special import stdtrit
-
         if len(merits) < 2 or np.isnan(merits).any():
             return []
         merits = merits / magnitude(merits.ravel())

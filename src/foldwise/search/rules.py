@@ -11,7 +11,7 @@ from foldwise.results.results import Results
 # A gain of less than this many of a score's standard errors is not worth searching for.
 NEGLIGIBLE = 0.25
 
-Rule = Literal["best", "one_se", "tolerance", "cheapest"]
+type Rule = Literal["best", "one_se", "tolerance", "cheapest"]
 
 
 def complexity(candidate: Candidate) -> tuple[float, ...]:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+lazy from scipy.stats import qmc
+
 from foldwise.arrays import Settings
 from foldwise.engine.engine import Engine
 from foldwise.errors import FoldwiseError, whole_number
@@ -110,8 +112,6 @@ class Random(Search):
 
 def _points(space: Space, per_fit: int, seed: int) -> Iterator[Settings]:
     """Scrambled Sobol points. What cannot be shared stays the same for `per_fit` of them."""
-    from scipy.stats import qmc
-
     slow, fast = (qmc.Sobol(max(len(space.axes), 1), seed=seed + i) for i in range(2))
     while True:
         held = slow.random(1)[0]

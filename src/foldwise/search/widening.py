@@ -20,7 +20,7 @@ MOST_ROUNDS = 12
 # a second, and more in proportion to the table.
 _MOST_GROWTH = 2.0
 _ALWAYS_AFFORDABLE, _AFFORDABLE_FOR_A_CELL = 1e9, 2000
-Verdict = Literal["inside", "flat", "limit", "edge", "rounds", "costly"]
+type Verdict = Literal["inside", "flat", "limit", "edge", "rounds", "costly"]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.metrics._scorer import _Scorer
+lazy import pandas as pd
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Choice
@@ -98,8 +99,6 @@ def _taken_apart(y: Any) -> GivenTarget:
 
 def _put_together(y: GivenTarget) -> ColumnLike:
     if y["library"] == "pandas":
-        import pandas as pd
-
         index = y["index"] if len(y["index"]) > 1 else y["index"][0]
         return pd.Series(y["values"], index, name=y["name"])
     return pl.Series(y["name"], y["values"]) if y["library"] == "polars" else y["values"]

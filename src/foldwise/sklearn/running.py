@@ -72,7 +72,7 @@ class Request:
             name: on_predictions(s, estimator, self.candidates) for name, s in self.scorers.items()
         }
 
-    def run(self, pairs: list[tuple[Array, Array]]) -> "SearchFits | None":
+    def run(self, pairs: list[tuple[Array, Array]]) -> SearchFits | None:
         """None if the splits are such that it cannot after all."""
         search, sample = self.search, self.sample
         scorers: dict[str, _Scorer] = self._scorers

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -30,7 +31,7 @@ _TWINS = {
     theirs.roc_auc_score: "auc",
     theirs.root_mean_squared_error: "rmse",
 }
-ErrorScore = float | Literal["raise"]
+type ErrorScore = float | Literal["raise"]
 _DEFAULTS = {
     ClassifierMixin.score: "accuracy",
     KNeighborsClassifier.score: "accuracy",
@@ -60,7 +61,8 @@ def methods_of(scorer: _Scorer) -> tuple[str, ...]:
 
 
 def takes_weights(scorer: _Scorer) -> bool:
-    return "sample_weight" in inspect.signature(scorer._score_func).parameters
+    signature = inspect.signature(scorer._score_func, annotation_format=Format.STRING)
+    return "sample_weight" in signature.parameters
 
 
 def twin_of(scorer: _Scorer, classes: int) -> Metric | None:

@@ -4,6 +4,9 @@ import warnings
 from typing import TYPE_CHECKING, Literal, Self, TypedDict
 
 import numpy as np
+lazy from scipy.optimize import minimize_scalar
+lazy from scipy.special import boxcox1p
+lazy from scipy.stats import yeojohnson_normmax
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run, Spec, Tunable, switch
@@ -153,9 +156,6 @@ class Power(Step[Powers]):
 
 
 def _likeliest_power(column: Array, weights: Array | None) -> float:
-    from scipy.optimize import minimize_scalar
-    from scipy.stats import yeojohnson_normmax
-
     if weights is None:
         return float(yeojohnson_normmax(column))
     shares = weights / weights.sum()
@@ -172,8 +172,6 @@ def _likeliest_power(column: Array, weights: Array | None) -> float:
 
 
 def _yeo_johnson(column: Array, power: float) -> Array:
-    from scipy.special import boxcox1p
-
     if power == 1:
         return column
     return np.sign(column) * boxcox1p(np.abs(column), np.where(column >= 0, power, 2 - power))

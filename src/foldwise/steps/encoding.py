@@ -136,7 +136,7 @@ def _assemble(state: Encoding, x: Table, values: Array, numbers: Array, blanks: 
         return Table(numbers, x.columns)
     widths = np.ones(len(x.columns), np.intp)
     widths[x.categorical] = [len(levels["coded"]) for levels in state["categories"]]
-    starts, width = np.cumsum(widths) - widths, widths.sum()
+    starts, width = np.cumsum(widths) - widths, int(widths.sum())
     what = f"{len(values):,} rows by {width:,} indicators and numbers"
     require_memory(8 * len(values) * width, what, "Use the step target_encode, or a tree model.")
     matrix = np.zeros((len(values), width + flags.shape[1]))

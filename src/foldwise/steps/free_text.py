@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, Settings, Sparse
 from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -21,9 +21,6 @@ from foldwise.steps.level_effects import (
 )
 from foldwise.steps.step import Step, registered
 from foldwise.steps.terms import Terms, find_terms, look_up
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _INNER_FOLDS = 5
 MOST_CLASSES = 32
@@ -122,7 +119,7 @@ class Text(Step[TextState]):
             return x
         readings = state["readings"]
         texts = [_Texts.of(x, x.names.index(reading["name"])) for reading in readings]
-        return _assemble(state, x, list(map(_numbers, readings, texts)))
+        return _assemble(state, x, list(map(_numbers, readings, texts, strict=True)))
 
     def details(self, state: TextState) -> dict[str, object]:
         rows = [
@@ -147,7 +144,7 @@ class _Texts(NamedTuple):
     terms: Terms
 
     @classmethod
-    def of(cls, x: Table, j: int) -> "_Texts":
+    def of(cls, x: Table, j: int) -> _Texts:
         if not x.repays_deriving(f"terms of {j}"):
             return cls.of(x.select([j]), 0)
         column = x.columns[j]
@@ -191,10 +188,10 @@ class _Bag(NamedTuple):
     frequency: Array  # that of the rows that hold each term
     idf: Array
     idf_of_new: float
-    matrix: "csr_array"
+    matrix: Sparse
 
     @classmethod
-    def of(cls, terms: Terms, sizes: Array) -> "_Bag":
+    def of(cls, terms: Terms, sizes: Array) -> _Bag:
         frequency = sizes @ terms.counts.sign()
         idf_of_new = float(np.log(1 + sizes.sum()) + 1)
         idf = (idf_of_new - np.log1p(frequency)).astype(np.float32)
@@ -322,7 +319,7 @@ def _strongest(terms: Terms, kept: Array, effects: Array, frequency: Array) -> d
     return dict(zip(terms.spelled(kept[places]), effects[places].tolist(), strict=True))
 
 
-def _tf_idf(terms: Terms, idf: Array) -> "csr_array":
+def _tf_idf(terms: Terms, idf: Array) -> Sparse:
     """Damped counts, weighted by rarity. Each text's have length 1."""
     matrix = terms.counts.copy()
     matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
@@ -330,7 +327,7 @@ def _tf_idf(terms: Terms, idf: Array) -> "csr_array":
     return matrix
 
 
-def _described(components: Components, terms: Terms, matrix: "csr_array") -> Array:
+def _described(components: Components, terms: Terms, matrix: Sparse) -> Array:
     """Each text's length and components."""
     loadings = look_up(terms.keys, components["keys"], components["loadings"])
     return np.column_stack([np.log1p(terms.counts @ terms.is_word), matrix @ loadings])

@@ -6,16 +6,14 @@ and the fit to all the rows are the columns of one matrix, and are solved togeth
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.data.sample import Sample
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # Each is tried in turn, until one gains too little on the last.
 _SMOOTHINGS = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
@@ -50,7 +48,7 @@ class Totals:
     @classmethod
     def of(
         cls, level: Array, target: Array, weights: Array, splits: Sequence[tuple[Array, Array]]
-    ) -> "Totals":
+    ) -> Totals:
         """Each fit's target is centred on its own rows, whose mean says nothing of the others."""
         size, weighted = int(level.max()) + 1, weights * target
 
@@ -92,7 +90,7 @@ def shrunken_means(totals: Totals) -> Iterator[Fits]:
         yield Fits(effects, effects)
 
 
-def ridge_path(totals: Totals, terms: "csr_array", pieces: "csr_array", run: Run) -> Iterator[Fits]:
+def ridge_path(totals: Totals, terms: csr_array, pieces: csr_array, run: Run) -> Iterator[Fits]:
     """Ridge regressions on `terms` beside `terms @ pieces`, with a falling penalty.
 
     That product would be ten times the size of its factors, so it is never formed. Each dual system
@@ -130,7 +128,7 @@ def ridge_path(totals: Totals, terms: "csr_array", pieces: "csr_array", run: Run
         yield Fits(spread * effects, spread * roots * solution)
 
 
-def spelling_matters(totals: Totals, terms: "csr_array", pieces: "csr_array") -> bool:
+def spelling_matters(totals: Totals, terms: csr_array, pieces: csr_array) -> bool:
     """Whether levels that are spelled alike have like means, by a score test.
 
     If not, as with codes that are issued at random, a ridge could only learn each level's own mean.

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
+lazy from sklearn.decomposition import PCA
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Parameter, Run, Spec, Tunable, switch
@@ -48,8 +49,6 @@ class Pca(Step[Projection]):
         return (encode.choose(scale=settings["scale"]),)
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> Projection:
-        from sklearn.decomposition import PCA
-
         values, wanted = sample.x.values, settings["components"]
         if (wanted or 0) > min(values.shape):
             raise FitError(

@@ -1,25 +1,21 @@
 """What a preparation step is."""
 
-from typing import Any, Generic, TypedDict, cast
-
-from typing_extensions import TypeVar
+from typing import Any, TypedDict, cast
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Component, Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 
-STEPS: dict[str, "Step"] = {}
-T = TypeVar("T", bound="Step")
-# What a step has learned. Code that only carries states about leaves their type open.
-S = TypeVar("S", default=Any)
+STEPS: dict[str, Step] = {}
 
 
 class Stateless(TypedDict):
     """The state of a step that has nothing to remember."""
 
 
-class Step(Component, Generic[S]):
+# `S` is what a step has learned. Code that only carries states about leaves it open.
+class Step[S = Any](Component):
     """Something learned from a fit's rows, and applied to them and to the rows it predicts."""
 
     sees_target = False
@@ -32,7 +28,7 @@ class Step(Component, Generic[S]):
         """The predictors after the step."""
         return x
 
-    def preparation(self, settings: Settings) -> tuple["Choice[Step]", ...]:
+    def preparation(self, settings: Settings) -> tuple[Choice[Step], ...]:
         """The steps that must come before it."""
         return ()
 
@@ -58,6 +54,6 @@ class Step(Component, Generic[S]):
         return None
 
 
-def registered(step: T) -> T:
+def registered[T: "Step"](step: T) -> T:
     STEPS[step.name] = step
     return step

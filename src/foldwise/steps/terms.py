@@ -6,16 +6,13 @@ hashing may ever change.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from scipy.sparse import csr_array
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Sparse
 from foldwise.data.wording import LONGEST_TEXT, UNSPACED
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 # Where a script has no spaces, each character is a word, and the pairs find the real ones.
@@ -28,9 +25,9 @@ _BASE = np.uint64(0x9E3779B97F4A7C15)
 class Terms:
     """The terms of some texts. A term is a word, or a pair of words that stand together."""
 
-    counts: "csr_array"  # texts by terms
+    counts: Sparse  # texts by terms
     keys: Array
-    pieces: "csr_array"  # terms by pieces; a word's row has length 1, and a pair's is empty
+    pieces: Sparse  # terms by pieces; a word's row has length 1, and a pair's is empty
     piece_keys: Array
     words: pl.Series
     made_of: Array  # each term's first and second word; a word's second is -1
@@ -39,7 +36,7 @@ class Terms:
     def is_word(self) -> Array:
         return self.made_of[:, 1] < 0
 
-    def of_texts(self, rows: Array) -> "Terms":
+    def of_texts(self, rows: Array) -> Terms:
         """Some of the texts, with only the terms and pieces that they hold."""
         counts, terms = _without_empty_columns(self.counts[rows])
         pieces, held = _without_empty_columns(self.pieces[terms])
@@ -113,7 +110,7 @@ class _Letters:
     starts: Array
 
     @classmethod
-    def of(cls, words: pl.Series) -> "_Letters":
+    def of(cls, words: pl.Series) -> _Letters:
         joined = "".join(f" {word} " for word in words.to_list())
         points = np.frombuffer(joined.encode("utf-32-le"), "<u4").astype(np.uint64)
         lengths = words.str.len_chars().to_numpy().astype(np.intp) + 2
@@ -142,14 +139,12 @@ def _mixed(keys: Array) -> Array:
     return keys ^ (keys >> np.uint64(29))
 
 
-def _sparse(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> "csr_array":
+def _sparse(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
     """Values at the same place add up."""
-    from scipy.sparse import csr_array
-
     places = rows.astype(np.int32), columns.astype(np.int32)
     return csr_array((values.astype(np.float32), places), shape)
 
 
-def _without_empty_columns(matrix: "csr_array") -> tuple["csr_array", Array]:
+def _without_empty_columns(matrix: Sparse) -> tuple[Sparse, Array]:
     held = np.flatnonzero(np.bincount(matrix.indices, minlength=matrix.shape[1]))
     return matrix[:, held], held

@@ -1,10 +1,11 @@
 """Any scikit-learn transformer as a step."""
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 import numpy as np
+lazy from sklearn.utils.validation import has_fit_parameter
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, ScikitEstimator, Settings
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -12,12 +13,9 @@ from foldwise.errors import FitError, FoldwiseError
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Wrapper
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-
 
 class Transformer(TypedDict):
-    estimator: "BaseEstimator"
+    estimator: ScikitEstimator
     names: list[str]  # of the columns that it gives
 
 
@@ -45,10 +43,8 @@ class WrappedStep(Wrapper, Step[Transformer]):
             return _table(_dense(state["estimator"].transform(self.given(x))), state["names"], x)
 
 
-def _weights_for(transformer: "BaseEstimator", sample: Sample) -> dict[str, Array]:
+def _weights_for(transformer: ScikitEstimator, sample: Sample) -> dict[str, Array]:
     """The rows' weights, if the transformer takes them."""
-    from sklearn.utils.validation import has_fit_parameter
-
     if sample.weights is None or not has_fit_parameter(transformer, "sample_weight"):
         return {}
     return {"sample_weight": sample.row_weights}
@@ -58,10 +54,10 @@ def _dense(matrix: object) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
 
 
-def _names(transformer: "BaseEstimator", x: Table, width: int) -> list[str]:
+def _names(transformer: ScikitEstimator, x: Table, width: int) -> list[str]:
     try:
         return [str(name) for name in transformer.get_feature_names_out(x.names)]
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         return x.names if width == len(x.columns) else [f"x{j}" for j in range(width)]
 
 
@@ -72,7 +68,7 @@ def _table(matrix: Array, names: list[str], before: Table) -> Table:
     return Table(matrix, [Column(name, made_from=sources.get(name)) for name in names])
 
 
-def wrap(transformer: "BaseEstimator", **grid: object) -> Spec[Step]:
+def wrap(transformer: ScikitEstimator, **grid: object) -> Spec[Step]:
     """A scikit-learn transformer as a step, with values or grids for its parameters.
 
     Args:

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
+lazy from sklearn import clone, config_context, get_config
+lazy from sklearn.utils import _safe_indexing, get_tags
+lazy from sklearn.utils.validation import _check_method_params
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, ScikitEstimator, Settings
 from foldwise.components import Choice, Component, Parameter, Run
 from foldwise.data.columns import decode
 from foldwise.data.frames import to_user
@@ -20,10 +24,6 @@ from foldwise.errors import FoldwiseError, blaming, unknown
 from foldwise.keys import code_in, code_version, content_key
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from sklearn.base import BaseEstimator
 
 _OWN_ENCODING = {
     "ColumnTransformer",
@@ -70,10 +70,7 @@ class Rows(Table):
     def __len__(self) -> int:
         return self.count
 
-    def take(self, rows: Array) -> "Rows":
-        from sklearn.utils import _safe_indexing
-        from sklearn.utils.validation import _check_method_params
-
+    def take(self, rows: Array) -> Rows:
         values, target = _safe_indexing(self.given, rows), _safe_indexing(self.target, rows)
         params = self.fit_params and _check_method_params(self.given, self.fit_params, rows)
         return Rows(values, len(rows), target, params)
@@ -86,13 +83,11 @@ class Wrapper(Component):
     interruptible = False
     libraries = ("sklearn.base",)
 
-    def __init__(self, estimator: "BaseEstimator") -> None:
+    def __init__(self, estimator: ScikitEstimator) -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
             raise FoldwiseError(
                 f"{estimator!r} is not a scikit-learn estimator. Give an instance, such as Ridge()."
             )
-        from sklearn import clone, get_config
-
         self.estimator, self.config = clone(estimator), get_config()
         self.name = type(self.parts[-1]).__name__
         packages = {str(code.__module__).partition(".")[0] for code in code_in(estimator)}
@@ -101,7 +96,7 @@ class Wrapper(Component):
         self.imputes = any(type(part).__name__.endswith("Imputer") for part in nested)
 
     @cached_property
-    def parts(self) -> list["BaseEstimator"]:
+    def parts(self) -> list[ScikitEstimator]:
         return flattened(self.estimator)
 
     @cached_property
@@ -119,8 +114,6 @@ class Wrapper(Component):
 
     @cached_property
     def takes_blanks(self) -> bool:
-        from sklearn.utils import get_tags
-
         for part in self.parts:
             if not hasattr(part, "__sklearn_tags__") or not get_tags(part).input_tags.allow_nan:
                 return False
@@ -156,12 +149,10 @@ class Wrapper(Component):
     @contextmanager
     def calling(self) -> Iterator[None]:
         """Around any call into the estimator. scikit-learn's settings belong to a thread."""
-        from sklearn import config_context
-
         with config_context(**self.config), blaming(self.name):
             yield
 
-    def fresh(self, estimator: "BaseEstimator", settings: Settings, run: Run) -> "BaseEstimator":
+    def fresh(self, estimator: ScikitEstimator, settings: Settings, run: Run) -> ScikitEstimator:
         """A clone with these settings, a seed where it has none, and its share of the threads."""
         estimator, changes = configured(estimator, settings), {}
         for name, value in estimator.get_params().items():
@@ -199,13 +190,11 @@ def simpler_direction(name: str) -> Literal["lower", "higher"] | None:
     return _SIMPLER.get(name.rpartition("__")[2])
 
 
-def configured(estimator: "BaseEstimator", settings: Settings) -> "BaseEstimator":
-    from sklearn import clone
-
+def configured(estimator: ScikitEstimator, settings: Settings) -> ScikitEstimator:
     return clone(estimator).set_params(**clone(settings, safe=False))
 
 
-def flattened(estimator: "BaseEstimator") -> list["BaseEstimator"]:
+def flattened(estimator: ScikitEstimator) -> list[ScikitEstimator]:
     """The steps of a pipeline, or the estimator alone."""
     if not hasattr(estimator, "steps"):
         return [estimator] if hasattr(estimator, "get_params") else []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 from foldwise import models as builtin
 from foldwise.arrays import Settings
@@ -46,12 +46,12 @@ class Estimator(Protocol):
 
 
 # The forms in which a user gives these. To a type checker, unlike models make a list of objects.
-ModelLike: TypeAlias = str | Family | Spec[Family] | Estimator
-StepLike: TypeAlias = str | Step | Spec[Step] | Estimator
-StepsLike: TypeAlias = StepLike | Sequence[object]
-ModelsLike: TypeAlias = ModelLike | Sequence[object] | Mapping[str, Any]
-SearchLike: TypeAlias = Literal["grid", "random", "bayes", "bayesian", "race", "racing"] | Search
-MetricsLike: TypeAlias = MetricLike | Sequence[MetricLike]
+type ModelLike = str | Family | Spec[Family] | Estimator
+type StepLike = str | Step | Spec[Step] | Estimator
+type StepsLike = StepLike | Sequence[object]
+type ModelsLike = ModelLike | Sequence[object] | Mapping[str, Any]
+type SearchLike = Literal["grid", "random", "bayes", "bayesian", "race", "racing"] | Search
+type MetricsLike = MetricLike | Sequence[MetricLike]
 
 
 class Entry(NamedTuple):

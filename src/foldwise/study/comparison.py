@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
 from foldwise.display.document import Block, Columns, Grid, Result
-from foldwise.errors import FoldwiseError, listing, unknown
+from foldwise.errors import FoldwiseError, listing, require_choice, unknown
 from foldwise.inference.cross_validation import error_of_gap
 from foldwise.inference.intervals import LEVEL, checked_level, critical
 from foldwise.inference.paired import (
@@ -29,11 +30,9 @@ from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
 from foldwise.search.rules import best
 from foldwise.study.correction import Correction
+lazy from foldwise.display.plots import comparisons, tuning
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-PlotKind = Literal["dot", "box", "density", "scatter", "paired", "differences"]
+type PlotKind = Literal["dot", "box", "density", "scatter", "paired", "differences"]
 # With fewer rows, groups or members of a class in a split, draws within it vary too little.
 _FEWEST_IN_A_SPLIT = 10
 
@@ -228,14 +227,11 @@ class Comparison(Result):
         return to_user(self._summary(list(self._metrics)), self._pandas)
 
     def plot(
-        self, kind: PlotKind = "dot", *, metric: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes | Array":
+        self, kind: PlotKind = "dot", *, metric: str | None = None, ax: Axes | None = None
+    ) -> Axes | Array:
         """A `"dot"`, `"box"`, `"density"`, `"scatter"`, `"paired"` or `"differences"` plot."""
-        from foldwise.display.plots import comparisons, tuning
-
         name, everyone = self._name(metric), self._entrants
-        if kind not in get_args(PlotKind):
-            raise unknown("plot", kind, get_args(PlotKind))
+        require_choice("plot", kind, PlotKind)
         if kind == "dot":
             everyone = sorted(everyone, key=lambda e: -self._metrics[name].sign * e.value(name))
             values = np.array([entrant.value(name) for entrant in everyone])

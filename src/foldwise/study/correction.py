@@ -54,7 +54,7 @@ class StudyEstimate(Estimate):
     rule: str | None = "best"
     by: str | None = None
 
-    def against(self, required: float, sign: int) -> "StudyEstimate":
+    def against(self, required: float, sign: int) -> StudyEstimate:
         """With a verdict on a required level. `sign` is 1 if higher is better, and otherwise -1."""
         least, most = sorted(sign * (end - required) for end in (self.low, self.high))
         verdict = "met" if least >= 0 else "missed" if most < 0 else "undecided"

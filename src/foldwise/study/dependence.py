@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from foldwise.arrays import Array
 from foldwise.data import columns
@@ -68,7 +70,7 @@ class Division(NamedTuple):
     is_time: bool
 
     @classmethod
-    def of(cls, series: pl.Series) -> "Division":
+    def of(cls, series: pl.Series) -> Division:
         if is_dated(series):
             return cls(series.name, columns.numbers(series), is_time=True)
         ranks = series.rank("dense").cast(pl.Float64).to_numpy()
@@ -219,9 +221,6 @@ def _joined(groups: Array, others: Array | None) -> Array:
     """The smallest groups that part neither kind."""
     if others is None:
         return groups
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     others = groups.max() + 1 + others
     size = others.max() + 1
     links = coo_array((np.ones(len(groups)), (groups, others)), shape=(size, size))

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
@@ -23,9 +24,7 @@ from foldwise.seeds import Stream, generator
 from foldwise.study import resampling
 from foldwise.study.comparison import Entrant, difference
 from foldwise.study.correction import Correction
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from foldwise.display.plots import tuning
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1.0)
 _FEWEST_ROWS, _MOST_SPLITS = 5, 10
@@ -87,17 +86,15 @@ class LearningCurve(Result):
         """A row for each size: the rows fitted, the score and its standard error."""
         return to_user(self.columns(), self.pandas)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """The score against the rows, and its course to twice as many.
 
         Args:
             ax: The matplotlib axes to draw on; by default, new ones.
         """
-        from foldwise.display.plots.tuning import learning_curve
-
         rows, scores, errors = np.transpose(self.points)
         doubled = scores[-1] + self.metric.sign * self.gain.value
-        return learning_curve(rows, scores, errors, doubled, self.metric.name, ax)
+        return tuning.learning_curve(rows, scores, errors, doubled, self.metric.name, ax)
 
     def blocks(self) -> list[Block]:
         title = f"Held-out score of {self.name}, by the rows that it is fitted to."

@@ -1,10 +1,8 @@
 """Pick a study's candidate: by a rule, or by its id."""
 
-from typing import get_args
-
 import numpy as np
 
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, choices_of, unknown
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
@@ -12,7 +10,7 @@ from foldwise.search.rules import Rule, best, complexity, simplest_first, simple
 from foldwise.study.comparison import Comparison, Entrant, tuned_difference
 from foldwise.study.correction import Correction
 
-RULES = get_args(Rule)
+RULES = choices_of(Rule)
 
 
 def pick(correction: Correction, rule: Rule, percent: float, model: str | None = None) -> Candidate:

@@ -137,7 +137,7 @@ class _Models:
         return skew_for_log(self.sample, self.step_settings[0][1])
 
     @property
-    def _logged(self) -> "_Models":
+    def _logged(self) -> _Models:
         return replace(self, log=True)
 
     def further(self) -> Iterator[list[Course]]:

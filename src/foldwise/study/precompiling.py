@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
+lazy from foldwise.compiling import on_cache_miss
+
 # It finds foldwise where this process did, and imports none of the user's own program.
 _PROGRAM = """
 import sys
@@ -24,8 +26,6 @@ fw.fit(fw.models.neural_net(epochs=1), data, workers=1)
 @contextmanager
 def compiling_the_net(spare_core: bool) -> Iterator[None]:
     """Start the second process if a kernel is missing from the cache. It ends with the context."""
-    from foldwise.compiling import on_cache_miss
-
     with ExitStack() as stack:
         # In a frozen application, `sys.executable` would start the application again.
         if spare_core and sys.executable and not hasattr(sys, "frozen"):

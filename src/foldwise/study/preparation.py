@@ -18,7 +18,7 @@ from foldwise.steps import calendar, clip, detrend, log_target, not_negative, te
 from foldwise.steps.free_text import MOST_CLASSES
 from foldwise.steps.step import Step
 
-Kind = Literal["trees", "smooth", "linear"]
+type Kind = Literal["trees", "smooth", "linear"]
 
 # From these skewnesses, the linear model is also fitted to the logarithm; and flexible ones are.
 SKEWED, VERY_SKEWED = 1.0, 2.0

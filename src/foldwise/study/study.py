@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self, get_args, overload
+from typing import Literal, Self, overload
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Dataset, Role, training_data
@@ -18,7 +19,7 @@ from foldwise.data.table import Absent
 from foldwise.display.document import Block, Result
 from foldwise.display.naming import described
 from foldwise.engine.engine import local_workers, rerun
-from foldwise.errors import FoldwiseError, unknown
+from foldwise.errors import FoldwiseError, require_choice, unknown
 from foldwise.evaluation.calibration import CalibrationMethod
 from foldwise.evaluation.decision import CutoffLike
 from foldwise.evaluation.evaluation import Evaluation
@@ -61,11 +62,9 @@ from foldwise.study.picking import identified, pick
 from foldwise.study.printout import Printout
 from foldwise.study.procedure import Procedure, Tuned, nested_results
 from foldwise.version import __version__
+lazy from foldwise.study.plotting import plot_study
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-PlotKind = Literal["tuning", "map", "ranked", "race"]
+type PlotKind = Literal["tuning", "map", "ranked", "race"]
 _ROLES = ("y", "rows", "weights", "groups", "time")
 
 
@@ -271,7 +270,7 @@ class Study(Result):
 
     def compare(
         self,
-        *others: "Study",
+        *others: Study,
         test: Test = "corrected",
         adjust: Adjustment = "none",
         margin: float | None = None,
@@ -420,8 +419,8 @@ class Study(Result):
         *,
         model: str | None = None,
         metric: str | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes | Array":
+        ax: Axes | None = None,
+    ) -> Axes | Array:
         """Draw the candidates' scores.
 
         Args:
@@ -431,10 +430,7 @@ class Study(Result):
             metric: One of the study's metrics; by default, the first.
             ax: The matplotlib axes to draw on; by default, new ones.
         """
-        from foldwise.study.plotting import plot_study  # It imports matplotlib.
-
-        if kind not in get_args(PlotKind):
-            raise unknown("plot", kind, get_args(PlotKind))
+        require_choice("plot", kind, PlotKind)
         place = self._place(metric)
         model = model and self.best(model=model).model
         return plot_study(

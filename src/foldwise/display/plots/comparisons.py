@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
+lazy from scipy.stats import gaussian_kde
 
 from foldwise.arrays import Array
 from foldwise.display.plots.labels import text, texts
@@ -37,8 +38,6 @@ def box(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
 
 
 def density(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Axes:
-    from scipy.stats import gaussian_kde
-
     ax = axes(ax, f"{metric} on each split", "density")
     handles: list[Artist | Container] = []
     everything = np.concatenate(list(scores.values()))

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+lazy from scipy.stats import rankdata
 
 from foldwise.arrays import Array
 from foldwise.display.document import number
@@ -60,8 +61,6 @@ def swarm(
     names: Sequence[str], contributions: Array, values: Array, label: str, ax: Axes | None
 ) -> Axes:
     """A dot's colour is the rank of its value. Blanks and levels are grey."""
-    from scipy.stats import rankdata
-
     ax, rng = _rows_of(names, label, ax), np.random.default_rng(0)
     drawn = rng.permutation(len(values))[:_MOST_DOTS]
     ranks = rankdata(values[drawn], axis=0, nan_policy="omit") - 0.5
@@ -93,7 +92,7 @@ def effects(
 
     A name is shortened so as to differ from those of all the `columns`.
     """
-    reach = np.max([curve.sizes for curve in curves.values()], axis=0)
+    reach: Array = np.max([curve.sizes for curve in curves.values()], axis=0)
     drawn = np.sort(np.argsort(-reach, kind="stable")[:MOST_LINES])
     first = next(iter(curves.values()))
     grid = panels(len(curves), min(len(curves), 3), (3.4, 2.6)) if ax is None else np.array([ax])

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+lazy from scipy.cluster.hierarchy import leaves_list, linkage
 
 from foldwise.arrays import Array
 from foldwise.display.document import Columns
@@ -90,8 +91,6 @@ def _extremes(curve: Columns) -> Columns:
 def heat_map(
     matrix: Array, names: Sequence[str], dropped: Collection[str], ax: Axes | None
 ) -> Axes:
-    from scipy.cluster.hierarchy import leaves_list, linkage
-
     distances = (1 - np.abs(matrix))[np.triu_indices(len(names), 1)].clip(0)
     order = leaves_list(linkage(distances, "average")) if len(names) > 1 else [0]
     side = min(4.5 + 0.12 * len(names), 15)

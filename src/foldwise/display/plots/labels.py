@@ -61,7 +61,7 @@ def _shortened(names: Sequence[str], most: int) -> list[str]:
 
 def _shared(name: str, other: str) -> int:
     """How many characters both start with."""
-    return len(list(takewhile(bool, map(str.__eq__, name, other))))
+    return len(list(takewhile(bool, map(str.__eq__, name, other, strict=False))))
 
 
 def _ends(name: str, most: int) -> str:

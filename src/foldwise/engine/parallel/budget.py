@@ -7,7 +7,7 @@ from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from threading import Lock
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,8 +17,6 @@ from foldwise.engine.parallel.deadline import POLL_SECONDS, in_background
 from foldwise.errors import whole_number
 from foldwise.limits import limit_accelerate, single_threaded_accelerate, usable_cores
 
-T = TypeVar("T")
-
 
 class Client(Protocol):
     """A Dask client."""
@@ -27,7 +25,7 @@ class Client(Protocol):
 
 
 # A number of cores, None for all of them, or a cluster.
-WorkersLike: TypeAlias = int | Client | None
+type WorkersLike = int | Client | None
 
 
 def worker_count(workers: WorkersLike) -> int:
@@ -91,7 +89,7 @@ def limit_this_thread() -> None:
     limit_accelerate()
 
 
-def run_alone(
+def run_alone[T](
     work: Callable[[Run], T], seed: int, workers: WorkersLike, components: Iterable[Component] = ()
 ) -> T:
     """Do one fit or prediction with all the threads, leaving this thread free for Ctrl-C.

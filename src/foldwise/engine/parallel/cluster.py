@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from threading import Event, Lock
-from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
+
+lazy from distributed import Client, Future, KilledWorker, get_worker
 
 from foldwise.arrays import Array
 from foldwise.engine.fitting import Job
@@ -15,10 +16,6 @@ from foldwise.engine.parallel.remote import run_remotely
 from foldwise.engine.plan import Task
 from foldwise.results.candidate import Cell
 
-if TYPE_CHECKING:
-    from distributed import Client, Future
-
-T = TypeVar("T")
 _MOST_IN_FLIGHT = 2000
 _TRIES = 3
 # On a worker: the jobs that it holds, by name.
@@ -37,7 +34,7 @@ class Cluster:
     result of its own, and tasks find it there by name.
     """
 
-    def __init__(self, client: "Client", job: Job) -> None:
+    def __init__(self, client: Client, job: Job) -> None:
         self._client, self._job, self._lock = client, job, Lock()
         self._name = secrets.token_hex(16)
         self._sent: Future | None = None
@@ -51,20 +48,18 @@ class Cluster:
 
     def run(self, task: Task, stop: Array) -> list[Cell]:
         """Dask itself moves a task from a worker that dies. Here, the table is sent again."""
-        from distributed import KilledWorker
-
         for _ in range(_TRIES):
             try:
                 answer = self._result(stop, _run_if_held, self._name, task)
                 if isinstance(answer, str):
                     copy = self._copy_on(answer)
                     answer = self._result(stop, run_remotely, copy, task, **_preferring(answer))
-            except (CancelledError, KilledWorker):
+            except CancelledError, KilledWorker:
                 continue
             return list(answer)
         raise Lost("The fit crashed its Dask worker, or ran out of memory.")
 
-    def _result(
+    def _result[T](
         self, stop: Array, call: Callable[..., T], *arguments: object, **options: object
     ) -> T:
         future = self._client.submit(call, *arguments, pure=False, **options)
@@ -76,7 +71,7 @@ class Cluster:
                 raise KeyboardInterrupt
         return future.result()
 
-    def _copy_on(self, address: str) -> "Future":
+    def _copy_on(self, address: str) -> Future:
         with self._lock:
             if self._sent is None or self._sent.status != "finished":
                 self._client.wait_for_workers(1)
@@ -100,7 +95,5 @@ def _hold(name: str, job: Job) -> Job:
 
 def _run_if_held(name: str, task: Task) -> list[Cell] | str:
     """The task's cells, or else the address of this worker, which lacks the job."""
-    from distributed import get_worker
-
     job = _held.get(name)
     return str(get_worker().address) if job is None else run_remotely(job, task)

@@ -10,13 +10,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
-from typing import TypeVar
 
 import numpy as np
 
 from foldwise.arrays import Array
 
-T = TypeVar("T")
 POLL_SECONDS = 0.05
 _NAME = "foldwise work"
 
@@ -29,7 +27,7 @@ def overdue(seconds: float) -> Lost:
     return Lost(f"The fit took longer than the time limit of {seconds:g} s.")
 
 
-def in_background(work: Callable[[], T]) -> "Future[T]":
+def in_background[T](work: Callable[[], T]) -> Future[T]:
     """Run it on a thread that can be left behind, since a thread cannot be killed."""
     future: Future[T] = Future()
 
@@ -57,7 +55,7 @@ def _is_compiling() -> bool:
     return bool(getattr(module, "under_way", False))
 
 
-def time_limited(
+def time_limited[T](
     work: Callable[[Array], T], seconds: float | None, stop: Array, disposable: bool = False
 ) -> T:
     """Do `work(stop)`, and raise `Lost` after this long. Compiling a kernel is not counted.

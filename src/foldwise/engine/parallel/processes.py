@@ -16,7 +16,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock, Thread
 from types import FunctionType
-from typing import TYPE_CHECKING
+
+lazy import cloudpickle
+lazy from joblib.externals.loky import ProcessPoolExecutor
+lazy from joblib.externals.loky.backend import resource_tracker
+lazy from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from foldwise.arrays import Array
 from foldwise.engine.fitting import Job
@@ -27,18 +31,15 @@ from foldwise.errors import FitError
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Cell
 
-if TYPE_CHECKING:
-    from joblib.externals.loky import ProcessPoolExecutor
-
 _IDLE_SECONDS = 300
 _ALIGNMENT = 64
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-_idle: list["ProcessPoolExecutor"] = []
+_idle: list[ProcessPoolExecutor] = []
 _POOL_LOCK = Lock()
 
-Parcel = tuple[str, tuple[tuple[int, int], ...]]  # a file, and where each of its parts lies
+type Parcel = tuple[str, tuple[tuple[int, int], ...]]  # a file, and where each of its parts lies
 
 # A forked child must not use its parent's workers.
 if hasattr(os, "register_at_fork"):
@@ -73,8 +74,6 @@ class Processes:
 
     def run(self, task: Task, stop: Array) -> list[Cell]:
         """A crash gets a second try, since the system may have killed the worker for another."""
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
         limit = self._job.timeout
         for _ in range(2):
             started = time.monotonic()
@@ -103,8 +102,6 @@ class Processes:
         return cells
 
     def _write(self) -> Parcel:
-        from joblib.externals.loky.backend import resource_tracker
-
         buffers: list[pickle.PickleBuffer] = []
         head, spans = _pickled(self._job, buffer_callback=buffers.append), []
         with tempfile.NamedTemporaryFile(prefix="foldwise-", delete=False) as file:
@@ -125,8 +122,6 @@ def _is_importable(package: str) -> bool:
 
 
 def _pickled(value: object, **options: object) -> bytes:
-    import cloudpickle
-
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, item: object) -> object:
             """Code that a worker could not import travels whole."""
@@ -145,9 +140,7 @@ def _pickled(value: object, **options: object) -> bytes:
     return stream.getvalue()
 
 
-def _new_pool() -> "ProcessPoolExecutor":
-    from joblib.externals.loky import ProcessPoolExecutor
-
+def _new_pool() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(
         1, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
     )

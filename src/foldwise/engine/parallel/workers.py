@@ -28,11 +28,11 @@ from foldwise.engine.plan import Task
 from foldwise.process_state import PROCESS
 from foldwise.results.candidate import Cell
 
-Receiver = Callable[[Task, list[Cell]], None]
-Runner = Callable[[Task, Array], list[Cell]]
+type Receiver = Callable[[Task, list[Cell]], None]
+type Runner = Callable[[Task, Array], list[Cell]]
 # A finished task, or a thread that has no more to do.
 _Report = tuple[Task, list[Cell]] | Future[None]
-Place = Literal["here", "threads", "alone", "processes"]
+type Place = Literal["here", "threads", "alone", "processes"]
 
 # Starting processes takes about this long, so they start once this much work has come or is due.
 _SECONDS_TO_START_PROCESSES = 2.0
@@ -181,7 +181,7 @@ class Workers:
                 else:
                     result.result()
                     threads -= 1
-        except (KeyboardInterrupt, OutOfTime):
+        except KeyboardInterrupt, OutOfTime:
             stop[0] = 1
             while not results.empty():
                 if isinstance(result := results.get(), tuple):

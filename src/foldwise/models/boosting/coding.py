@@ -194,7 +194,7 @@ class _Categories:
         turns = np.random.default_rng(self.run.seed).permutation(self._units.max() + 1)
         return turns[self._units], turns[self._units]
 
-    def _past(self, places: Array) -> "_Past":
+    def _past(self, places: Array) -> _Past:
         known, asked = self._moments
         origin = places * len(places)
         order = np.argsort(origin + known, kind="stable")

@@ -27,6 +27,8 @@ from foldwise.models.trees.layout import Batch, min_leaf_parameter
 from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes
+lazy from foldwise.models.boosting.learner import Booster
+lazy from foldwise.models.boosting.prediction import as_score, running_scores, shuffled_scores
 
 
 class Format1(Scale):
@@ -112,13 +114,9 @@ class Boosting(Incremental[Boosted | Format1]):
     def start(
         self, sample: Sample, settings: Settings, watched: Sequence[Table], run: Run
     ) -> Learner[Boosted]:
-        from foldwise.models.boosting.learner import Booster
-
         return Booster(sample, Plan.of(settings, len(sample), len(sample.x.columns)), watched, run)
 
     def predict(self, states: Sequence[Boosted | Format1], x: Table, run: Run) -> Outputs:
-        from foldwise.models.boosting.prediction import running_scores
-
         if old := _as_format_1(states[0]):
             trees = old["trees"] * old["outputs"]
             return outputs_of(running_votes(old["batches"], [trees], x, old["outputs"], run), old)
@@ -130,15 +128,11 @@ class Boosting(Incremental[Boosted | Format1]):
     def predict_shuffled(
         self, state: Boosted | Format1, x: Table, shuffles: Shuffles, run: Run
     ) -> Outputs | None:
-        from foldwise.models.boosting.prediction import shuffled_scores
-
         if _as_format_1(state):
             return None
         return outputs_of(shuffled_scores(cast(Boosted, state), x, shuffles, run), state)
 
     def score(self, state: Boosted | Format1, x: Table) -> Score:
-        from foldwise.models.boosting.prediction import as_score
-
         if not (old := _as_format_1(state)):
             return as_score(cast(Boosted, state), x)
         return Score(

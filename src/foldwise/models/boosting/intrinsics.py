@@ -5,7 +5,7 @@ Each function says in Python what it does. Kernels get one instruction in its pl
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,7 +16,6 @@ from numba.extending import intrinsic, models, register_model
 from foldwise.arrays import Array
 from foldwise.models.boosting.plan import LANES
 
-F = TypeVar("F", bound=Callable[..., Any])
 _COUNTING = Lock()
 
 
@@ -33,7 +32,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-def _compiled_as(definition: Callable[..., Any]) -> Callable[[F], F]:
+def _compiled_as[F: Callable[..., Any]](definition: Callable[..., Any]) -> Callable[[F], F]:
     def decorate(plain: F) -> F:
         return plain if numba.config.DISABLE_JIT else cast(F, intrinsic(definition))
 

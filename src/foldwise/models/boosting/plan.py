@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     cuts: int
 
     @classmethod
-    def of(cls, settings: Settings, rows: int, columns: int) -> "Plan":
+    def of(cls, settings: Settings, rows: int, columns: int) -> Plan:
         leaves = max(min(settings["leaves"], rows), 2)
         return cls(
             symmetric=settings["symmetric"],

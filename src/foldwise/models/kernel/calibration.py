@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from foldwise.arrays import Array
 from foldwise.models.shares import softmax
@@ -29,8 +30,6 @@ def logits(calibration: Calibration, scores: Array) -> Array:
 
 def calibrate(scores: Array, y: Array, weights: Array, priors: Array) -> Calibration:
     """Minimise the log loss of held-out scores, with a prior that matters when rows are few."""
-    from scipy.optimize import minimize
-
     terms, rows = _terms(scores.astype(np.float64), priors), np.arange(len(y))
     start = np.r_[_LEAST_SLOPE, 1.0, np.zeros(len(priors))]
     firmness = np.r_[0.05, 0.5, np.full(len(priors), 2.0)]

@@ -4,6 +4,7 @@ The work is done in blocks of matrix products, which release the GIL and can be 
 """
 
 import numpy as np
+lazy from scipy.linalg.lapack import spotrf, strtri
 
 from foldwise.arrays import Array
 from foldwise.components import Run
@@ -39,8 +40,6 @@ class Cholesky:
     """U, where U'U is the points' kernel matrix with penalty / weights added to its diagonal."""
 
     def __init__(self, points: Array, weights: Array, penalty: float, run: Run) -> None:
-        from scipy.linalg.lapack import spotrf, strtri
-
         size, laplace = len(points), Laplace(points)
         penalties = (penalty / weights).clip(_LEAST_PENALTY, 1e12)
         self.blocks = [slice(start, min(start + _BLOCK, size)) for start in range(0, size, _BLOCK)]

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpotrf, dtrtri
+lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array
 from foldwise.data.table import Table
 from foldwise.limits import require_memory
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # In a wide table, a direction with under this share of the largest variance is a dependency.
 _NEGLIGIBLE = 1e-13
@@ -34,7 +33,7 @@ class Design(NamedTuple):
     products: Array | None = None  # the columns' cross-products, if they are to be shared
 
     @classmethod
-    def of(cls, x: Table | Array, weights: Array) -> "Design":
+    def of(cls, x: Table | Array, weights: Array) -> Design:
         weights = weights / weights.sum()
         z = np.empty((1 + (len(x.columns) if isinstance(x, Table) else x.shape[1]), len(x)))
         z[0], columns = 1.0, z[1:]
@@ -52,10 +51,10 @@ class Design(NamedTuple):
     def wide(self) -> bool:
         return len(self.z) > self.z.shape[1]
 
-    def with_products(self) -> "Design":
+    def with_products(self) -> Design:
         return self if self.wide else self._replace(products=gram(self.z[1:], self.weights))
 
-    def select(self, columns: Array) -> "Design":
+    def select(self, columns: Array) -> Design:
         """Some of the columns, with their part of any cross-products."""
         products = (
             None if self.products is None else self.products.take(columns, 0).take(columns, 1)
@@ -114,7 +113,7 @@ class Design(NamedTuple):
         real = spreads > _ROUNDING * np.linalg.norm(directions.T * magnitudes, axis=1)
         return directions[:, real] / spreads[real]
 
-    def sparse(self, basis: Array) -> "tuple[csr_array, Array] | None":
+    def sparse(self, basis: Array) -> tuple[csr_array, Array] | None:
         """`z` with its zeros back, and what that adds to each term; if it is mostly indicators.
 
         The terms must be far from collinear, as their `basis` shows, for a fit to do without it.
@@ -126,8 +125,6 @@ class Design(NamedTuple):
         counts = stored.sum(1)
         if counts.sum() > _MOST_STORED * stored.size:
             return None
-        from scipy.sparse import csr_array
-
         shifts = np.where(2 * counts < stored.shape[1], -zeros, 0)
         stored[shifts == 0] = True
         places = np.flatnonzero(stored)
@@ -145,8 +142,6 @@ def _by_cholesky(products: Array) -> Array | None:
     """Axes for many columns, if none is near to being a combination of the others."""
     if len(products) < _MANY_TERMS:
         return None
-    from scipy.linalg.lapack import dpotrf, dtrtri
-
     upper, failed = dpotrf(products)
     if failed or not ((inverse := dtrtri(upper)[0]) ** 2).sum() < 1e6:
         return None

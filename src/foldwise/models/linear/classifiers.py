@@ -19,6 +19,7 @@ from foldwise.models.linear.linear_family import (
 )
 from foldwise.models.linear.standard_errors import standard_errors
 from foldwise.models.shares import present_classes
+lazy from foldwise.models.linear.newton import Logit, SparseLogit
 
 # Too small to move an ordinary fit, yet it keeps the coefficients finite if the classes separate.
 _RIDGE = 1e-9
@@ -44,8 +45,6 @@ class Logistic(Unpenalised[LinearState]):
         return 6 * super().work(rows, columns)
 
     def solve(self, sample: Sample, design: Design, run: Run) -> LinearState:
-        from foldwise.models.linear.newton import Logit
-
         present, y = present_classes(sample)
         if len(present) == 1:
             return linear_state(sample, design, np.zeros((len(design.z), 1)), present)
@@ -75,8 +74,6 @@ class Logistic(Unpenalised[LinearState]):
 
 def _fit_sparse(design: Design, basis: Array, y: Array, run: Run) -> Array | None:
     """Two classes' coefficients for `design.z`, if its zeros make a sparse fit the quicker."""
-    from foldwise.models.linear.newton import SparseLogit
-
     if (sparse := design.sparse(basis)) is None:
         return None
     z, shifts = sparse

@@ -12,6 +12,7 @@ from foldwise.models.family import Grid, registered
 from foldwise.models.linear.algebra import Design
 from foldwise.models.linear.linear_family import LinearFamily, LinearState, linear_state
 from foldwise.steps.encoding import encode
+lazy from foldwise.models.linear.paths import fit_path
 
 _MOST_DEFAULT_TERMS = 3000
 
@@ -63,8 +64,6 @@ class ElasticNet(LinearFamily[LinearState]):
         return 8 * super().work(rows, columns)
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[LinearState]:
-        from foldwise.models.linear.paths import fit_path
-
         design = Design.of(sample.x, sample.row_weights)
         # glmnet standardises a numeric target, which weakens the ridge part by its sd.
         spread = (

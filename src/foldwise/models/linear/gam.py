@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run, Spec, Tunable
@@ -12,6 +13,7 @@ from foldwise.data.table import Table
 from foldwise.models.family import Details, Grid, registered
 from foldwise.models.linear.algebra import Design
 from foldwise.models.linear.linear_family import LinearFamily, LinearState, linear_state
+lazy from foldwise.models.linear.paths import fit_path
 
 _DEGREE, _INTERVALS, _FEWEST_VALUES = 3, 7, 10
 # Even the straight parts are shrunk a little, so that collinear columns stay tame.
@@ -51,8 +53,6 @@ class Gam(LinearFamily[GamState]):
         return 6 * super().work(rows, 9 * columns)
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[GamState]:
-        from foldwise.models.linear.paths import fit_path
-
         values, straight = sample.x.values, len(sample.x.columns)
         knots = {
             j: _knots(column)
@@ -95,8 +95,6 @@ def _knots(column: Array) -> Array:
 
 def _bends(column: Array, knots: Array) -> Array:
     """A basis whose coefficients are the spline's second differences. Past the knots it is flat."""
-    from scipy.interpolate import BSpline
-
     count = len(knots) - _DEGREE - 1
     from_differences = np.linalg.pinv(np.diff(np.eye(count), 2, axis=0))
     return BSpline(knots, from_differences, _DEGREE)(np.clip(column, knots[0], knots[-1]))

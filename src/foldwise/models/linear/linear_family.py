@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NotRequired, Self, TypedDict, TypeVar
+from typing import TYPE_CHECKING, NotRequired, Self, TypedDict
 
 import numpy as np
 
@@ -26,9 +26,6 @@ class LinearState(TypedDict):
     classes: int
     present: Array | None
     errors: NotRequired[Array | None]
-
-
-L = TypeVar("L", bound=LinearState)
 
 
 def linear_state(
@@ -57,7 +54,7 @@ def classes_present(state: LinearState) -> list[int]:
     return [] if state["present"] is None else state["present"].tolist()
 
 
-class LinearFamily(Family[L]):
+class LinearFamily[L: LinearState](Family[L]):
     """A model whose scores are an intercept plus a weighted sum of its terms."""
 
     readable = True
@@ -126,7 +123,7 @@ def _coefficient_tables(state: LinearState, labels: Sequence[Label]) -> Details:
     return {"coefficients": table}
 
 
-class Unpenalised(LinearFamily[L]):
+class Unpenalised[L: LinearState](LinearFamily[L]):
     """A linear model with nothing to tune. Subsets of its columns share their cross-products."""
 
     if TYPE_CHECKING:

@@ -17,7 +17,7 @@ _MOST_ROUNDS = 200
 # Past this many coefficients the Hessian is too large, and classes take turns.
 _MOST_AT_ONCE, _MOST_CHOSEN_AT_ONCE = 1500, 6000
 # The coefficients that a step moves: some outputs' rows, or those that a mask marks.
-Block = slice | Array
+type Block = slice | Array
 
 
 class Logit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias, TypedDict, get_args
+from typing import TYPE_CHECKING, Literal, Self, TypedDict
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.errors import FitError
+from foldwise.errors import FitError, choices_of
 from foldwise.io.bounds import require
 from foldwise.models.family import Family, Grid, Outputs, registered
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
+lazy from foldwise.models.neighbours.searching import Index
 
 _BLOCK_CELLS = 1 << 23
 
@@ -32,7 +33,7 @@ _BY_BANDWIDTH: dict[str, Callable[[Array, int], Array]] = {
     "gaussian": lambda share, k: np.exp(-((share * NormalDist().inv_cdf(0.5 / (k + 1))) ** 2) / 2),
 }
 # The kernels of Hechenbichler and Schliep (2004), and scikit-learn's two.
-Kernel: TypeAlias = Literal[
+type Kernel = Literal[
     "uniform",
     "rectangular",
     "distance",
@@ -83,7 +84,7 @@ class Knn(Family[Neighbours]):
         Parameter(
             "k", 5, "whole", low=1, simpler="higher", limit=lambda rows, _: rows - 1, cost=0.05
         ),
-        Parameter("kernel", "uniform", "choice", choices=get_args(Kernel)),
+        Parameter("kernel", "uniform", "choice", choices=choices_of(Kernel)),
         Parameter("power", 2.0, "real", low=1, high=16),
         switch("scale", True),
     )
@@ -137,8 +138,6 @@ class Knn(Family[Neighbours]):
         ]
 
     def predict(self, states: Sequence[Neighbours], x: Table, run: Run) -> Outputs:
-        from foldwise.models.neighbours.searching import Index
-
         first, queries = states[0], x.values
         index = Index(first["x"], first["power"], first["scale"], len(queries))
         most = max(_searched(state["k"], state["kernel"]) for state in states)

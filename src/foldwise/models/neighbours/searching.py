@@ -1,6 +1,8 @@
 """One neighbour search: rough distances from BLAS, then an exact choice among the closest."""
 
 import numpy as np
+lazy from scipy.spatial import KDTree
+lazy from scipy.spatial.distance import cdist
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
@@ -18,8 +20,6 @@ class Index:
     def __init__(self, train: Array, power: float, centred: bool, queries: int = 1) -> None:
         self.train, self.power, self.tree = train, power, None
         if queries >= _FEW_QUERIES and len(train) >= _ROWS_FOR_TREE << min(train.shape[1], 40):
-            from scipy.spatial import KDTree
-
             self.tree = KDTree(train, balanced_tree=False)
         # Twice the worst rounding of a float32 dot product, as a share of the two squared norms.
         self.shrink = 1 - 2 * (train.shape[1] + 8) * _FLOAT32_STEP
@@ -74,8 +74,6 @@ class Index:
         if self.power == 2:
             rows = ((queries - self.centre) / self.size).astype(np.float32)
             return (-2 * rows) @ self.rough_train.T, self._norms(rows).astype(float) - 1e-30
-        from scipy.spatial.distance import cdist
-
         if self.power == 1:
             exact = cdist(queries, self.train, "cityblock")
         else:

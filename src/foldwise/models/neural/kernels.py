@@ -4,7 +4,7 @@ The vector holds each layer's weights and then its offsets, and ends with the lo
 for each column of the table, by which all the inputs made from that column are multiplied.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.compiling import callee, inline, kernel, vectorised
 
-F = TypeVar("F")
 f32 = np.float32
 # The gains learn this many times faster than the weights, and are drawn gently towards 1.
 GAIN_SPEED = 10.0
@@ -40,7 +39,7 @@ class Optimiser(NamedTuple):
     decay: float  # how fast the weights shrink, for each unit of rate and of noise
 
 
-def _view(function: F) -> F:
+def _view[F](function: F) -> F:
     """A kernel cannot be handed a view by a function, so the function is pasted into it."""
     pasted: F = numba.njit(inline="always")(function)
     return pasted

@@ -18,6 +18,7 @@ from foldwise.models.incremental import Incremental, Learner
 from foldwise.models.inputs import OPERATIONS_IN_A_NANOSECOND
 from foldwise.models.neural.perceptron import Perceptron, batch_size, pieces_for, predicted
 from foldwise.models.validation import split_count, validation_splits
+lazy from foldwise.models.neural.training import Training
 
 
 class NeuralNet(Incremental[Perceptron]):
@@ -87,8 +88,6 @@ class NeuralNet(Incremental[Perceptron]):
     def start(
         self, sample: Sample, settings: Settings, watched: Sequence[Table], run: Run
     ) -> Learner[Perceptron]:
-        from foldwise.models.neural.training import Training
-
         return Training(sample, _layers(settings), settings["penalty"], watched, run)
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Perceptron]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self, get_args
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from foldwise.arrays import Array, Settings
 from foldwise.components import Choice, Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
+from foldwise.errors import choices_of
 from foldwise.folds.inner import inner_splits
 from foldwise.models.family import Details, Family, Grid, Outputs, registered
 from foldwise.models.svm.kernels import Kernel, Kind, Machines
 from foldwise.steps.encoding import encode
 from foldwise.steps.step import Step
+lazy from foldwise.models.linear.platt import fit_sigmoid
+lazy from foldwise.models.svm.machines import decide, fit_machines, map_decisions
+lazy from foldwise.models.svm.pairs import against_each, count_votes, couple, rows_of_pairs
 
 _DEAREST_BY_DEFAULT = 1.5e9
 _STEEPEST = 1e6
@@ -47,7 +51,7 @@ class Svm(Family[Machines]):
             cost=0.8,
         ),
         Parameter("gamma", None, "real", low=0, above_low=True, log=True, simpler="lower"),
-        Parameter("kernel", "radial", "choice", choices=get_args(Kind)),
+        Parameter("kernel", "radial", "choice", choices=choices_of(Kind)),
         Parameter("degree", 3, "whole", low=1, high=10, simpler="lower"),
         Parameter("epsilon", 0.1, "real", low=0, log=True, simpler="higher"),
         switch("scale", True),
@@ -105,8 +109,6 @@ class Svm(Family[Machines]):
         return float(self.work(rows, columns) * (1 + steps))
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[Machines]:
-        from foldwise.models.svm.machines import fit_machines
-
         labels, first_rows = np.unique(
             sample.y if sample.classes else np.empty(0, np.intp), return_index=True
         )
@@ -119,9 +121,6 @@ class Svm(Family[Machines]):
         return states
 
     def predict(self, states: Sequence[Machines], x: Table, run: Run) -> Outputs:
-        from foldwise.models.svm.machines import decide, map_decisions
-        from foldwise.models.svm.pairs import count_votes, couple
-
         first = states[0]
         if not first["classes"]:
             return Outputs(decide(states, x.values, run) * first["spread"] + first["centre"])
@@ -140,8 +139,6 @@ class Svm(Family[Machines]):
 
     def cutoff(self, state: Machines, positive: int) -> float:
         """The probability at a decision value of 0."""
-        from foldwise.models.svm.pairs import couple
-
         at_zero = np.zeros((1, len(state["biases"])))
         return float(
             couple(at_zero, state["lines"], state["present"], state["classes"])[0, positive]
@@ -155,9 +152,6 @@ class Svm(Family[Machines]):
 
 def _calibrate(sample: Sample, settings: Sequence[Settings], present: Array, run: Run) -> Array:
     """A sigmoid for each setting and pair of classes, from decisions on rows left out of a fit."""
-    from foldwise.models.linear.platt import fit_sigmoid
-    from foldwise.models.svm.pairs import rows_of_pairs
-
     decisions = np.full((len(settings), len(sample), sample.classes), np.nan)
     for fit, held_out in inner_splits(sample, 5 if len(sample) < 5000 else 3, run.seed):
         inside = present[np.isin(present, sample.y[fit])]
@@ -183,9 +177,6 @@ def _for_own_class(
     train: Sample, held_out: Sample, settings: Sequence[Settings], present: Array, run: Run
 ) -> Array:
     """The decisions for each held-out row's class against each other: settings by rows by those."""
-    from foldwise.models.svm.machines import fit_machines, map_decisions
-    from foldwise.models.svm.pairs import against_each
-
     places = np.argsort(present)[np.searchsorted(np.sort(present), held_out.y)]
 
     def own(rows: slice, decisions: Array) -> Array:

@@ -1,13 +1,13 @@
 """Kernel values from BLAS. Distances and dot products are kept apart from gamma, to be shared."""
 
-from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
 
-Kind: TypeAlias = Literal["radial", "linear", "polynomial"]
+type Kind = Literal["radial", "linear", "polynomial"]
 # Under this exponent, products become denormal floats, which are slow.
 _LEAST_EXPONENT = -40.0
 _MOST_SHARED_CELLS = 25_000_000

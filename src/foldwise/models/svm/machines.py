@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Run
@@ -13,7 +14,6 @@ from foldwise.models.svm.cost_path import CostPath
 from foldwise.models.svm.kernels import Kernel, Machines, Products, factors
 from foldwise.models.svm.pairs import rows_of_pairs
 
-T = TypeVar("T")
 _BLOCK_CELLS, _MOST_DECISIONS = 1 << 18, 1 << 20
 # A machine uses the vectors of only two classes, so with more than these its row is mostly zeros.
 _MOST_CLASSES_DENSE = 20
@@ -119,7 +119,7 @@ def decide(states: Sequence[Machines], x: Array, run: Run) -> Array:
     return np.concatenate(map_decisions(lambda _, values: values, states, x, run), axis=1)
 
 
-def map_decisions(
+def map_decisions[T](
     use: Callable[[slice, Array], T], states: Sequence[Machines], x: Array, run: Run
 ) -> list[T]:
     """Call `use` on each block of rows and its decision values, since all may not fit in memory."""
@@ -156,8 +156,6 @@ def _weights(states: Sequence[Machines]) -> tuple[Array, Array]:
     )
     rows = np.repeat(np.arange(len(supports)), [len(support) for support in supports])
     if len(states[0]["present"]) > _MOST_CLASSES_DENSE:
-        from scipy.sparse import csr_array
-
         return used, csr_array((coefficients, (rows, columns)), (len(supports), len(used)))
     matrix = np.zeros((len(supports), len(used)))
     matrix[rows, columns] = coefficients

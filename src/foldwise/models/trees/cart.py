@@ -25,6 +25,9 @@ from foldwise.models.trees.layout import (
     min_leaf_parameter,
 )
 from foldwise.models.trees.plain import without_surrogates
+lazy from foldwise.models.trees.growing import grow_trees, ranked_rows
+lazy from foldwise.models.trees.pruning import add_up, prune
+lazy from foldwise.models.trees.routing import find_leaves
 
 # Where cp is exactly on a boundary, rounding must not keep the larger tree.
 _ROUNDING = 1e-9
@@ -77,9 +80,6 @@ class Tree(Family[PrunedTree]):
         return rows * columns * math.log2(rows + 1)
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[PrunedTree]:
-        from foldwise.models.trees.growing import grow_trees, ranked_rows
-        from foldwise.models.trees.pruning import prune
-
         first = settings[0]
         ranks, rows = ranked_rows(sample)
         root_risk = _risks(_row_sums(sample, np.zeros(len(sample), np.intp), 1), sample.classes)[0]
@@ -151,8 +151,6 @@ def _has_gaps(x: Table) -> bool:
 
 
 def _leaves(tree: Batch, values: Array) -> Array:
-    from foldwise.models.trees.routing import find_leaves
-
     at, moving = np.empty((2, len(values)), np.uint32)
     find_leaves(tree["nodes"], tree["levels"], tree["surrogates"], values, at, moving)
     return at.astype(np.intp)
@@ -181,8 +179,6 @@ def _risks(sums: Array, classes: int) -> Array:
 
 
 def _node_sums(tree: Batch, sample: Sample) -> Array:
-    from foldwise.models.trees.pruning import add_up
-
     leaves = np.concatenate([_leaves(tree, values) for _, values in sample.x.blocks()])
     sums = _row_sums(sample, leaves, len(tree["nodes"]))
     add_up(tree["nodes"], sums)

@@ -18,6 +18,9 @@ from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_
 from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
+lazy from foldwise.models.trees.binning import bin_columns, unbinned
+lazy from foldwise.models.trees.grower import draw_bootstrap
+lazy from foldwise.models.trees.growing import grow_trees, ranked_rows
 
 _MOST_ROWS_UNBINNED = 1000
 
@@ -102,9 +105,6 @@ class Forest(Family[ForestState]):
             )
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[ForestState]:
-        from foldwise.models.trees.binning import bin_columns, unbinned
-        from foldwise.models.trees.growing import grow_trees, ranked_rows
-
         first = settings[0]
         ranks, rows = ranked_rows(sample)
         min_leaf = first["min_leaf"] or (1 if sample.classes else 5)
@@ -156,8 +156,6 @@ class Forest(Family[ForestState]):
         return gains(state["batches"], state["trees"], columns) / state["trees"]
 
     def out_of_bag(self, states: Sequence[ForestState], sample: Sample, run: Run) -> Outputs:
-        from foldwise.models.trees.grower import draw_bootstrap
-
         values, counts, means = sample.x.values, np.empty(len(sample)), {}
         votes, voters = np.zeros((len(sample), max(sample.classes, 1))), np.zeros((len(sample), 1))
         sizes = {state["trees"] for state in states}

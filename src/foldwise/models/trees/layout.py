@@ -92,7 +92,7 @@ class PrunedTree(Batch):
     classes: int
     columns: list[list[object]]  # as `Column.to_json` gives them
     # A fit that is not kept puts off its surrogates until a blank needs them.
-    regrow: NotRequired[Callable[[], list["PrunedTree"]] | None]
+    regrow: NotRequired[Callable[[], list[PrunedTree]] | None]
 
 
 def min_leaf_parameter(default: int | None) -> Parameter:

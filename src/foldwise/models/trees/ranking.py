@@ -13,7 +13,7 @@ from foldwise.models.trees.layout import Ranks
 
 _BLOCK_CELLS, _FEW_ROWS, _COLUMNS_IN_A_LINE = 1 << 17, 1000, 8
 # A column's distinct values, in order; and each row's code.
-Coded = tuple[Array, Array]
+type Coded = tuple[Array, Array]
 
 
 def rank_columns(x: Array, categorical: Array) -> Ranks:

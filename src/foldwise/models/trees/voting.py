@@ -10,14 +10,14 @@ from foldwise.data.table import Table
 from foldwise.models.capabilities import Shuffles
 from foldwise.models.score import LinkedTrees
 from foldwise.models.trees.layout import Batch
+lazy from foldwise.models.trees.rerouting import DETOUR, add_changes
+lazy from foldwise.models.trees.routing import add_votes
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
 
 
 def vote(batches: Sequence[LinkedTrees], start: int, stop: int, rows: Array, votes: Array) -> None:
     """Add the answers of trees `start` to `stop` to `votes`."""
-    from foldwise.models.trees.routing import add_votes
-
     at, moving = np.empty((2, len(rows)), np.uint32)
     for batch in batches:
         if len(roots := batch["roots"][max(start, 0) : max(stop, 0)]):
@@ -48,8 +48,6 @@ def shuffled_votes(
     batches: Sequence[Batch], trees: int, x: Table, width: int, shuffles: Shuffles, run: Run
 ) -> Array:
     """The summed answers under each shuffle of each group: those pairs by rows by `width`."""
-    from foldwise.models.trees.rerouting import DETOUR, add_changes
-
     groups, orders = shuffles.groups, shuffles.orders
     values = x.values
     group_of = np.full(len(x.columns), -1, np.int32)

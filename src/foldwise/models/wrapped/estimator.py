@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from sklearn.base import OneToOneFeatureMixin, is_classifier, is_regressor
+lazy from sklearn.utils.validation import has_fit_parameter
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, ScikitEstimator, Settings
 from foldwise.components import Choice, Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -22,12 +24,9 @@ from foldwise.models.wrapped.solvers import Answers, Problem
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import flattened
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-
 
 class Fitted(TypedDict):
-    estimator: "BaseEstimator"
+    estimator: ScikitEstimator
     classes: int
     # For classes: what the estimator calls each one that it saw, and its place among them all.
     labels: NotRequired[Array]
@@ -43,10 +42,8 @@ class Wrapped(WholePipeline, Family[Fitted]):
     has_matrix = True
     measures: tuple[str, ...] = ()
 
-    def __init__(self, estimator: "BaseEstimator") -> None:
+    def __init__(self, estimator: ScikitEstimator) -> None:
         super().__init__(estimator)
-        from sklearn.base import is_classifier, is_regressor
-
         # Some estimators, such as stacks, offer it only once they are fitted.
         if not hasattr(type(self.parts[-1]), "predict"):
             raise FoldwiseError(f"{self.name} does not predict. Pass a transformer in steps=.")
@@ -56,7 +53,7 @@ class Wrapped(WholePipeline, Family[Fitted]):
         ):
             self.tasks = (CLASSIFICATION,) if is_classifier(estimator) else (REGRESSION,)
         self.stages = stage_names(self.estimator, self.config)
-        self._own_params: dict[BaseEstimator, Settings] = {}
+        self._own_params: dict[ScikitEstimator, Settings] = {}
         shortcut = shortcut_of(self._last({})[1])
         self.releases_gil = bool(shortcut and shortcut.releases_gil and not self.may_crash)
         self.shared = self.shared_in({})
@@ -90,8 +87,6 @@ class Wrapped(WholePipeline, Family[Fitted]):
 
     def fit_params(self, sample: Sample) -> dict[str, object]:
         """The rows' weights, under the name by which the whole estimator takes them."""
-        from sklearn.utils.validation import has_fit_parameter
-
         if sample.weights is None:
             return {}
         prefix, last = "", self.estimator
@@ -183,7 +178,7 @@ class Wrapped(WholePipeline, Family[Fitted]):
             return np.cumsum(np.bincount(sample.y, minlength=sample.classes) > 0) - 1
         return labels
 
-    def _last(self, settings: Settings) -> tuple[str, "BaseEstimator", Settings]:
+    def _last(self, settings: Settings) -> tuple[str, ScikitEstimator, Settings]:
         """What is left to fit after any heads: its name in the pipeline, itself, its settings."""
         if not self.stages or any(key.partition("__")[0] not in self.stages for key in settings):
             return "", self.estimator, settings
@@ -206,14 +201,12 @@ class Wrapped(WholePipeline, Family[Fitted]):
         return None, params
 
 
-def _measures(estimator: "BaseEstimator") -> tuple[str, ...]:
+def _measures(estimator: ScikitEstimator) -> tuple[str, ...]:
     """Whether it has coefficients shows only once it is fitted."""
     return ("impurity",) if hasattr(type(estimator), "feature_importances_") else ("coefficient",)
 
 
-def _keeps_columns(step: "BaseEstimator") -> bool:
-    from sklearn.base import OneToOneFeatureMixin
-
+def _keeps_columns(step: ScikitEstimator) -> bool:
     return isinstance(step, OneToOneFeatureMixin) or type(step).__name__.endswith("Imputer")
 
 
@@ -233,7 +226,7 @@ def _widened(values: Array, state: Fitted, absent: float) -> Array:
     return wide
 
 
-def wrap(estimator: "BaseEstimator", **grid: object) -> Spec[Family]:
+def wrap(estimator: ScikitEstimator, **grid: object) -> Spec[Family]:
     """A scikit-learn estimator or pipeline as a model, with values or grids for its parameters.
 
     Categories become indicators and blanks are filled inside each fold, unless the estimator can

@@ -3,28 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypedDict, TypeVar
+from typing import TypedDict
 
 from numpy.typing import ArrayLike
+lazy from sklearn import get_config
+lazy from sklearn.pipeline import Pipeline
 
-from foldwise.arrays import Settings
+from foldwise.arrays import ScikitEstimator, Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
 from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Rows, Wrapper
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
-
-T = TypeVar("T")
-
-
-def stage_names(estimator: "BaseEstimator", config: Mapping[str, object]) -> list[str]:
+def stage_names(estimator: ScikitEstimator, config: Mapping[str, object]) -> list[str]:
     """The names of a pipeline's steps, if fitting them one by one is all that it does."""
-    from sklearn.pipeline import Pipeline
-
     plain = type(estimator) is Pipeline and not config["enable_metadata_routing"]
     if not plain or estimator.memory or estimator.verbose:
         return []
@@ -35,10 +29,8 @@ def stage_names(estimator: "BaseEstimator", config: Mapping[str, object]) -> lis
     return names if len(set(names)) == len(names) else []
 
 
-def reach_their_steps(fit_params: Iterable[str], estimator: "BaseEstimator") -> bool:
+def reach_their_steps(fit_params: Iterable[str], estimator: ScikitEstimator) -> bool:
     """Whether a pipeline would simply hand each parameter, unchanged, to the step that it names."""
-    from sklearn import get_config
-
     if not (stages := stage_names(estimator, get_config())):
         return True
     transformed = estimator.transform_input or ()
@@ -46,14 +38,14 @@ def reach_their_steps(fit_params: Iterable[str], estimator: "BaseEstimator") -> 
     return all(stage in stages and name and name not in transformed for stage, _, name in addresses)
 
 
-def within(stage: str, values: Mapping[str, T]) -> dict[str, T]:
+def within[T](stage: str, values: Mapping[str, T]) -> dict[str, T]:
     """Those meant for one step, without its name."""
     prefix = f"{stage}__"
     return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
 
 
 class Stage(TypedDict):
-    estimator: "BaseEstimator | None"
+    estimator: ScikitEstimator | None
 
 
 class WholePipeline(Wrapper, ABC):

@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, ScikitEstimator, Settings
 from foldwise.models.wrapped import solvers
 from foldwise.models.wrapped.solvers import Answers, Problem
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Shortcut:
     releases_gil: bool = False
 
 
-def _largest(problem: Problem) -> tuple[list[int], "BaseEstimator"]:
+def _largest(problem: Problem) -> tuple[list[int], ScikitEstimator]:
     """The largest ensemble holds every smaller one."""
     name = "n_estimators" if "n_estimators" in problem.grid[0] else "max_iter"
     sizes = problem.values(name)
@@ -193,6 +189,6 @@ _SHORTCUTS = {
 }
 
 
-def shortcut_of(estimator: "BaseEstimator") -> Shortcut | None:
+def shortcut_of(estimator: ScikitEstimator) -> Shortcut | None:
     kind = type(estimator)
     return _SHORTCUTS.get((kind.__module__.partition(".")[0], kind.__name__))

@@ -1,22 +1,26 @@
 """scikit-learn's neighbours, elastic nets and SVMs, answered by the built-in models' code."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from sklearn.base import is_classifier
+lazy from sklearn.utils import _safe_indexing
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, ScikitEstimator, Settings
 from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
 from foldwise.errors import FitError
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
+lazy from foldwise.models.linear.algebra import Design
+lazy from foldwise.models.linear.paths import ADDED_RIDGE, fit_path
+lazy from foldwise.models.neighbours.knn import Votes, average
+lazy from foldwise.models.svm.machines import decide, fit_machines
+lazy from foldwise.models.svm.pairs import count_votes
 
 # Given new rows and the name of a method, such as "predict": each setting's answer.
-Answers = Callable[[ArrayLike, str], Sequence[Array] | Array]
+type Answers = Callable[[ArrayLike, str], Sequence[Array] | Array]
 _BLOCK_ROWS = 4096
 # Under this many rows, libsvm has finished before our solver has loaded.
 _FEWEST_SVM_ROWS = 500
@@ -26,7 +30,7 @@ _MOST_TERMS = 1000
 class Problem(NamedTuple):
     """One fit for several settings."""
 
-    estimator: "BaseEstimator"  # unfitted, and free to be changed
+    estimator: ScikitEstimator  # unfitted, and free to be changed
     grid: list[Settings]  # all of the estimator's parameters, for each setting
     x: ArrayLike
     y: ArrayLike
@@ -36,14 +40,12 @@ class Problem(NamedTuple):
     def values(self, name: str) -> list[Any]:
         return [params[name] for params in self.grid]
 
-    def fitted(self, **params: object) -> "BaseEstimator":
+    def fitted(self, **params: object) -> ScikitEstimator:
         return self.estimator.set_params(**params).fit(self.x, self.y, **self.fit_params)
 
 
 def _coded(problem: Problem) -> tuple[Array, Array]:
     """The classes and each row's place among them; or no classes, and the numbers."""
-    from sklearn.base import is_classifier
-
     if is_classifier(problem.estimator):
         return np.unique(np.asarray(problem.y), return_inverse=True)
     return np.empty(0), np.asarray(problem.y, float)
@@ -70,10 +72,6 @@ def _sample(x: Array, y: Array, classes: Array) -> Sample:
 
 def neighbours(problem: Problem) -> Answers | None:
     """One search by the estimator itself, for one more than the largest k."""
-    from sklearn.utils import _safe_indexing
-
-    from foldwise.models.neighbours.knn import Votes, average
-
     (classes, y), ks = _coded(problem), np.array(problem.values("n_neighbors"))
     if ks.max() >= len(y) // 2:
         return None  # scikit-learn would change its way of searching.
@@ -130,9 +128,6 @@ def _remembering(compute: Callable[[ArrayLike], Array]) -> Callable[[ArrayLike],
 
 def penalties(problem: Problem) -> Answers | None:
     """The elastic net's path, with each term's penalty undoing its standardising."""
-    from foldwise.models.linear.algebra import Design
-    from foldwise.models.linear.paths import ADDED_RIDGE, fit_path
-
     x, (classes, y) = _matrix(problem.x), _coded(problem)
     if x is None or x.shape[1] > min(len(x) // 2, _MOST_TERMS):
         return None
@@ -154,9 +149,6 @@ def machines(problem: Problem) -> Answers | None:
     # The linear kernel is kept in float32, which large columns would swamp.
     if x is None or len(x) < _FEWEST_SVM_ROWS or (not radial and np.abs(x).max() > 30):
         return None
-    from foldwise.models.svm.machines import decide, fit_machines
-    from foldwise.models.svm.pairs import count_votes
-
     gammas = {"auto": 1 / x.shape[1], "scale": 1 / (x.shape[1] * x.var()) if x.var() else 1.0}
     fixed = {"kernel": "radial" if radial else "linear", "degree": 3, "scale": False}
     settings = [
