@@ -129,3 +129,12 @@ def test_steps_tune_under_their_own_names():
         (2, 2),
     ]
     assert table["rmse"].n_unique() == 4
+
+
+@pytest.mark.parametrize("centre", [1950, -1950, 1.7e9])
+def test_power_keeps_a_skewed_column_that_lies_far_from_zero(centre):
+    rng = np.random.default_rng(0)
+    tail = rng.exponential(size=300)
+    data = fw.Dataset({"x": centre * (1 + tail / 250), "y": tail}, "y")
+    study = fw.tune("linear", data, steps="power", metric="r2", folds=3)
+    assert study.estimate().value > 0.99

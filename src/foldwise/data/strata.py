@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.sample import Sample
 from foldwise.errors import FoldwiseError
 
@@ -164,7 +164,7 @@ class _Split:
         self.part = part.copy()
         self.size = np.bincount(group)
         # One entry for each class of each group, in the order of the groups.
-        self.holder, self.label = np.divmod(np.unique(group * classes + y), classes)
+        self.holder, self.label = np.divmod(unique(group * classes + y), classes)
         self.first_entry = np.searchsorted(self.holder, np.arange(len(part) + 1))
         self.count = np.zeros((len(shares), classes), np.intp)
         np.add.at(self.count, (part[self.holder], self.label), 1)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.frames import ColumnLike, NamedColumns, is_pandas
 from foldwise.data.sample import Label
 from foldwise.display.document import Values
@@ -91,7 +91,7 @@ class Scored:
     @cached_property
     def groups(self) -> int | None:
         """How many units there are, if rows are not independent."""
-        return None if self.units is None else len(np.unique(self.units))
+        return None if self.units is None else len(unique(self.units))
 
     @property
     def few_groups(self) -> int | None:

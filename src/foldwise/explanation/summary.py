@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column
 from foldwise.metrics.draws import units_of
@@ -192,7 +192,7 @@ def _edges(values: Array, weights: Array | None) -> Array | float:
 
 def _novel_rows(cells: Array, units: Array, size: int) -> float:
     """Good and Turing's count of the rows whose level is in one unit alone, with a margin."""
-    holders = np.bincount(np.unique(units * size + cells) % size, minlength=size)[:-1]
+    holders = np.bincount(unique(units * size + cells) % size, minlength=size)[:-1]
     counts = np.bincount(cells, minlength=size)[:-1]
     return float(counts[holders == 1].sum() + 2 * np.sqrt((counts[holders == 2] ** 2).sum() / 2))
 

@@ -7,6 +7,7 @@ from typing import Literal, Unpack
 
 import numpy as np
 
+from foldwise.arrays import unique
 from foldwise.components import Run
 from foldwise.data.dataset import Dataset
 from foldwise.data.frames import TableLike
@@ -167,7 +168,7 @@ class _Searching(OnSubsets):
         [state] = states
         if not state.columns:
             sample = state.sample
-            if len(np.unique(sample.rows)) < len(sample):
+            if len(unique(sample.rows)) < len(sample):
                 raise FitError("Splits that repeat rows would leak within the search. Use vfold.")
             _, found = self.plan.run(sample)
             state.columns = winner(found)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Table
 from foldwise.errors import FoldwiseError
@@ -47,7 +47,7 @@ class Ranked(NamedTuple):
         # Heavy rows, and rows that err together, are worth fewer than their number.
         is_extreme = np.abs(middles - 0.5) > 0.4
         by_unit = np.bincount(units, weights * is_extreme), np.bincount(units, weights)
-        count = len(np.unique(rows.rows))
+        count = len(unique(rows.rows))
         is_plain = rows.weights is None and len(by_unit[1]) == len(rows)
         worth = count if is_plain else effective_trials(*by_unit, count)
         kept = order[sketch_places(len(rows), _MOST_KEPT)]

@@ -155,7 +155,7 @@ def bootstrap(
                 Split(
                     i,
                     repeat=i,
-                    held_out=np.setdiff1d(everything, fit),
+                    held_out=everything[~np.isin(everything, fit)],
                     fitted=fit,
                     also_scored=also,
                 )

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.sample import Sample, digest
 from foldwise.errors import FoldwiseError
 from foldwise.io.bounds import require, within
@@ -92,7 +92,7 @@ class Resamples:
     @cached_property
     def independent(self) -> float:
         """How many splits' worth of distinct rows are scored: v, however often it is repeated."""
-        return len(self) * len(np.unique(self.scored_rows)) / len(self.scored_rows)
+        return len(self) * len(unique(self.scored_rows)) / len(self.scored_rows)
 
     @property
     def held_out_ratio(self) -> float:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.components import Run
 from foldwise.data.columns import decode
 from foldwise.data.dataset import Dataset
@@ -424,7 +424,7 @@ def _on_splits(
 
 def _half_width(sample: Sample, errors: Array) -> Array:
     """Few groups give an unsure standard error."""
-    freedom = math.inf if sample.groups is None else len(np.unique(sample.groups)) - 1
+    freedom = math.inf if sample.groups is None else len(unique(sample.groups)) - 1
     return critical(LEVEL, freedom) * errors
 
 

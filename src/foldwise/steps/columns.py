@@ -1,22 +1,20 @@
 """Steps that change each column on its own."""
 
-import warnings
 from typing import TYPE_CHECKING, Literal, Self, TypedDict
 
 import numpy as np
 lazy from scipy.optimize import minimize_scalar
-lazy from scipy.special import boxcox1p
-lazy from scipy.stats import yeojohnson_normmax
 
 from foldwise.arrays import Array, Settings
 from foldwise.components import Parameter, Run, Spec, Tunable, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
-from foldwise.errors import blaming
 from foldwise.steps.encoding import Encoding, centre_and_scale, encode
 from foldwise.steps.step import Step, registered
 
 _MOST_POWER = 5
+# The logarithm of how far a power may shrink the gaps between values: 6 digits of 16.
+_MOST_SQUEEZE = 14
 
 
 class Fills(TypedDict):
@@ -129,7 +127,7 @@ class Power(Step[Powers]):
     """Make each numeric column more nearly normal, by Yeo and Johnson's transform."""
 
     name = "power"
-    libraries = ("scipy.stats",)
+    libraries = ("scipy.optimize",)
     releases_gil = False
 
     if TYPE_CHECKING:
@@ -141,13 +139,8 @@ class Power(Step[Powers]):
         for j, column in enumerate(sample.x.values.T):
             present = ~np.isnan(column)
             if not sample.x.categorical[j] and len(np.unique(column[present])) > 2:
-                weights = None if sample.weights is None else sample.weights[present]
-                with (
-                    blaming(self.name),
-                    warnings.catch_warnings(action="ignore", category=RuntimeWarning),
-                ):
-                    powers[j] = _likeliest_power(column[present], weights)
-        return {"powers": np.clip(powers, -_MOST_POWER, _MOST_POWER)}
+                powers[j] = _likeliest_power(column[present], sample.row_weights[present])
+        return {"powers": powers}
 
     def transform(self, state: Powers, x: Table) -> Table:
         pairs = zip(x.values.T, state["powers"], strict=True)
@@ -155,26 +148,39 @@ class Power(Step[Powers]):
         return Table(np.column_stack(changed), x.as_numbers)
 
 
-def _likeliest_power(column: Array, weights: Array | None) -> float:
-    if weights is None:
-        return float(yeojohnson_normmax(column))
-    shares = weights / weights.sum()
-    stretch = shares @ (np.sign(column) * np.log1p(np.abs(column)))
+def _likeliest_power(column: Array, weights: Array) -> float:
+    shares, sign, logs = weights / weights.sum(), np.sign(column), np.log1p(np.abs(column))
+    stretch = shares @ (sign * logs)
 
     def loss(power: float) -> float:
-        changed = _yeo_johnson(column, power)
+        changed = _stretched(sign, logs, power)
         variance = shares @ (changed - shares @ changed) ** 2
         if not 0 < variance < np.inf:
             return 1e10
         return float(np.log(variance) / 2 - (power - 1) * stretch)
 
-    return float(minimize_scalar(loss, bounds=(-_MOST_POWER, _MOST_POWER)).x)
+    # Far from zero, a strong power would round every value to the same number.
+    middle = float(np.median(sign * logs))
+    low = -_MOST_SQUEEZE / middle if middle > 0 else -np.inf
+    high = 2 - _MOST_SQUEEZE / middle if middle < 0 else np.inf
+    bounds = max(low, -_MOST_POWER), min(high, _MOST_POWER)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-7}).x)
 
 
 def _yeo_johnson(column: Array, power: float) -> Array:
     if power == 1:
         return column
-    return np.sign(column) * boxcox1p(np.abs(column), np.where(column >= 0, power, 2 - power))
+    with np.errstate(over="ignore"):
+        return _stretched(np.sign(column), np.log1p(np.abs(column)), power)
+
+
+def _stretched(sign: Array, logs: Array, power: float) -> Array:
+    """The transform, from log(1 + |x|). Below zero, the power is mirrored about 1."""
+    # Near a power of 0 the ratio tends to the logarithm itself, as it should.
+    above, below = power or 1e-100, 2 - power or 1e-100
+    powers = np.where(sign < 0, below, above)
+    return sign * np.expm1(powers * logs) / powers
 
 
 impute = registered(Impute())

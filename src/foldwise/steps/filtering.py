@@ -41,7 +41,14 @@ class DropConstant(Selection):
 
     def learn(self, sample: Sample, settings: Settings, run: Run) -> Kept:
         values = sample.x.values
-        return {"kept": np.flatnonzero(np.fmin.reduce(values) < np.fmax.reduce(values))}
+        # The first rows settle it for most columns.
+        varies = _varies(values[:100])
+        varies[~varies] = _varies(values[:, ~varies])
+        return {"kept": np.flatnonzero(varies)}
+
+
+def _varies(values: Array) -> Array:
+    return np.fmin.reduce(values) < np.fmax.reduce(values)
 
 
 class DropNearConstant(Selection):

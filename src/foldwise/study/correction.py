@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.components import Run
 from foldwise.inference import cross_validation
 from foldwise.inference import selection_bias as selection
@@ -104,7 +104,7 @@ class Correction:
     @cached_property
     def units(self) -> int:
         """How many rows, groups or blocks of time were scored."""
-        return len(np.unique(self.results.units[self.results.resamples.scored_rows]))
+        return len(unique(self.results.units[self.results.resamples.scored_rows]))
 
     def luck(self, model: str | None, metric: int = 0) -> float:
         """How far the score of the winner, overall or of one model, was moved by being picked."""
@@ -137,7 +137,7 @@ class Correction:
         freedom = float(min(self.units, len(self.draws)) - 1)
         if results.metrics[metric].needs != "score":
             return freedom
-        counts = np.bincount(results.sample.y[np.unique(results.resamples.scored_rows)])
+        counts = np.bincount(results.sample.y[unique(results.resamples.scored_rows)])
         return min(freedom, cross_validation.rank_freedom(counts))
 
     def noise(self, candidate: Candidate) -> float:

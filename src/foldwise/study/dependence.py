@@ -14,7 +14,7 @@ import polars as pl
 lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import connected_components
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data import columns
 from foldwise.data.dataset import Dataset
 from foldwise.data.dates import is_dated
@@ -392,7 +392,7 @@ def _affordable_splits(
 
 def _of_fewer_groups(rows: Array, groups: Array, wanted: float, rng: np.random.Generator) -> Array:
     """Thinning the rows of many small groups would leave a model nothing to recognise."""
-    present = rng.permutation(np.unique(groups[rows]))
+    present = rng.permutation(unique(groups[rows]))
     count = max(math.ceil(len(present) * wanted / len(rows)), _GROUPS_KEPT)
     return rows[np.isin(groups[rows], present[:count])]
 
@@ -434,5 +434,5 @@ def _freedom(tried: Results) -> float:
     if metric.needs != "score" and not metric.uses_positive:
         return math.inf
     seen = np.concatenate([split.also_scored[0] for split in tried.resamples])
-    sides = np.unique(seen), tried.resamples.scored_rows
+    sides = unique(seen), tried.resamples.scored_rows
     return min(rank_freedom(np.bincount(sample.y[rows])) for rows in sides)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.data.frames import Frame, to_user
 from foldwise.data.sample import Sample
 from foldwise.data.strata import Units
@@ -112,7 +112,7 @@ def learning_curve(
         resamples, _ = resampling.draw(None, results.sample, results.metrics, results.seed)
     splits = resamples.splits[-_MOST_SPLITS:]
     rng = generator(results.seed, Stream.LEARNING_CURVE)
-    fitted = [np.unique(split.fit_rows(resamples.rows)) for split in splits]
+    fitted = [unique(split.fit_rows(resamples.rows)) for split in splits]
     places = [_places(results.sample.without_x().take(rows), rng) for rows in fitted]
     entrants: list[Entrant] = []
     points: list[Point] = []

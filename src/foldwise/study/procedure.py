@@ -5,9 +5,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import numpy as np
-
-from foldwise.arrays import Settings
+from foldwise.arrays import Settings, unique
 from foldwise.components import Run, Spec
 from foldwise.data.sample import Sample
 from foldwise.data.table import Table
@@ -229,9 +227,7 @@ def nested_results(
     ):
         procedure = replace(procedure, folds=None)
     resamples, _ = resampling.draw(outer, sample, procedure.metrics, procedure.seed)
-    repeated = (
-        s.fitted is not None and len(np.unique(s.fitted)) < len(s.fitted) for s in resamples
-    )
+    repeated = (s.fitted is not None and len(unique(s.fitted)) < len(s.fitted) for s in resamples)
     if resamples.out_of_bag or any(repeated):
         raise FoldwiseError(
             "Outer splits that repeat rows would leak between inner folds. Use vfold."

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise.arrays import unique
 from foldwise.data.sample import Sample
 from foldwise.data.strata import Units, start_times
 from foldwise.errors import FoldwiseError, listing
@@ -22,7 +23,7 @@ _FEWEST_ROWS = 4
 def default_folds(sample: Sample, wanted: int | None = None) -> int:
     """Those wanted, or else ten, or fewer where each is large enough to give a steady score."""
     wanted = wanted or (10 if len(sample) <= 20_000 else 5 if len(sample) <= 200_000 else 3)
-    units = len(Units(sample)) if sample.time is None else len(np.unique(start_times(sample))) - 1
+    units = len(Units(sample)) if sample.time is None else len(unique(start_times(sample))) - 1
     return max(min(wanted, units), 2)
 
 
@@ -123,7 +124,7 @@ def _explain(split: Split, sample: Sample, metric: Metric) -> str:
     absent = np.flatnonzero(np.bincount(sample.y[split.held_out], minlength=sample.classes) == 0)
     rarest = min(absent, key=lambda label: np.count_nonzero(sample.y == label))
     members = sample.y == rarest
-    most = len(np.unique(sample.groups[members])) if sample.groups is not None else members.sum()
+    most = len(unique(sample.groups[members])) if sample.groups is not None else members.sum()
     where = f" in {most} groups" if sample.groups is not None else ""
     fewer = f"Use at most {most} folds" if most > 1 else "Add rows of it"
     return (

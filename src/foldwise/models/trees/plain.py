@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, unique
 from foldwise.models.score import LinkedTrees
 from foldwise.models.trees.layout import LEAF, NO_ALTERNATIVES, NODE, OUTPUT, PrunedTree
 
@@ -83,7 +83,7 @@ def without_surrogates(tree: PrunedTree, values: Array) -> LinkedTrees:
 def depth_of(batch: LinkedTrees) -> int:
     """The most splits from a root to a leaf."""
     nodes, reached, depth = batch["nodes"], batch["roots"], 0
-    while len(children := np.unique(nodes["child"][reached[nodes["column"][reached] != LEAF]])):
+    while len(children := unique(nodes["child"][reached[nodes["column"][reached] != LEAF]])):
         reached = np.concatenate([children, children + 1])
         depth += 1
     return depth
