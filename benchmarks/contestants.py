@@ -2,9 +2,12 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +61,33 @@ def grid_search(load, build):
         return np.abs(search.fit(problem.x, problem.y).cv_results_["mean_test_score"]).tolist()
 
     return _warmed(load, job)
+
+
+def grid_search_in(variable, load, build):
+    """The same, under the Python that an environment variable names."""
+
+    def contestant(cores):
+        if not (python := os.environ.get(variable)):
+            raise Unavailable(f"{variable} is not set")
+        parcel = pickle.dumps((load(), build, cores))
+        command = [python, "-c", "from benchmarks.contestants import serve; serve()"]
+
+        def job():
+            done = subprocess.run(command, input=parcel, stdout=subprocess.PIPE, check=True)
+            return Timed(*json.loads(done.stdout.splitlines()[-1]))
+
+        return job
+
+    return contestant
+
+
+def serve():
+    """The other end of `grid_search_in`."""
+    problem, build, cores = pickle.load(sys.stdin.buffer)
+    job = grid_search(lambda: problem, build)(cores)
+    started = time.perf_counter()
+    answers = job()
+    print(json.dumps([time.perf_counter() - started, answers]))
 
 
 def library(load, job):

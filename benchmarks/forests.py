@@ -1,19 +1,15 @@
 """Forests."""
 
 from functools import partial
+from importlib import import_module
 
 from benchmarks import problems
-from benchmarks.contestants import Unavailable, foldwise, grid_search, in_r
+from benchmarks.contestants import foldwise, grid_search, grid_search_in, in_r
 from benchmarks.workload import Workload
 
 
 def _forest(module, classes, mtry, trees, leaf):
-    import importlib
-
-    try:
-        ensemble = importlib.import_module(f"{module}.ensemble")
-    except ImportError:
-        raise Unavailable(f"{module} is not installed") from None
+    ensemble = import_module(f"{module}.ensemble")
     kind = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
     return kind(min_samples_leaf=leaf, random_state=0), {
         "max_features": mtry,
@@ -25,7 +21,10 @@ def workload(name, title, load, targets, mtry, trees, leaf=1, classes=True, tole
     ours = foldwise(load, lambda models: models.forest(mtry=mtry, trees=trees, min_leaf=leaf))
     peers = {
         "scikit-learn": grid_search(load, partial(_forest, "sklearn", classes, mtry, trees, leaf)),
-        "intelex": grid_search(load, partial(_forest, "sklearnex", classes, mtry, trees, leaf)),
+        # It has no build for our Python.
+        "intelex": grid_search_in(
+            "INTELEX_PYTHON", load, partial(_forest, "sklearnex", classes, mtry, trees, leaf)
+        ),
         "ranger": in_r(load, "ranger", mtry=mtry, trees=trees[0], leaf=leaf),
     }
     Workload(name, title, {"foldwise": ours, **{p: peers[p] for p in targets}}, tolerance, targets)
