@@ -66,7 +66,7 @@ Workload(
     "rfe-forest",
     "a forest of 100 trees on churn, ranked by impurity at each size",
     {
-        "foldwise": our_elimination(lambda m: m.forest(trees=TREES), rerank=True),
+        "foldwise": our_elimination(lambda m: m.forest(trees=TREES), rank="model", rerank=True),
         "scikit-learn": their_elimination(True),
     },
     0.03,

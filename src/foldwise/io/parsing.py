@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -65,9 +66,16 @@ def _sparing_codes(pieces: Sequence[Piece], layout: Layout) -> Types:
     types = list(layout.types)
     bound = rf"[\x{ord(layout.separator):02x}\n]"
     anywhere = rf'(?:^|{bound})[ "]*{_CODE}[ "]*{bound}'
-    for piece in pieces:
-        numeric = [j for j, dtype in enumerate(types) if dtype != pl.String]
-        if numeric and pl.Series([piece.data.decode()]).str.contains(anywhere).item():
+
+    def has_code(piece: Piece) -> bool:
+        return bool(pl.Series([piece.data]).cast(pl.String).str.contains(anywhere).item())
+
+    if all(dtype == pl.String for dtype in types):
+        return types
+    with ThreadPoolExecutor(2) as pool:
+        suspects = list(compress(pieces, pool.map(has_code, pieces)))
+    for piece in suspects:
+        if numeric := [j for j, dtype in enumerate(types) if dtype != pl.String]:
             text = parse_as_text([piece], layout)[:, numeric]
             coded = text.select(pl.all().str.contains(rf"^ *{_CODE} *$").any()).row(0)
             for j in np.compress(coded, numeric):

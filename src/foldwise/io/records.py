@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError
+from foldwise.io.decoding import count_lines
 from foldwise.io.opening import require_room_for_bytes
 
 _QUOTE, _LINE_END = b'"\n'
@@ -92,8 +93,8 @@ def in_pieces(blocks: Iterable[bytes], separator: str) -> Iterator[Piece]:
         end = _end_of_last_record(data)
         held = [data[end:]] if end < len(data) else []
         if end:
-            yield Piece(data[:end], line)
-            line += data.count(b"\n", 0, end)
+            yield (piece := Piece(data[:end], line))
+            line += count_lines(piece.data)
     if held:
         raise FoldwiseError(f"A quote on line {line} is never closed. Close it, or delete it.")
 
