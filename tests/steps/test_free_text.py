@@ -242,3 +242,12 @@ def test_results_speak_of_the_users_columns():
     assert (
         set(responses["value"]) <= set(frame["comment"]) and np.isfinite(numbers(responses)).all()
     )
+
+
+def test_ascii_texts_have_the_terms_that_they_have_among_others():
+    rng = np.random.default_rng(0)
+    letters = [*map(chr, range(128)), *"aeiost'" * 20, "x" * 39]
+    texts = ["".join(letters[i] for i in rng.integers(len(letters), size=30)) for _ in range(300)]
+    alone, among = find_terms(texts), find_terms([*texts, "é"]).of_texts(np.arange(300))
+    assert alone.keys.tolist() == among.keys.tolist()
+    assert (alone.counts != among.counts).nnz == 0

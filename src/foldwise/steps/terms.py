@@ -17,6 +17,8 @@ from foldwise.data.wording import LONGEST_TEXT, UNSPACED
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 # Where a script has no spaces, each character is a word, and the pairs find the real ones.
 _WORD = rf"{_LETTER}{{1,40}}(?:'[a-z]{{1,2}}(?-u:\b))?|[{UNSPACED}]\p{{M}}*|[\p{{S}}!?%#]"
+# The same for ASCII. Compiling Unicode's classes takes longer than predicting a row.
+_ASCII_WORD = r"[a-z0-9]{1,40}(?:'[a-z]{1,2}(?-u:\b))?|[$+<=>^`|~!?%#]"
 _PIECE_LENGTHS = (3, 4, 5)
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -58,7 +60,7 @@ def find_terms(texts: Sequence[str]) -> Terms:
     """Count the terms. Case, and the forms that Unicode calls compatible, make no difference."""
     cut = pl.Series(texts, dtype=pl.String).str.head(LONGEST_TEXT)
     plain = cut.str.normalize("NFKC").str.to_lowercase().str.replace_all("\u2019", "'")
-    found = plain.str.extract_all(_WORD)
+    found = plain.str.extract_all(_ASCII_WORD if all(map(str.isascii, texts)) else _WORD)
     text = np.repeat(np.arange(len(texts), dtype=np.int32), found.list.len().to_numpy())
     tokens = found.filter(found.list.len() > 0).list.explode().drop_nulls()
     words = tokens.unique().sort()
