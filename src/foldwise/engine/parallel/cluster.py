@@ -69,7 +69,12 @@ class Cluster:
             if stop[0]:
                 future.cancel()
                 raise KeyboardInterrupt
-        return future.result()
+        try:
+            return future.result()
+        finally:
+            # The client keeps a future's error, whose traceback would keep the future for ever,
+            # and with it the workers' copies of the table.
+            future.release()
 
     def _copy_on(self, address: str) -> Future:
         with self._lock:
