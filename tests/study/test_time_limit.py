@@ -62,15 +62,24 @@ def test_with_time_to_spare_a_grid_is_as_it_was(now):
     assert results(limited).equals(results(free))
 
 
-def test_if_no_model_ends_in_time_the_answer_is_linear(now):
-    study = fw.tune(slow(now, effort=2), mixed(0), folds=5, seconds=5, workers=1)
+@pytest.mark.parametrize("effort", [2, 50], ids=["stopped in time", "slow to stop"])
+def test_if_no_model_ends_in_time_the_answer_is_linear(now, effort):
+    study = fw.tune(slow(now, effort=effort), mixed(0), folds=5, seconds=5, workers=1)
     assert study.best().model == "elastic_net"
     assert "Left out for lack of time: slow. " in words(study)
 
 
-def test_it_is_refused_if_even_that_cannot_end(now):
+def test_it_is_refused_if_even_that_cannot_end(now, monkeypatch):
+    family = type(fw.models.elastic_net)
+    fit = family.fit
+
+    def slowly(*arguments):
+        now.seconds += 2
+        return fit(*arguments)
+
+    monkeypatch.setattr(family, "fit", slowly)
     with refusal("Not even a linear fit"):
-        fw.tune(slow(now, effort=50), mixed(0), folds=5, seconds=5, workers=1)
+        fw.tune(slow(now, effort=2), mixed(0), folds=5, seconds=5, workers=1)
 
 
 def test_a_searchs_own_seconds_stop_it_between_candidates(now):

@@ -37,9 +37,14 @@ class Clock:
         """The seconds for which the search may go on."""
         return self.seconds - self.overhead - self.reserved - self.spent
 
-    def allow_grace(self) -> None:
-        """Run a little over, rather than end with no answer at all."""
+    def allow_grace(self, kept_back: float = 0.0) -> None:
+        """Run a little over, rather than end with no answer at all.
+
+        The seconds `kept_back` for it are still there, however long other fits took to stop.
+        """
         self.reserved = -(0.05 * self.seconds + 0.25)
+        if kept_back:
+            self.reserved -= max(min(kept_back, self.seconds - self.overhead) - self.left, 0)
 
     def check(self) -> None:
         if self.left <= 0:

@@ -54,7 +54,7 @@ def _fit_linear(engine: Engine, clock: Clock) -> None:
         steps, params = (subsample.choose(rows=rows), *steps), {"subsample.rows": rows}
     linear = engine.results.add(elastic_net.name, params, Recipe(elastic_net.choose(), steps))
     engine.timetable = None
-    clock.allow_grace()
+    clock.allow_grace(for_a_linear_fit(sample))
     with suppress(OutOfTime):
         engine.evaluate([linear])
     if engine.results.withdraw_left_out():
