@@ -198,3 +198,41 @@ def test_a_model_of_some_of_an_arrays_columns_takes_the_whole_array():
     assert model.predict(x).equals(model.predict(x[:, 1:]))
     with refusal("has 1 columns and the model has 2"):
         model.predict(x[:, :1])
+
+
+def wide_table(seed):
+    """Measurements, among columns of every kind that typing finds something in."""
+    rng = np.random.default_rng(seed)
+    columns = {f"m{j}": rng.normal(size=40).astype(rng.choice(["f4", "f8"])) for j in range(30)}
+    columns["m3"][[4, 9]] = np.nan
+    columns["m20"][[25, 31, 33]] = -999
+    columns |= {
+        "patient_id": np.arange(40.0),
+        "seen": 20240101.0 + rng.integers(28, size=40),
+        "dose": [f"{n},5" for n in rng.integers(9, size=40)],
+        "site": rng.choice(["north", "south"], 40).tolist(),
+        "y": rng.normal(size=40),
+    }
+    return {name: columns[name] for name in rng.permutation(list(columns)).tolist()}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_wide_frame_is_read_as_it_is_column_by_column(frame, seed):
+    columns = wide_table(seed)
+    options = {"drop": "M7", "categorical": "m8", "time": "m9"}
+    quick, plain = (fw.Dataset(table, "y", **options) for table in (frame(columns), columns))
+    assert quick.schema.features == plain.schema.features
+    assert quick.fingerprint == plain.fingerprint
+    assert (quick.notes, quick.left_out) == (plain.notes, plain.left_out)
+    assert quick.as_given().equals(plain.as_given())
+    assert quick.as_given()["m20"].min() == -999
+
+
+def test_a_wide_frame_is_refused_as_a_narrow_one_is():
+    columns = wide_table(0)
+    with pytest.raises(fw.FoldwiseError, match='Did you mean "m25"'):
+        fw.Dataset(pd.DataFrame(columns), "mm25")
+    columns["m25"][7] = np.inf
+    with pytest.raises(fw.FoldwiseError, match='"m25" has the value inf in row 8'):
+        fw.Dataset(pd.DataFrame(columns), "y")

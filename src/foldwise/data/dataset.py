@@ -278,9 +278,7 @@ class Dataset:
         """
         x, raw, present = self.sample.x, self._raw, set(self.features)
         texts = {column.name for column in raw.text}
-        marked = [
-            wording.marked(c, texts) if text else replace(c, spelling=None) for c in x.columns
-        ]
+        marked = [wording.marked(c, texts) if text else wording.unmarked(c) for c in x.columns]
         added = [(self.sample.time, c) for c in raw.time if time and c.name not in present]
         added += [
             wording.coded_text(self._set_aside[column.name].gather(self.sample.rows), column)

@@ -1,7 +1,7 @@
 """Take a user's table apart, into predictors and the columns with roles, as they asked."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -11,7 +11,14 @@ from foldwise.arrays import Array
 from foldwise.calls import Code, call, given, unwritten
 from foldwise.data import columns, roles
 from foldwise.data.dates import is_dated
-from foldwise.data.frames import declared_categories, find_column, is_numeric_matrix, match_column
+from foldwise.data.frames import (
+    declared_categories,
+    find_column,
+    is_numeric_matrix,
+    match_column,
+    to_series,
+)
+from foldwise.data.measurements import set_apart
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.roles import Predictors
 from foldwise.data.source import Source, open_source
@@ -94,7 +101,7 @@ def take_apart(source: object, request: Request) -> Parts:
     if is_numeric_matrix(source) and not request.names_columns and request.missing is None:
         parts = _of_array(source, request)
     else:
-        parts = _of_table(source, request)
+        parts = _of_wide_table(source, request)
     predictors = parts.predictors
     if not predictors.table.columns and not parts.raw.names:
         way_out = "Add a column" + ", or keep one with features=" * bool(predictors.excluded)
@@ -109,9 +116,6 @@ def _of_array(matrix: Array, request: Request) -> Parts:
     roles.require_room(*matrix.shape)
     series = _role_columns(matrix, None, len(matrix), request)
     predictors = roles.array_predictors(matrix)
-    blanked = {
-        c.name: matrix[:, j].copy() for j, c in enumerate(predictors.table.columns) if c.codes
-    }
     return Parts(
         predictors,
         series,
@@ -119,8 +123,31 @@ def _of_array(matrix: Array, request: Request) -> Parts:
         classes_declared=_is_categorical(request.roles["target"]),
         set_aside=pl.DataFrame(),
         unused=pl.DataFrame(),
-        cells=pl.DataFrame(blanked),
+        cells=pl.DataFrame(_with_their_codes(matrix, predictors.table.columns)),
     )
+
+
+def _with_their_codes(matrix: Array, described: Iterable[Column]) -> list[pl.Series]:
+    """As they were given, the columns in which a number was taken for a blank."""
+    return [to_series(matrix[:, j].copy(), c.name) for j, c in enumerate(described) if c.codes]
+
+
+def _of_wide_table(source: object, request: Request) -> Parts:
+    """The same as `_of_table`, and quicker if many of the columns are plain measurements."""
+    if request.features or request.missing is not None:
+        return _of_table(source, request)
+    named = [str(value) for value in request.roles.values() if roles.is_name(value)]
+    named += [*request.drop, *request.categorical, *request.text]
+    suspected = [roles.name_of(value, role) for role, value in request.roles.items()]
+    rest, measured = set_apart(source, named, suspected)
+    parts = _of_table(rest, request)
+    if measured is None:
+        return parts
+    predictors = measured.joined(parts.predictors)
+    described = dict(zip(predictors.table.names, predictors.table.columns, strict=True))
+    blanked = _with_their_codes(measured.values, [described[name] for name in measured.names])
+    cells = pl.DataFrame([*parts.cells, *blanked])
+    return replace(parts, predictors=predictors, cells=cells)
 
 
 def _of_table(source: object, request: Request) -> Parts:

@@ -163,12 +163,12 @@ def _why_left_out(series: pl.Series, declared: bool, only_predictor: bool) -> st
     return None if declared else why_identifier(series, only_predictor)
 
 
-def array_predictors(matrix: Array) -> Predictors:
-    """The columns of a numeric array, as `x0`, `x1` and so on."""
-    names = [f"x{j}" for j in range(matrix.shape[1])]
-    columns.refuse_infinity(matrix, names)
+def array_predictors(matrix: Array, described: list[Column] | None = None) -> Predictors:
+    """The columns of a numeric array: unless they are described, `x0`, `x1` and so on."""
+    described = described or [Column(f"x{j}") for j in range(matrix.shape[1])]
+    columns.refuse_infinity(matrix, [column.name for column in described])
     copy = np.array(matrix, np.float64, order="C")
-    return _screened(copy, [Column(name) for name in names], {}, lambda name: False)
+    return _screened(copy, described, {}, lambda name: False)
 
 
 def _screened(

@@ -98,3 +98,8 @@ def marked(column: Column, text: Collection[str]) -> Column:
     if column.name in text:
         return replace(column, spelling="text")
     return replace(column, spelling="label") if len(column.levels) > MOST_LEVELS else column
+
+
+def unmarked(column: Column) -> Column:
+    """A predictor as a model with no step for text is to take it."""
+    return replace(column, spelling=None) if column.spelling else column

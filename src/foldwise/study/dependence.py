@@ -234,11 +234,12 @@ def suspects(data: Dataset) -> list[Division]:
     if has_role or len(sample) < _FEWEST_ROWS or not sample.x.has_matrix:
         return []
     names = [name for name in data.left_out if _names_a_source(name)]
-    for column in sample.x.columns:
+    has_fractions = np.abs(np.modf(sample.x.block(slice(1))[0])[0]) > 0
+    for column, measures in zip(sample.x.columns, has_fractions.tolist(), strict=True):
         if column.kind == "date":
             likely = _NOT_WHEN_IT_HAPPENED.isdisjoint(words_of(column.name))
         else:
-            likely = _names_a_source(column.name) or _are_codes(column.levels)
+            likely = not measures and (_names_a_source(column.name) or _are_codes(column.levels))
         if likely:
             names.append(column.name)
     found = [Division.of(series) for series in map(data.column, names) if _can_divide(series)]
