@@ -65,8 +65,7 @@ class Histogram(NamedTuple):
 
 def histograms(summary: Summary, columns: Sequence[Column]) -> list[Histogram]:
     counts, ends = summary["counts"], np.cumsum(summary["cells"])[:-1]
-    weights = counts if summary["weights"] is None else summary["weights"].astype(float)
-    parts = columns, summary["edges"], np.split(counts, ends), np.split(weights, ends)
+    parts = columns, summary["edges"], np.split(counts, ends), np.split(_masses(summary), ends)
     return [
         Histogram(None if column.kind == "category" else edges, own / own.sum(), by / by.sum())
         for column, edges, own, by in zip(*parts, strict=True)
@@ -87,42 +86,44 @@ def summarise(sample: Sample) -> Summary:
     rows, weights = len(sample), None if sample.weights is None else sample.row_weights
     units = units_of(rows, sample.groups, sample.time)
     clustered = units.max() + 1 < rows
-    few = rng.choice(rows, _ROWS_FOR_FACTORS, p=None if weights is None else weights / rows)
+    few = _evenly_weighted(rows, weights, rng)
 
+    numeric = ~sample.x.categorical
     edges = np.full((len(columns), len(_EDGE_SHARES)), np.nan)
+    sizes = np.array([2 if is_free_text(c) else len(c.levels) + 2 for c in columns])
+    sizes[numeric] = _NUMBER_CELLS
+    values, cells = sample.x.values.T, np.empty((len(columns), rows), np.intp)
+    edges[numeric], cells[numeric] = _edges_and_cells(values[numeric], weights)
     novel, likeness = np.zeros((2, len(columns)))
-    ranks = np.empty((len(few), len(columns)))
-    counts, masses = [], []
-    for j, (column, values) in enumerate(zip(columns, sample.x.values.T.copy(), strict=True)):
-        if is_free_text(column):
-            size = 2
-            cells = _cells_of(values, None, size)
-        elif column.kind == "category":
-            size = len(column.levels) + 2
-            cells = _cells_of(values, None, size)
-            novel[j] = _novel_rows(cells, units, size)
-        else:
-            size = _NUMBER_CELLS
-            edges[j] = _edges(values, weights)
-            cells = _cells_of(values, edges[j], size)
-        counts.append(np.bincount(cells, minlength=size))
-        masses.append(counts[j] if weights is None else np.bincount(cells, weights, size))
-        ranks[:, j] = centred_ranks(masses[j])[cells[few]]
-        if clustered:
-            traits = _traits(counts[j], ordered=column.kind != "category")
-            likeness[j] = likeness_within(units, traits[cells])
+    for j in np.flatnonzero(~numeric):
+        cells[j] = _cells_of(values[j], None, sizes[j])
+        novel[j] = 0 if is_free_text(columns[j]) else _novel_rows(cells[j], units, sizes[j])
+
+    starts = np.cumsum(sizes) - sizes
+    places = cells + starts[:, None]
+    counts = np.bincount(places.ravel(), minlength=sizes.sum())
+    masses: Array = counts
+    if weights is not None:
+        masses = np.bincount(places.ravel(), np.tile(weights, len(columns)), sizes.sum())
+    for j in np.arange(len(columns) if clustered else 0):
+        traits = _traits(counts[starts[j] :][: sizes[j]], ordered=numeric[j])
+        likeness[j] = likeness_within(units, traits[cells[j]])
+    ranks = np.empty(len(masses), np.float32)
+    for size in unique(sizes):
+        alike = starts[sizes == size, None] + np.arange(size)
+        ranks[alike] = centred_ranks(masses[alike])
     return {
         "rows": rows,
         "edges": edges,
-        "cells": np.array([len(own) for own in counts]),
-        "counts": np.concatenate(counts).astype(np.uint16),
-        "weights": None if weights is None else np.concatenate(masses).astype(np.float32),
+        "cells": sizes,
+        "counts": counts.astype(np.uint16),
+        "weights": None if weights is None else masses.astype(np.float32),
         "weighted_rows": float(rows if weights is None else rows**2 / (weights @ weights)),
         "heaviest": 1.0 if weights is None else float(weights.max()),
         "novel": novel,
         "likeness": likeness,
         "units": measure_units(units, total),
-        "loadings": _loadings(ranks, min(_FACTORS, rows // _ROWS_PER_FACTOR), rng),
+        "loadings": _loadings(ranks[places[:, few]], min(_FACTORS, rows // _ROWS_PER_FACTOR), rng),
     }
 
 
@@ -135,20 +136,42 @@ def made_up_rows(summary: Summary, columns: Sequence[Column], size: int, sets: i
     own = np.sqrt(np.maximum(1 - (loadings**2).sum(1), 1e-6))
     noise = rng.normal(size=(sets, size, loadings.shape[1])) @ loadings.T
     noise += own * rng.normal(size=noise.shape)
+    values = _spread_as_in(summary, columns, size)
+    for j in np.flatnonzero(np.isnan(values[:, -1])):
+        noise[..., j][rng.permuted(np.tile(np.isnan(values[j]), (sets, 1)), axis=1)] = np.inf
     rows = np.empty(noise.shape)
-    for j, histogram in enumerate(histograms(summary, columns)):
-        count = 0 if is_free_text(columns[j]) else round(size * (1 - histogram.weighted[-1]))
-        values = np.full(size, np.nan)
-        values[:count] = histogram.quantiles((np.arange(count) + 0.5) / max(count, 1))
-        blank = rng.permuted(np.tile(np.isnan(values), (sets, 1)), axis=1)
-        rows[..., j] = values[np.where(blank, np.inf, noise[..., j]).argsort().argsort()]
+    np.put_along_axis(rows, noise.argsort(1), values.T[None], 1)
     return rows.reshape(-1, len(columns))
+
+
+def _spread_as_in(summary: Summary, columns: Sequence[Column], size: int) -> Array:
+    """For each column, so many of its values at even shares of its weight. Blanks come last."""
+    masses, ends = _masses(summary), np.cumsum(summary["cells"])
+    starts = ends - summary["cells"]
+    present = np.rint(size * (1 - masses[ends - 1] / np.add.reduceat(masses, starts)))[:, None]
+    shares = (np.arange(size) + 0.5) / np.maximum(present, 1)
+    quantile = 1 + (np.minimum(shares, 1) * QUANTILES).astype(np.intp)
+    values = np.take_along_axis(summary["edges"], quantile, 1)
+    for j, column in enumerate(columns):
+        if column.kind == "category":
+            below = np.cumsum(masses[starts[j] : ends[j] - 1])
+            values[j] = (
+                np.nan if is_free_text(column) else below.searchsorted(shares[j] * below[-1])
+            )
+    return np.where(np.arange(size) < present, values, np.nan)
+
+
+def _masses(summary: Summary) -> Array:
+    return (summary["counts"] if summary["weights"] is None else summary["weights"]).astype(float)
 
 
 def centred_ranks(masses: Array) -> Array:
     """Each cell's mean rank among what is not blank, from -1/2 to 1/2. A blank is in the middle."""
-    shares = masses[:-1] / (masses[:-1].sum() or 1)
-    return np.append(np.cumsum(shares) - shares / 2 - 0.5, 0)
+    total = masses[..., :-1].sum(-1, keepdims=True)
+    shares = masses / np.where(total > 0, total, 1)
+    ranks = np.cumsum(shares, -1) - shares / 2 - 0.5
+    ranks[..., -1] = 0
+    return ranks
 
 
 def measure_units(units: Array, total: int) -> Units:
@@ -182,12 +205,25 @@ def _cells_of(values: Array, edges: Array | None, size: int) -> Array:
     return cells
 
 
-def _edges(values: Array, weights: Array | None) -> Array | float:
-    order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
-    if not len(order):
-        return np.nan
-    below = np.arange(1, len(order) + 1) if weights is None else weights[order].cumsum()
-    return values[order[below.searchsorted(_EDGE_SHARES * below[-1])]]
+def _edges_and_cells(numbers: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Of columns of numbers, which are on the first axis."""
+    order = np.where(np.isnan(numbers), np.inf, numbers).argsort()
+    ordered = np.take_along_axis(numbers, order, 1)
+    blank = np.isnan(ordered)
+    below = np.cumsum(~blank if weights is None else weights[order] * ~blank, 1, float)
+    edges, cells = np.empty((len(numbers), len(_EDGE_SHARES))), np.empty(order.shape, np.intp)
+    for j, (own, wanted) in enumerate(zip(ordered, below[:, -1:] * _EDGE_SHARES, strict=True)):
+        edges[j] = own[below[j].searchsorted(wanted)]
+        cells[j, order[j]] = edges[j].searchsorted(own) + edges[j].searchsorted(own, "right")
+    cells[np.isnan(numbers)] = _NUMBER_CELLS - 1
+    return edges, cells
+
+
+def _evenly_weighted(rows: int, weights: Array | None, rng: np.random.Generator) -> Array:
+    """A few rows that stand for all of them, and count equally."""
+    if weights is None and rows <= _ROWS_FOR_FACTORS:
+        return np.arange(rows)
+    return rng.choice(rows, _ROWS_FOR_FACTORS, p=None if weights is None else weights / rows)
 
 
 def _novel_rows(cells: Array, units: Array, size: int) -> float:
@@ -209,7 +245,9 @@ def _traits(counts: Array, ordered: bool) -> Array:
 
 def _loadings(ranks: Array, factors: int, rng: np.random.Generator) -> Array:
     """Columns by factors, from a randomised range finder (Halko and others 2011)."""
-    spreads = ranks.std(0) * np.sqrt(len(ranks))
-    scores = (ranks - ranks.mean(0)) / np.where(spreads > 1e-9, spreads, np.inf)
-    sketch = scores @ (scores.T @ (scores @ rng.normal(size=(scores.shape[1], factors))))
-    return (scores.T @ np.linalg.qr(sketch)[0]).astype(np.float32)
+    scores = ranks - ranks.mean(1, keepdims=True)
+    spreads = np.sqrt(np.einsum("ij,ij->i", scores, scores))
+    scores /= np.where(spreads > 1e-4, spreads, np.inf)[:, None]
+    directions = rng.normal(size=(len(scores), factors)).astype(np.float32)
+    sketch = scores.T @ (scores @ (scores.T @ directions))
+    return scores @ np.linalg.qr(sketch.astype(float))[0].astype(np.float32)

@@ -1,6 +1,7 @@
 """From a user's rows and options to a fitted model's reasons and drift."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,25 @@ class Explained:
     expected: Expected | None
     seed: int
     workers: WorkersLike
+
+    @cached_property
+    def typical_rows(self) -> Array:
+        """The set of made-up rows whose mean prediction is nearest the target's mean."""
+        summary, columns = self.training.summary, self.schema.features
+        if summary is None:
+            raise FoldwiseError(
+                "This model was saved by foldwise 0.2.0, with no summary of its training rows. "
+                "Give some typical rows as background= (--background), or fit it again."
+            )
+        size = min(max(_BACKGROUND_CELLS // len(columns), _LEAST_BACKGROUND), QUANTILES)
+        rows = made_up_rows(summary, columns, size, _SETS)
+        classes, positive = self.predictor.classes, self.predictor.positive
+        outputs = run_alone(
+            lambda run: Subject(self.predictor, columns, run).respond(rows), self.seed, self.workers
+        )
+        wanted = outputs_of(self.baseline, classes, positive)
+        gaps = abs(outputs.reshape(_SETS, size, -1).mean(1) - wanted).sum(1)
+        return rows.reshape(_SETS, size, -1)[gaps.argmin()]
 
 
 class Given(NamedTuple):
@@ -168,7 +188,7 @@ def _background(
 ) -> tuple[Table, Array, str]:
     """Its rows, in a coding that also holds for `x`; their shares; and what it is, in words."""
     if source is None:
-        rows = _typical_rows(model)
+        rows = model.typical_rows
         return Table(rows, x.columns), np.full(len(rows), 1 / len(rows)), "typical rows"
     given = given_rows(source, model.schema, model.predictor, "in the background")
     count, others = len(given.x), given.x
@@ -182,25 +202,6 @@ def _background(
         drawn, shares = np.unique(shares[order].cumsum().searchsorted(marks), return_counts=True)
         others, against = others.take(order[drawn]), f"{len(drawn)} of {against}"
     return _recoded(others, x.columns), shares / shares.sum(), against
-
-
-def _typical_rows(model: Explained) -> Array:
-    """Of some sets of made-up rows, the one whose mean prediction is nearest the target's mean."""
-    summary, columns = model.training.summary, model.schema.features
-    if summary is None:
-        raise FoldwiseError(
-            "This model was saved by foldwise 0.2.0, with no summary of its training rows. "
-            "Give some typical rows as background= (--background), or fit it again."
-        )
-    size = min(max(_BACKGROUND_CELLS // len(columns), _LEAST_BACKGROUND), QUANTILES)
-    rows = made_up_rows(summary, columns, size, _SETS)
-    classes, positive = model.predictor.classes, model.predictor.positive
-    outputs = run_alone(
-        lambda run: Subject(model.predictor, columns, run).respond(rows), model.seed, model.workers
-    )
-    wanted = outputs_of(model.baseline, classes, positive)
-    gaps = abs(outputs.reshape(_SETS, size, -1).mean(1) - wanted).sum(1)
-    return rows.reshape(_SETS, size, -1)[gaps.argmin()]
 
 
 def _recoded(x: Table, columns: tuple[Column, ...]) -> Table:

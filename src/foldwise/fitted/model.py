@@ -340,7 +340,7 @@ class FittedModel(Result):
         conformal = self.track_record.for_interval(interval, self.predictor)
         return columns | conformal.columns(x, predictions, interval, target.labels)
 
-    @property
+    @cached_property
     def _explained(self) -> Explained:
         return Explained(
             schema=self.schema,
