@@ -41,7 +41,7 @@ class Design(NamedTuple):
             columns[:, rows] = values.T
         means = columns @ weights
         columns -= means[:, None]
-        spread = np.sqrt(sum(columns[:, rows] ** 2 @ weights[rows] for rows in _stretches(z)))
+        spread = np.sqrt(sum(columns[:, rows] ** 2 @ weights[rows] for rows in stretches(*z.shape)))
         varies = spread > 1e-12 * np.abs(means)
         factors = np.divide(1, spread, out=np.zeros(len(means)), where=varies)
         columns *= factors[:, None]
@@ -133,7 +133,7 @@ class Design(NamedTuple):
 
     def rotated(self, basis: Array) -> Array:
         """`basis.T @ z`, written over `z`, which is then spent."""
-        for rows in _stretches(self.z):
+        for rows in stretches(*self.z.shape):
             self.z[: basis.shape[1], rows] = basis.T @ self.z[:, rows]
         return self.z[: basis.shape[1]]
 
@@ -148,15 +148,15 @@ def _by_cholesky(products: Array) -> Array | None:
     return np.asarray(inverse)
 
 
-def _stretches(z: Array) -> Iterator[slice]:
+def stretches(terms: int, rows: int) -> Iterator[slice]:
     """Rows of the table, few enough at a time that a temporary stays in the cache."""
-    step = max(_BLOCK_CELLS // len(z), 2048)
-    return (slice(start, start + step) for start in range(0, z.shape[1], step))
+    step = max(_BLOCK_CELLS // terms, 2048)
+    return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def gram(z: Array, weights: Array) -> Array:
     if z.size > _BLOCK_CELLS and z.shape[1] > 2048:
-        return reduce(np.add, (gram(z[:, rows], weights[rows]) for rows in _stretches(z)))
+        return reduce(np.add, (gram(z[:, rows], weights[rows]) for rows in stretches(*z.shape)))
     if len(z) <= 24:
         # For a few terms, BLAS's general product is quicker than its symmetric one.
         return (z * weights) @ z.T

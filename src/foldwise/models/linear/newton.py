@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.components import Run
-from foldwise.models.linear.algebra import gram
+from foldwise.models.linear.algebra import gram, stretches
 from foldwise.models.linear.quadratic import minimise
 from foldwise.models.shares import softmax
 
@@ -32,6 +31,7 @@ class Logit:
         self.z, self.weights, self.anchored = z, weights, outputs < classes
         self.wanted = (y == np.arange(classes - outputs, classes)[:, None]).astype(float)
         self.seen = (self.wanted * weights) @ z.T
+        self._last: tuple[Array, Array, Array] | None = None
         together = outputs * z.shape[0] <= _MOST_AT_ONCE
         self.blocks: list[Block] = (
             [slice(0, outputs)] if together else [slice(k, k + 1) for k in range(outputs)]
@@ -52,14 +52,21 @@ class Logit:
         return b
 
     def shares(self, b: Array) -> Array:
+        return self._scores_and_shares(b)[1]
+
+    def _scores_and_shares(self, b: Array) -> tuple[Array, Array]:
+        """The last are kept: a step's loss, the next step and the next penalty all need them."""
+        if self._last is not None and np.array_equal(b, self._last[0]):
+            return self._last[1:]
         scores = b @ self.z
         if self.anchored and len(b) == 1:
-            return 1 / (1 + np.exp(np.minimum(-scores, 700)))
-        return (
-            softmax(np.vstack([np.zeros(scores.shape[1]), scores]), 0)[1:]
-            if self.anchored
-            else softmax(scores, 0)
-        )
+            shares = 1 / (1 + np.exp(np.minimum(-scores, 700)))
+        elif self.anchored:
+            shares = softmax(np.vstack([np.zeros(scores.shape[1]), scores]), 0)[1:]
+        else:
+            shares = softmax(scores, 0)
+        self._last = b.copy(), scores, shares
+        return scores, shares
 
     def pull(self, b: Array) -> Array:
         """The way downhill from `b`, for every coefficient."""
@@ -69,29 +76,27 @@ class Logit:
         return self.seen[outputs] - (shares[outputs] * self.weights) @ self.z.T
 
     def loss(self, b: Array) -> float:
-        scores = b @ self.z
-        top = scores.max(0, initial=0 if self.anchored else -np.inf)
-        total = np.exp(scores - top).sum(0) + (np.exp(-top) if self.anchored else 0)
-        return float(self.weights @ (top + np.log(total)) - (b * self.seen).sum())
+        """The log of a row's sum of exponentials is its top score less the log of its top share."""
+        scores, shares = self._scores_and_shares(b)
+        top, most = scores.max(0), shares.max(0)
+        if self.anchored:
+            top, most = np.maximum(top, 0), np.maximum(most, 1 - shares.sum(0))
+        return float(self.weights @ (top - np.log(most)) - (b * self.seen).sum())
 
     def hessian(self, shares: Array) -> Array:
         if len(shares) == 1:
             return gram(self.z, self.weights * shares[0] * (1 - shares[0]))
-        blocks = np.empty((len(shares), len(self.z), len(shares), len(self.z)))
-        for j, k in combinations_with_replacement(range(len(shares)), 2):
-            block = gram(
-                self.z, self.weights * shares[j] * (1 - shares[j] if j == k else shares[k])
-            )
-            blocks[j, :, k] = blocks[k, :, j] = block if j == k else -block
-        return blocks.reshape(len(shares) * len(self.z), -1)
+        return self._hessian_among(shares, np.ones((len(shares), len(self.z)), bool))
 
     def _hessian_among(self, shares: Array, chosen: Array) -> Array:
         outputs, terms = np.nonzero(chosen)
-        z = self.z[terms]
-        curvature = -gram(z * shares[outputs], self.weights)
+        curvature = np.zeros((len(terms), len(terms)))
+        for rows in stretches(len(terms), len(self.weights)):
+            curvature -= gram(self.z[terms, rows] * shares[outputs, rows], self.weights[rows])
         for k in np.unique(outputs):
             own = slice(*np.searchsorted(outputs, [k, k + 1]))
-            curvature[own, own] = gram(z[own], self.weights * shares[k] * (1 - shares[k]))
+            z = self.z if chosen[k].all() else self.z[terms[own]]
+            curvature[own, own] = gram(z, self.weights * shares[k] * (1 - shares[k]))
         return curvature
 
     def _local(self, b: Array, block: Block, fresh: bool) -> tuple[Array, Array | None]:

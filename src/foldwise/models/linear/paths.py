@@ -35,7 +35,9 @@ class Squares:
         run.check_stop()
         curvature, diagonal, pull = self._products
         curvature.flat[:: len(curvature) + 1] = diagonal + l2
-        found = minimise(curvature, pull, l1, np.r_[0.0, b[0, 1:]])
+        start = b[0].copy()
+        start[0] = 0
+        found = minimise(curvature, pull, l1, start)
         found[0] += self.centre
         return found[None]
 
@@ -114,9 +116,22 @@ def fit_path(
         outputs, least = (1, 0.0) if len(present) == 2 else (len(present), 1e-8)
         loss_of = partial(Logit, y=y, weights=weights, classes=len(present), outputs=outputs)
     loss = Wide(z, loss_of) if len(z) > max(len(sample), _MANY_TERMS) else loss_of(z)
-    b, path, slopes = loss.start(), [], np.r_[0.0, np.ones(len(z) - 1)]
-    for l1, l2 in penalties:
+    b, slopes = loss.start(), np.r_[0.0, np.ones(len(z) - 1)]
+    path: list[Array] = []
+    sizes = [float(np.mean(l1 + l2)) for l1, l2 in penalties]
+    for i, (l1, l2) in enumerate(penalties):
         ridge = np.maximum((l2 + ADDED_RIDGE) * slopes, least)
+        if i >= 2:
+            b = _carried_on(path[-2].T, b, *sizes[i - 2 : i + 1])
         b = loss.fit(b, l1 * slopes if np.any(l1) else None, ridge, run)
         path.append(b.T)
     return path, present
+
+
+def _carried_on(before: Array, last: Array, *sizes: float) -> Array:
+    """A guess at the next answer: between its kinks, a path is nearly straight in the penalty."""
+    taken, next_ = sizes[0] - sizes[1], sizes[1] - sizes[2]
+    if not 0 < next_ <= 1.01 * taken:
+        return last
+    guess = last + (last - before) * (next_ / taken)
+    return np.where(guess * last > 0, guess, 0)

@@ -13,6 +13,7 @@ from foldwise.errors import FitError
 
 # At first, all that cross 0 leave together. That is quick but can cycle, so later they go singly.
 _BOLD_ROUNDS = 8
+_FEWEST_JOINING = 8
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:
@@ -27,8 +28,9 @@ def minimise(curvature: Array, pull: Array, l1: Array | None, start: Array) -> A
     free = l1 == 0
     b, signs = start, np.sign(start) * ~free
     bar = l1 * (1 + 1e-9) + 1e-12 * np.abs(pull).max()
+    _join(signs, free, pull - curvature @ b, bar)
     for round_ in range(100 + 20 * len(b)):
-        used = np.flatnonzero(signs + free)
+        used = (signs + free).nonzero()[0]
         target = np.zeros(len(b))
         target[used] = solve_positive(
             curvature.take(used, 0).take(used, 1), (pull - l1 * signs)[used]
@@ -37,16 +39,23 @@ def minimise(curvature: Array, pull: Array, l1: Array | None, start: Array) -> A
             b, leaving = _retreat(b, target, crossed, bold=round_ < _BOLD_ROUNDS)
             signs[leaving] = 0
             continue
-        b, slope = target, pull - curvature @ target
-        excess = np.abs(slope) - bar
-        excess[used] = 0
-        if excess.max() <= 0:
+        b = target
+        if not _join(signs, free, pull - curvature @ b, bar):
             return b
-        joining = np.argsort(-excess)[: min(np.count_nonzero(excess > 0), max(8, len(used) // 2))]
-        signs[joining] = np.sign(slope[joining])
     raise FitError(
         "The penalised fit did not converge. Use a larger penalty, or a smaller mixture."
     )
+
+
+def _join(signs: Array, free: Array, slope: Array, bar: Array) -> bool:
+    """Give a sign to some of the unused terms that pull harder than their penalty, if any do."""
+    excess = np.abs(slope) - bar
+    waiting = ((excess > 0) & (signs + free == 0)).nonzero()[0]
+    if len(waiting) > _FEWEST_JOINING:
+        room = max(_FEWEST_JOINING, np.count_nonzero(signs) // 2)
+        waiting = waiting[np.argsort(-excess[waiting])[:room]]
+    signs[waiting] = np.sign(slope[waiting])
+    return len(waiting) > 0
 
 
 def _retreat(b: Array, target: Array, crossed: Array, bold: bool) -> tuple[Array, Array]:
