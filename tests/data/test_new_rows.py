@@ -7,6 +7,7 @@ import io
 import lzma
 import unicodedata
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pandas as pd
@@ -248,7 +249,7 @@ def as_text_file(frame, rng):
     above = draw([[], [f"sep={separator}"], *[["Sales by day", ""]] * (separator != " ")])
     text = draw(["\n", "\r\n", "\r"]).join([*above, separator.join(frame.columns), *rows, ""])
     content = unicodedata.normalize(draw(["NFC", "NFD"]), text).encode(draw(ENCODINGS))
-    return draw([bytes, gzip.compress, bz2.compress, lzma.compress, zipped])(content)
+    return draw([bytes, gzip.compress, bz2.compress, lzma.compress, zstd.compress, zipped])(content)
 
 
 @pytest.mark.parametrize("seed", range(40))

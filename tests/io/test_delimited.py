@@ -68,7 +68,6 @@ def test_text_that_starts_as_another_format_does(read, name):
         (zipped(flags=1, method=99), "encrypted zip"),
         (zipped(method=9), "Deflate64.*Unpack it"),
         (zipped(name="t.xlsx"), '"t.xlsx". Unpack it'),
-        (b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
         (b"% a toy\n\n@RELATION toy\n@attribute a numeric\n@data\n1\n", "ARFF"),
         (b"PAR1\x15\x04\x15" + bytes(40), "again"),
     ],

@@ -139,13 +139,10 @@ class Schema:
         saved = dict(saved)
         ways, codes = saved.pop("conventions"), saved.pop("codes")
         distinct = [Conventions(**fields) for fields in ways["distinct"]]
-        features = tuple(
-            replace(column, conventions=distinct[place], codes=codes.get(column.name, ()))
-            for column, place in zip(
-                map(Column.from_json, saved["features"]), ways["features"], strict=True
-            )
+        saved["features"] = tuple(
+            Column.from_json(fields, codes.get(fields[0], ()), distinct[place])
+            for fields, place in zip(saved["features"], ways["features"], strict=True)
         )
-        saved["features"] = features
         saved["target"] = Target(**saved["target"])
         saved["conventions"] = {name: distinct[place] for name, place in ways["roles"].items()}
         return cls(**saved)

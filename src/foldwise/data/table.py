@@ -73,9 +73,14 @@ class Column:
         return [self.name, self.kind, list(self.levels), self.made_from, self.spelling]
 
     @classmethod
-    def from_json(cls, fields: Sequence[Any]) -> Column:
+    def from_json(
+        cls,
+        fields: Sequence[Any],
+        codes: tuple[float, ...] = (),
+        conventions: Conventions = UNKNOWN,
+    ) -> Column:
         name, kind, levels, made_from, *spelling = fields
-        return cls(name, kind, tuple(levels), made_from, spelling=next(iter(spelling), None))
+        return cls(name, kind, tuple(levels), made_from, codes, conventions, *spelling)
 
 
 class _Base:

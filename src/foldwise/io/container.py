@@ -9,6 +9,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -21,13 +22,16 @@ from foldwise.limits import require_memory
 FORMAT = 2
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.bin"
 _BLOCK_BYTES = 1 << 22
+# Format 1 has Deflate, which is ten times as slow.
+_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_ZSTANDARD, zipfile.ZIP_DEFLATED}
 # Parsed JSON takes up to about this many times the room of its text.
 _JSON_GROWTH = 30
 _SIGNS_OF_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
+    *(zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError, RuntimeError, MemoryError),
     *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
 )
 _SCALARS = (type(None), bool, int, float, str)
+_AS_THEY_ARE = frozenset({type(None), bool, int, str})
 _ARRAY_KINDS = "biufU"
 
 
@@ -35,7 +39,7 @@ def write(stream: IO[bytes], content: Mapping[str, object], compress: bool = Tru
     packer = Packer()
     manifest = {"format": FORMAT, **packer.pack(content)}
     manifest["arrays"] = [[describe_type(array.dtype), array.shape] for array in packer.arrays]
-    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    method = zipfile.ZIP_ZSTANDARD if compress else zipfile.ZIP_STORED
     with zipfile.ZipFile(stream, "w", method, compresslevel=1) as archive:
         with archive.open(_MANIFEST, "w") as member:
             member.write(json.dumps(manifest, allow_nan=False).encode())
@@ -49,7 +53,7 @@ def read(stream: IO[bytes]) -> dict[str, Any]:
     """The content. Call it, and whatever interprets the content, within `refusing_damage`."""
     with zipfile.ZipFile(stream) as archive:
         text, data = archive.getinfo(_MANIFEST), archive.getinfo(_ARRAYS)
-        if {text.compress_type, data.compress_type} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        if {text.compress_type, data.compress_type} - _METHODS:
             raise ValueError("it is packed in an unknown way")
         needed = _JSON_GROWTH * text.file_size + data.file_size
         require_memory(needed, "Unpacked, it", "Open it on a larger machine.")
@@ -121,8 +125,10 @@ class Packer:
         self._places: dict[int, int] = {}
 
     def pack(self, value: object) -> Any:
-        if value is None or type(value) is str:
+        if type(value) in _AS_THEY_ARE:
             return value
+        if type(value) is list:
+            return [item if type(item) in _AS_THEY_ARE else self.pack(item) for item in value]
         if isinstance(value, np.ndarray) and _holds_no_objects(value.dtype):
             if self._places.setdefault(id(value), len(self.arrays)) == len(self.arrays):
                 self.arrays.append(value)
@@ -144,10 +150,8 @@ class Packer:
 
 def unpack(value: Any, arrays: list[Array]) -> Any:
     match value:
-        case str() | None:
-            return value
         case list():
-            return [unpack(item, arrays) for item in value]
+            return [item if type(item) in _AS_THEY_ARE else unpack(item, arrays) for item in value]
         case {"$array": place}:
             return arrays[place]
         case {"$float": text}:

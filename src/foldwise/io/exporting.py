@@ -17,7 +17,7 @@ _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
 def format_of(path: FilePath) -> str:
     """From the extension; CSV by default."""
     suffix = Path(path).suffix.lower()
-    if suffix in (*WORKBOOKS, ".gz", ".bz2", ".xz", ".zip"):
+    if suffix in (*WORKBOOKS, ".gz", ".bz2", ".xz", ".zst", ".zip"):
         raise FoldwiseError(f"Cannot write {suffix} files. Use .csv, .tsv, .json or .parquet.")
     return suffix[1:] if suffix in (".tsv", ".json", ".parquet") else "csv"
 

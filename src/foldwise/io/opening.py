@@ -10,6 +10,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Literal, cast
@@ -31,11 +32,19 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }
-_OTHER_PACKERS = {b"\x28\xb5\x2f\xfd": "Zstandard", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
+_OTHER_PACKERS = {b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
 _ENCRYPTED = 1  # among the flags of a zip's member
 _BLOCK_BYTES = 1 << 26
-_DAMAGE = (pl.exceptions.PolarsError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError)
+_DAMAGE = (
+    pl.exceptions.PolarsError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zlib.error,
+    EOFError,
+)
 
 
 @contextmanager
