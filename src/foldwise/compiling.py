@@ -19,8 +19,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.types.misc import unliteral
-from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic, is_jitted
+from numba.extending import is_jitted
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -32,6 +31,7 @@ _OPTIONS: dict[str, Any] = {
 _ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
 # NUMBA_DISABLE_JIT=1, for a debugger or a coverage tool.
 _INTERPRETED = bool(numba.config.DISABLE_JIT)
+_INTRINSICS = Path(__file__).with_name("intrinsics.py")
 
 _subjects: dict[Any, str] = {}
 # Has an entry while a kernel is being compiled or loaded. A fit's time limit waits for that.
@@ -105,30 +105,10 @@ def _with_attributes(value: Any) -> Any:
     return value
 
 
-def _population_count(context: Any, word: Any) -> Any:
-    return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
-
-
-def _interpreted_count(word: int) -> int:
-    return (int(word) % 2**64).bit_count()
-
-
-# How many bits of a 64-bit integer are set: one instruction, for which Numba has no function.
-count_ones = _interpreted_count if _INTERPRETED else intrinsic(_population_count)
-
-
-def _interpreted_zeros(word: int) -> Any:
-    return np.uint64((int(word) & -int(word)).bit_length() - 1)
-
-
-# The place of the lowest set bit of an unsigned word. Numba's own runs only when compiled.
-trailing_zeros = _interpreted_zeros if _INTERPRETED else numbers.trailing_zeros
-
-
 def _checksum(module: dict[str, Any]) -> int:
     """Of all that is compiled into a module's kernels: options, sources and constants."""
     reached = _reached(module)
-    files = {*Path(module["__file__"]).parent.glob("*.py"), *reached}
+    files = {*Path(module["__file__"]).parent.glob("*.py"), *reached, _INTRINSICS}
     sources = sorted(_file_checksum(path) for path in files)
     constants = sorted(
         (name, repr(value))

@@ -10,7 +10,8 @@ import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import count_ones, inline, kernel
+from foldwise.compiling import inline, kernel
+from foldwise.intrinsics import count_ones
 from foldwise.models.trees.layout import LEAF
 from foldwise.models.trees.routing import child_of
 

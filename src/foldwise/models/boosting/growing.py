@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from numba import uint64
 
-from foldwise.arrays import Array
+from foldwise.arrays import LANES, Array
 from foldwise.compiling import callee, inline, kernel
 from foldwise.components import Run
+from foldwise.intrinsics import atomic_add, atomic_read, atomic_write
 from foldwise.models.boosting import gradients
 from foldwise.models.boosting.gradients import RANGE, TINY, magnitude
 from foldwise.models.boosting.histograms import (
@@ -26,8 +27,7 @@ from foldwise.models.boosting.histograms import (
     subtract,
     take_sides,
 )
-from foldwise.models.boosting.intrinsics import atomic_add, atomic_read, atomic_write
-from foldwise.models.boosting.plan import LANES, Plan
+from foldwise.models.boosting.plan import Plan
 from foldwise.models.boosting.prediction import add_values, moves, route
 from foldwise.models.boosting.state import Trees
 from foldwise.models.boosting.workspace import Grid, Rows, Work, work_for

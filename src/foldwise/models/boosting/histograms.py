@@ -13,10 +13,9 @@ gradients. If leaves need more than one row, a last plane counts rows.
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from foldwise.arrays import Array
+from foldwise.arrays import LANES, Array
 from foldwise.compiling import callee, inline
-from foldwise.models.boosting.intrinsics import add_masked, load, prefetch, store
-from foldwise.models.boosting.plan import LANES
+from foldwise.intrinsics import add_masked, load, prefetch, store
 from foldwise.models.boosting.workspace import Grid, Splits
 
 # The codes of so many rows stay in the cache while each block of features is summed.

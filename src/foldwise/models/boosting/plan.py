@@ -3,11 +3,9 @@
 import math
 from typing import NamedTuple
 
-from foldwise.arrays import Settings
+from foldwise.arrays import LANES, Settings
 from foldwise.models.boosting.state import MOST_BINS
 
-# Features are taken this many at a time: one word of codes, and one vector of sums.
-LANES = 8
 # Splits are judged by at most this many gradients, however many classes there are.
 MOST_GRADIENTS = 7
 

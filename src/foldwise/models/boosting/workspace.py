@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import LANES, Array, aligned_zeros
 from foldwise.limits import require_memory
-from foldwise.models.boosting.plan import LANES, MOST_GRADIENTS, Plan, planes_of
+from foldwise.models.boosting.plan import MOST_GRADIENTS, Plan, planes_of
 
 # Rows are dealt with in shards. They follow from the rows alone, so that the order in which floats
 # are summed does not depend on the threads.
@@ -132,7 +132,7 @@ def work_for(rows: Rows, grid: Grid, plan: Plan, threads: int) -> Work:
         order=np.empty(count, np.uint32),
         spare=np.empty(count, np.uint32),
         reached=np.empty(count, np.uint16),
-        histograms=_aligned_zeros(threads, planes, cells),
+        histograms=aligned_zeros(threads, planes, cells),
         tried=Splits(
             counts=counts,
             features=features,
@@ -149,11 +149,3 @@ def work_for(rows: Rows, grid: Grid, plan: Plan, threads: int) -> Work:
         progress=np.zeros(1, PROGRESS),
         counters=np.zeros(4, np.int64),
     )
-
-
-def _aligned_zeros(*shape: int) -> Array:
-    """Room for sums in which no vector straddles two lines of the cache."""
-    size = math.prod(shape)
-    room = np.zeros(size + LANES, np.int64)
-    skipped = -(room.ctypes.data // room.itemsize) % LANES
-    return room[skipped : skipped + size].reshape(shape)

@@ -8,7 +8,8 @@ import numpy as np
 from numba import int64, uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import count_ones, inline, trailing_zeros
+from foldwise.compiling import inline
+from foldwise.intrinsics import count_ones, prefetch, trailing_zeros
 from foldwise.models.trees.histogram import add_rows, between, sum_classes, take_pair
 from foldwise.models.trees.layout import (
     BLANK,
@@ -23,7 +24,7 @@ from foldwise.models.trees.layout import (
     Bins,
     Node,
 )
-from foldwise.models.trees.splits import NO_GAIN, heavier
+from foldwise.models.trees.splits import NO_GAIN, as_float, heavier, weight_of
 
 TOO_COARSE, CONSTANT = -3.0, -2.0  # in place of a gain
 FEWEST_BINS = 4
@@ -32,6 +33,7 @@ _MOST_ROWS_BY_GROUP = 64
 # Once a node has so small a part of the rows, no two share a cache line of a column. From there
 # down, codes are read by row: one row's lines then serve all of its columns.
 _SPARSE = 32
+_DENSE, _CODES_IN_CACHE = 8, 1 << 20
 _CUT_BITS = 9  # a side and a code, which break ties as the exact search does
 
 
@@ -49,6 +51,15 @@ def locate(binned: Binned, items: Array, classes: int, bins: Bins) -> tuple[int,
         mass += bins.mass[i]
         moment += bins.moment[i] if classes == NUMBERS else bins.mass[i] & -int64(bins.channel[i])
     return 1 if by_row else binned.rows, mass, moment if classes == NUMBERS else moment >> ROW_BITS
+
+
+@inline
+def fetch(binned: Binned, first: int, rows: int, bins: Bins) -> None:
+    """Start to bring a node's codes for the column that starts at `first` into the cache."""
+    # A small table is there already, and the processor foresees a pass over most of a column.
+    if len(binned.codes) > _CODES_IN_CACHE and rows * _DENSE < binned.rows:
+        for i in range(uint64(rows)):
+            prefetch(binned.codes, first + int64(bins.places[i]))
 
 
 @inline
@@ -85,7 +96,8 @@ def best_binned_cut(
     for word in range(words):
         count += int64(count_ones(bins.marks[word]))
     too_coarse = count < FEWEST_BINS and (not shift or _hides_values(bins, mixed, classes))
-    best, mass, moment = -1, 0, 0
+    listed, mass, moment = uint64(0), 0, 0
+    masses, moments = bins.running[0], bins.running[1]
     for word in range(words):
         bits, bins.marks[word] = bins.marks[word], 0
         while bits:
@@ -93,12 +105,16 @@ def best_binned_cut(
             bits &= bits - uint64(1)
             own_mass, own_moment = take_pair(bins.sums, uint64(code), classes)
             mass, moment = mass + own_mass, moment + own_moment
-            gain = _gain_bits(mass, moment, total_mass, total_moment, min_leaf)
-            best = max(best, gain | RIGHT << 8 | BLANK - code)
-            if blank_mass:
-                left_mass, left_moment = mass + blank_mass, moment + blank_moment
-                gain = _gain_bits(left_mass, left_moment, total_mass, total_moment, min_leaf)
-                best = max(best, gain | LEFT << 8 | BLANK - code)
+            masses[listed], moments[listed], bins.used[listed] = mass, moment, BLANK - code
+            listed += uint64(1)
+    best = -1
+    for side in range(RIGHT, LEFT - 1 if blank_mass else LEFT, -1):
+        mass, moment = (blank_mass, blank_moment) if side == LEFT else (0, 0)
+        for j in range((listed + uint64(3)) & ~uint64(3)):
+            gain = _gain_bits(
+                mass + masses[j], moment + moments[j], total_mass, total_moment, min_leaf
+            )
+            best = max(best, gain | side << 8 | int64(bins.used[j]) | -int64(j >= listed))
     if too_coarse:
         return TOO_COARSE, 0, 0
     if best < 0:
@@ -141,8 +157,8 @@ def _hides_values(bins: Bins, mixed: int, classes: int) -> bool:
 @inline
 def _gain_bits(mass: int, moment: int, total_mass: int, total_moment: int, min_leaf: int) -> int:
     """A gain's bits, which order as it does, with room for the cut in the last. -1 if barred."""
-    left, whole = float(mass >> ROW_BITS), float(total_mass >> ROW_BITS)
-    excess = float(moment) * whole - float(total_moment) * left
+    left, whole = weight_of(mass), weight_of(total_mass)
+    excess = as_float(moment) * whole - as_float(total_moment) * left
     bits = np.float64(np.float64(excess * excess) / (left * (whole - left))).view(np.int64)
     allowed = min(mass & ROW_MASK, (total_mass - mass) & ROW_MASK) >= min_leaf
     return int(bits >> _CUT_BITS << _CUT_BITS) | -int64(not allowed)

@@ -4,20 +4,39 @@ A value's code follows its quantile among the fit's own rows. Each four codes ma
 nodes search only between groups, since one word then has a bit for each.
 """
 
+from threading import Lock
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
 from foldwise.components import Run
+from foldwise.data.sample import Sample
+from foldwise.data.table import Table
 from foldwise.models.trees.layout import BLANK, GROUP_BITS, Binned, Ranks, Rows
 
 _GROUP = 1 << GROUP_BITS
 _CODES = BLANK + 1 - _GROUP  # the last group is for blanks
+_TILE = 32
+# An entry goes when its split's rows do.
+_LATEST: WeakKeyDictionary[Table, tuple[Array | None, Binned]] = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[Table, Lock] = WeakKeyDictionary()
 
 
 def unbinned() -> Binned:
     return _allocated(rows=0, columns=0)
+
+
+def shared_bins(sample: Sample, ranks: Ranks, rows: Rows, run: Run) -> Binned:
+    """All the forests on one split read one copy, which leaves more room in the cache."""
+    with _LOCKS.setdefault(sample.x, Lock()):
+        weights, binned = _LATEST.get(sample.x, (None, None))
+        if binned is None or weights is not sample.weights:
+            binned = bin_columns(ranks, rows, run)
+            _LATEST[sample.x] = sample.weights, binned
+        return binned
 
 
 def bin_columns(ranks: Ranks, rows: Rows, run: Run) -> Binned:
@@ -102,6 +121,8 @@ def _number_bins(table: Array, column: int, counts: Array, holders: Array, binne
 
 @kernel("the forest's bins")
 def _transpose(by_column: Array, by_row: Array) -> None:
-    for row in range(uint64(len(by_row))):
+    """In tiles, so that each line of the cache is used up before it is dropped."""
+    for tile in range(0, len(by_row), _TILE):
         for column in range(uint64(len(by_column))):
-            by_row[row, column] = by_column[column, row]
+            for row in range(uint64(tile), uint64(min(tile + _TILE, len(by_row)))):
+                by_row[row, column] = by_column[column, row]

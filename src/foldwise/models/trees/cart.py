@@ -81,7 +81,7 @@ class Tree(Family[PrunedTree]):
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[PrunedTree]:
         first = settings[0]
-        ranks, rows = ranked_rows(sample)
+        ranks, rows = ranked_rows(sample, run)
         root_risk = _risks(_row_sums(sample, np.zeros(len(sample), np.intp), 1), sample.classes)[0]
         prices = np.array([s["cp"] * (1 + _ROUNDING) + 1e-14 for s in settings]) * root_risk
         rules = Rules(

@@ -11,6 +11,7 @@ from foldwise.models.trees.binned_splits import (
     apply_binned_cut,
     best_binned_cut,
     coarseness,
+    fetch,
     fill_class_bins,
     locate,
 )
@@ -87,13 +88,18 @@ def choose_split(
     if rivals is not None:
         best = 1e-12 * (bins.mass[0] >> ROW_BITS)
     width, min_leaf = moments(classes), rules.min_leaf
-    for tried in range(uint64(len(columns))):
+    if rivals is None:
+        _draw_column(work, 0)
+    for tried in range(len(columns)):
         if tried >= rules.mtry and varies:
             break
-        if rivals is None:
-            other = tried + random_below(work.random, len(columns) - int(tried))
-            columns[tried], columns[other] = columns[other], columns[tried]
-        column = columns[tried]
+        if rivals is None and tried >= rules.mtry:
+            _draw_column(work, tried)
+        elif binned is not None and tried + 1 < rules.mtry:
+            # The next column is drawn now, so that its codes are on their way.
+            _draw_column(work, tried + 1)
+            fetch(binned, columns[uint64(tried + 1)] * step, rows, bins)
+        column = columns[uint64(tried)]
         count, shift, by_row = 0, _EXACT, False
         if binned is not None and step and not ranks.categorical[column]:
             codes, shift = binned.codes[column * step :], coarseness(binned, column, rows)
@@ -158,6 +164,14 @@ def choose_split(
         below, above = uint32(last_left), uint32(first_right)
         node.threshold = midpoint(ranks, uint32(node.column), below, above, items)
     return best, last_left
+
+
+@inline
+def _draw_column(work: Work, place: int) -> None:
+    """One step of Fisher and Yates's shuffle."""
+    here = uint64(place)
+    other = here + random_below(work.random, len(work.columns) - place)
+    work.columns[here], work.columns[other] = work.columns[other], work.columns[here]
 
 
 @inline

@@ -18,7 +18,7 @@ from foldwise.models.trees.layout import MAX_DEPTH, NO_LIMIT, Batch, Rules, min_
 from foldwise.models.trees.plain import first_trees
 from foldwise.models.trees.reading import gains, verify_trees
 from foldwise.models.trees.voting import running_votes, shuffled_votes, vote
-lazy from foldwise.models.trees.binning import bin_columns, unbinned
+lazy from foldwise.models.trees.binning import shared_bins, unbinned
 lazy from foldwise.models.trees.grower import draw_bootstrap
 lazy from foldwise.models.trees.growing import grow_trees, ranked_rows
 
@@ -106,7 +106,7 @@ class Forest(Family[ForestState]):
 
     def fit(self, sample: Sample, settings: Sequence[Settings], run: Run) -> list[ForestState]:
         first = settings[0]
-        ranks, rows = ranked_rows(sample)
+        ranks, rows = ranked_rows(sample, run)
         min_leaf = first["min_leaf"] or (1 if sample.classes else 5)
         mtry = first["mtry"] or self.usual_mtry(len(sample.x.columns), sample.classes)
         rules = Rules(
@@ -117,7 +117,7 @@ class Forest(Family[ForestState]):
             min_risk=0.0,
         )
         exact = first["exact"] or np.count_nonzero(rows.weight) <= _MOST_ROWS_UNBINNED
-        binned = unbinned() if exact else bin_columns(ranks, rows, run)
+        binned = unbinned() if exact else shared_bins(sample, ranks, rows, run)
         seeds = _tree_seeds(run.seed, max(setting["trees"] for setting in settings))
         shares = np.array_split(seeds, min(run.threads, len(seeds)))
         grown = run.map(

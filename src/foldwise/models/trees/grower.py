@@ -70,7 +70,7 @@ def grow(
                     ranks, binned, rules, items, classes, node, rivals, bins, work
                 )
             if node.column == LEAF:
-                make_leaf(node, rows, items, trees, work)
+                make_leaf(node, rows, items, risk == 0, trees, work)
                 continue
             node.gain = gain * scale / unit
             node.first = node.last = trees.sizes[1]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.components import Run
 from foldwise.data.sample import Sample
 from foldwise.errors import FitError
 from foldwise.models.trees.grower import grow
@@ -24,11 +25,13 @@ from foldwise.models.trees.layout import (
 from foldwise.models.trees.ranking import rank_columns
 
 
-def ranked_rows(sample: Sample) -> tuple[Ranks, Rows]:
+def ranked_rows(sample: Sample, run: Run) -> tuple[Ranks, Rows]:
     """A sample as the grower reads it."""
     if len(sample) > ROW_MASK:
         raise FitError(f"Trees take at most {ROW_MASK:,} rows. Use a sample of the table.")
-    ranks = sample.x.derived("ranks", lambda values: rank_columns(values, sample.x.categorical))
+    ranks = sample.x.derived(
+        "ranks", lambda values: rank_columns(values, sample.x.categorical, run)
+    )
     positions = np.array(sample.x.positions, np.int64)
     return ranks, Rows(positions, sample.y.astype(float), sample.row_weights, sample.classes)
 

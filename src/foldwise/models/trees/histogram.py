@@ -7,7 +7,8 @@ import numpy as np
 from numba import uint32, uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import count_ones, inline, trailing_zeros
+from foldwise.compiling import inline
+from foldwise.intrinsics import count_ones, trailing_zeros
 from foldwise.models.trees.layout import NUMBERS, ROW_BITS, TINY, Bins, Ranks
 
 _MOST_BINS_IN_CACHE = 30_000

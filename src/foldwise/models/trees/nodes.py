@@ -92,8 +92,16 @@ def _weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[in
 
 
 @inline
-def make_leaf(node: Node, rows: Rows, items: Array, trees: Trees, work: Work) -> None:
+def make_leaf(
+    node: Node, rows: Rows, items: Array, is_pure: bool, trees: Trees, work: Work
+) -> None:
     """Store the leaf's mean, or the share of each class that it holds."""
+    node.first = node.last = trees.sizes[2]
+    if is_pure and rows.classes != NUMBERS:
+        output = trees.outputs[uint64(node.last)]
+        output.label, output.value = mass_and_class(work, items[0])[1], 1.0
+        trees.sizes[2] = node.last = node.first + 1
+        return
     weight = 0.0
     for item in items:
         target, row_weight = rows.target[_position(item)], work.weight[_position(item)]
@@ -102,7 +110,6 @@ def make_leaf(node: Node, rows: Rows, items: Array, trees: Trees, work: Work) ->
             work.class_weight[0] += row_weight * target
         else:
             work.class_weight[uint64(target)] += row_weight
-    node.first = node.last = trees.sizes[2]
     for label in range(uint64(max(rows.classes, 1))):
         output = trees.outputs[uint64(node.last)]
         output.label, output.value = label, work.class_weight[label] / weight

@@ -4,11 +4,13 @@ Ranks keep only the order of the values, and a threshold is set between two valu
 node. So a tree is the same whether or not held-out rows were among those coded.
 """
 
-from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.components import Run
 from foldwise.models.trees.layout import Ranks
 
 _BLOCK_CELLS, _FEW_ROWS, _COLUMNS_IN_A_LINE = 1 << 17, 1000, 8
@@ -16,18 +18,19 @@ _BLOCK_CELLS, _FEW_ROWS, _COLUMNS_IN_A_LINE = 1 << 17, 1000, 8
 type Coded = tuple[Array, Array]
 
 
-def rank_columns(x: Array, categorical: Array) -> Ranks:
+def rank_columns(x: Array, categorical: Array, run: Run) -> Ranks:
     """Replace each value by its place among its column's distinct values."""
     n, p = x.shape
-    codes, most, counts, values = np.empty((p, n), np.uint8), 255, np.empty(p, np.int64), []
+    codes, counts, values = np.empty((p, n), np.uint8), np.empty(p, np.int64), []
     step = max(_COLUMNS_IN_A_LINE, _BLOCK_CELLS // n)
-    for start in range(0, p, step):
-        block = np.ascontiguousarray(x[:, start : start + step].T)
-        for j, (distinct, own) in enumerate(_coded(block, categorical[start:][:step]), start):
-            if len(distinct) > most:
+    for start in range(0, p, step * run.threads):
+        block = slice(start, start + step * run.threads)
+        shares = np.array_split(np.arange(p)[block], run.threads)
+        coded = run.map(partial(_coded, x, categorical), [own for own in shares if len(own)])
+        for j, (distinct, own) in enumerate(chain(*coded), start):
+            if len(distinct) >> 8 * codes.itemsize:
                 needed = np.min_scalar_type(int(own.max()))
                 codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
-                most = np.iinfo(codes.dtype).max
             codes[j], counts[j] = own, len(distinct)
             values.append(np.empty(0) if codes.dtype == np.uint32 else distinct)
     narrow, medium, wide = (
@@ -38,15 +41,18 @@ def rank_columns(x: Array, categorical: Array) -> Ranks:
     return Ranks(narrow, medium, wide, counts, categorical, x, np.concatenate(values), offset)
 
 
-def _coded(block: Array, categorical: Array) -> Iterator[Coded]:
+def _coded(x: Array, categorical: Array, columns: Array) -> list[Coded]:
     """Short columns are sorted together, since a call for each would cost more than its sort."""
-    together = None if block.shape[1] > _FEW_ROWS else _sorted(block)
-    for j, column in enumerate(block):
-        if categorical[j]:
+    block = np.ascontiguousarray(x[:, columns[0] : columns[-1] + 1].T)
+    together = None if len(x) > _FEW_ROWS else _sorted(block)
+
+    def code(j: int, column: Array) -> Coded:
+        if categorical[columns[j]]:
             count = int(np.fmax.reduce(column, initial=0)) + 1
-            yield np.arange(count, dtype=float), np.where(np.isnan(column), count, column)
-        else:
-            yield together[j] if together else _whole(column) or _sorted(column[None])[0]
+            return np.arange(count, dtype=float), np.where(np.isnan(column), count, column)
+        return together[j] if together else _whole(column) or _sorted(column[None])[0]
+
+    return [code(j, column) for j, column in enumerate(block)]
 
 
 def _whole(column: Array) -> Coded | None:

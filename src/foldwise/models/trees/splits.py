@@ -12,6 +12,22 @@ from foldwise.compiling import callee, inline
 from foldwise.models.trees.layout import LEFT, RIGHT, ROW_BITS, ROW_MASK, SURROGATES, Bins
 
 NO_GAIN = -1.0
+# The bits of 2^52 and of 2^84. An integer that is put in their last bits adds to those floats.
+_UNITS, _HIGH_UNITS = 0x433 << 52, 0x453 << 52
+
+
+@inline
+def weight_of(mass: int) -> float:
+    """AVX2 cannot turn a vector of long integers into floats, so this is done with their bits."""
+    return float(np.int64(mass >> ROW_BITS & (1 << 37) - 1 | _UNITS).view(np.float64) - 2.0**52)
+
+
+@inline
+def as_float(moment: int) -> float:
+    """The same, for an integer of either sign that is too long for one float's last bits."""
+    high = np.int64(moment + (1 << 62) >> 32 & 0xFFFFFFFF | _HIGH_UNITS).view(np.float64)
+    low = np.int64(moment & 0xFFFFFFFF | _UNITS).view(np.float64)
+    return float(high - (2.0**84 + 2.0**62 + 2.0**52) + low)
 
 
 @inline
@@ -67,7 +83,7 @@ def _finish_gains(running: Array, count: int, begun: bool, min_leaf: int, gains:
     for j in range((last + uint64(3)) & ~uint64(3)):
         left, right = running[0, j], total_mass - running[0, j]
         squares = _imbalance(running, uint64(1), j, last) + (gains[j] if begun else 0.0)
-        gain = float(np.float64(squares) / (float(left >> ROW_BITS) * float(right >> ROW_BITS)))
+        gain = float(np.float64(squares) / (weight_of(left) * weight_of(right)))
         allowed = (min(left & ROW_MASK, right & ROW_MASK) >= min_leaf) & (j < last)
         gains[j] = gain = gain if allowed else NO_GAIN
         best = max(best, np.float64(gain).view(np.int64))
@@ -77,8 +93,8 @@ def _finish_gains(running: Array, count: int, begun: bool, min_leaf: int, gains:
 @inline
 def _imbalance(running: Array, row: int, j: int, last: int) -> float:
     """The square of how far the left moment is from its fair share, times the node's weight."""
-    left, whole = float(running[0, j] >> ROW_BITS), float(running[0, last] >> ROW_BITS)
-    excess = float(running[row, j]) * whole - float(running[row, last]) * left
+    left, whole = weight_of(running[0, j]), weight_of(running[0, last])
+    excess = as_float(running[row, j]) * whole - as_float(running[row, last]) * left
     return excess * excess
 
 

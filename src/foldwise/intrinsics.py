@@ -1,4 +1,4 @@
-"""Instructions that Numba has no function for: short vectors, prefetching and atomic counters.
+"""Instructions that Numba has no function for: bits, prefetching, atomics and short vectors.
 
 Each function says in Python what it does. Kernels get one instruction in its place.
 """
@@ -11,25 +11,12 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic, models, register_model
 
-from foldwise.arrays import Array
-from foldwise.models.boosting.plan import LANES
+from foldwise.arrays import LANES, Array
 
 _COUNTING = Lock()
-
-
-class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
 def _compiled_as[F: Callable[..., Any]](definition: Callable[..., Any]) -> Callable[[F], F]:
@@ -45,47 +32,22 @@ def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(data, [arguments[1]])
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
-    return builder.bitcast(_element(context, builder, signature, arguments), vector.as_pointer())
+def _count_ones(_: Any, word: Any) -> Any:
+    return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-def _load(_: Any, array: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=1)
-
-    return _Lanes(array.dtype)(array, types.intp), build
-
-
-@_compiled_as(_load)
-def load(array: Array, at: int) -> Array:
-    """The array must be contiguous."""
-    return array[at : at + LANES].copy()
+@_compiled_as(_count_ones)
+def count_ones(word: int) -> int:
+    """How many bits of a 64-bit integer are set."""
+    return (int(word) % 2**64).bit_count()
 
 
-def _store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
-        return context.get_dummy_value()
-
-    return types.void(array, types.intp, lanes), build
+def _interpreted_zeros(word: int) -> Any:
+    return np.uint64((int(word) & -int(word)).bit_length() - 1)
 
 
-@_compiled_as(_store)
-def store(array: Array, at: int, lanes: Array) -> None:
-    array[at : at + LANES] = lanes
-
-
-def _add_masked(_: Any, lanes: Any, other: Any, mask: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.add(arguments[0], builder.and_(arguments[1], arguments[2]))
-
-    return lanes(lanes, other, mask), build
-
-
-@_compiled_as(_add_masked)
-def add_masked(lanes: Array, other: Array, mask: Array) -> Array:
-    return np.asarray(lanes + (other & mask))
+# The place of the lowest set bit of an unsigned word. Numba's own runs only when compiled.
+trailing_zeros = _interpreted_zeros if numba.config.DISABLE_JIT else numbers.trailing_zeros
 
 
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
@@ -142,3 +104,59 @@ def atomic_add(counters: Array, at: int, value: int) -> int:
 def atomic_write(counters: Array, at: int, value: int) -> None:
     with _COUNTING:
         counters[at] = value
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.bitcast(_element(context, builder, signature, arguments), vector.as_pointer())
+
+
+def _load(_: Any, array: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=1)
+
+    return _Lanes(array.dtype)(array, types.intp), build
+
+
+@_compiled_as(_load)
+def load(array: Array, at: int) -> Array:
+    """The array must be contiguous."""
+    return array[at : at + LANES].copy()
+
+
+def _store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, lanes), build
+
+
+@_compiled_as(_store)
+def store(array: Array, at: int, lanes: Array) -> None:
+    array[at : at + LANES] = lanes
+
+
+def _add_masked(_: Any, lanes: Any, other: Any, mask: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.add(arguments[0], builder.and_(arguments[1], arguments[2]))
+
+    return lanes(lanes, other, mask), build
+
+
+@_compiled_as(_add_masked)
+def add_masked(lanes: Array, other: Array, mask: Array) -> Array:
+    return np.asarray(lanes + (other & mask))
