@@ -24,11 +24,12 @@ from foldwise.study.correction import Correction
 
 HERE = Path(__file__).parent
 # Only the first half may be looked at while a method or a constant is chosen.
-CHOOSING = ("bikes", "diamonds", "lending", "wine", "lognormal", "spikes")
-CHECKING = ("deliveries", "page_blocks", "telco", "houses", "loans", "student")
+CHOOSING = ("bikes", "diamonds", "lending", "wine", "houses", "lognormal", "spikes")
+CHECKING = ("deliveries", "page_blocks", "telco", "loans", "traffic", "churn", "student")
 MADE = ("lognormal", "spikes", "student")
-RAW_TARGETS = {"houses": "price", "loans": "interest_rate"}
+RAW_TARGETS = {"houses": "price", "loans": "interest_rate", "traffic": "traffic_volume"}
 SAMPLES = {200: 200, 800: 50, 2000: 50}
+TRUTH_ROWS = 20_000
 MODELS = ["elastic_net", "knn", "tree", fw.models.forest(trees=50), "svm"]
 
 
@@ -61,6 +62,8 @@ def dataset(name):
         return fw.Dataset(made(name), "target")
     if name in RAW_TARGETS:
         return fw.Dataset(HERE / "raw" / f"{name}.csv.gz", RAW_TARGETS[name])
+    if name == "churn":
+        return fw.Dataset(HERE.parent / "data" / "churn.csv", "churn")
     task = {"wine": "regression", "page_blocks": "classification"}.get(name)
     return fw.Dataset(HERE / "suite" / f"{name}.parquet", "target", task=task)
 
@@ -69,7 +72,7 @@ def fitted(data, rows, seed, default_run):
     """A study of a sample, and the true score of each model's best."""
     order = np.random.default_rng([rows, seed]).permutation(len(data))
     sample = data.rows(np.sort(order[:rows]))
-    others = data.rows(np.sort(order[rows:][: 3000 if rows <= 200 else 8000]))
+    others = data.rows(np.sort(order[rows:][:TRUTH_ROWS]))
     options = {"seed": seed, "workers": 1, "progress": False, "check_independence": False}
     if default_run:
         study = fw.tune("auto", sample, **options)

@@ -5,10 +5,14 @@ from scipy import stats
 from foldwise.inference.cross_validation import (
     Uncertainty,
     allowing_for_more_rows,
+    allowing_for_unseen_errors,
+    class_noise,
     fit_noise,
     rank_freedom,
     skewness,
+    tail_index,
 )
+from foldwise.inference.paired import Difference
 
 
 def test_the_jackknife_gives_the_skewness_of_a_mean():
@@ -47,3 +51,40 @@ def test_only_a_model_with_skill_is_expected_to_gain_from_the_held_out_rows():
 
     assert (end(10), end(11), end(0)) == (10, 11, 0)
     assert end(5) == pytest.approx(5 / 1.25**0.5)
+
+
+def test_probabilities_show_how_noisy_a_classifier_is():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(size=20_000)
+    truth, neighbour = (rng.uniform(size=(2, 20_000)) < chance).astype(int)
+    assert class_noise(truth, np.c_[1 - chance, chance], None) == pytest.approx(0, abs=0.05)
+    assert class_noise(truth, np.c_[1 - neighbour, neighbour], None) == 1
+
+
+def test_the_tail_index_is_that_of_the_errors_unless_the_target_is_bounded():
+    rng = np.random.default_rng(0)
+    pareto, nothing = rng.pareto(2, 40_000) + 1, np.zeros(40_000)
+    target = pareto * rng.choice([-1, 1], 40_000)
+    assert tail_index(target, nothing, 40_000) == pytest.approx(1 / 2, abs=0.05)
+    twice = tail_index(np.tile(target, 2), np.tile(nothing, 2), 40_000)
+    assert twice == pytest.approx(tail_index(target, nothing, 40_000))
+    assert tail_index(rng.uniform(size=40_000), pareto, 40_000) < 0.01
+    assert tail_index(target[:40], nothing[:40], 40) == tail_index(nothing, nothing, 40_000) == 0
+
+
+def test_only_a_long_tail_moves_the_worse_end():
+    def rmse(index, rows=200):
+        return allowing_for_unseen_errors(2.0, 0, 1, index, rows, 0.95)
+
+    assert 2 == rmse(0.3) < rmse(0.5, 20_000) < rmse(0.5) < rmse(0.7) == rmse(np.inf)
+    r2 = allowing_for_unseen_errors(0.6, 1, 2, 0.5, 200, 0.95)
+    assert 1 - r2 == pytest.approx(0.4 * (rmse(0.5) / 2) ** 2)
+
+
+@pytest.mark.parametrize("luck", [-4, -1, 0, 0.5, 1, 4])
+@pytest.mark.parametrize("value", [-3, -0.5, 0, 0.5, 3])
+def test_a_difference_has_an_interval_that_holds_it_and_agrees_with_its_p(value, luck):
+    gap = Difference(value, 1.0, 50, luck)
+    low, high = gap.interval(0.95)
+    assert low <= value <= high
+    assert (gap.p < 0.05) == (not low <= 0 <= high)

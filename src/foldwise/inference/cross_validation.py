@@ -14,10 +14,18 @@ from foldwise.arrays import Array
 from foldwise.inference.intervals import critical, wilson
 from foldwise.metrics.sums import magnitude
 
+# These were chosen on half of the tables of benchmarks/coverage.py, and checked on the others.
 # What multiplies the rows' variance: for a steady fit, and what a wholly noisy one adds to that.
-# They were chosen on half of the tables of benchmarks/coverage.py, and checked on the others.
 _OF_A_SCORE, _OF_A_NOISY_SCORE = 1.35, 0.3
-_OF_A_GAP, _OF_A_NOISY_GAP = 1.0, 0.7
+_OF_A_GAP, _OF_A_NOISY_GAP = 1.0, 0.8
+# A label or a rank flips with a small change in the fit, so noise counts for more.
+_FLIPS = 3
+# The share of the Edgeworth term that the larger variance has not already covered.
+_LEAN = 2 / 3
+# Tail indices: about the most that normal errors show, and the most that is believed.
+_LIGHT_TAIL, _HEAVIEST_TAIL = 1 / 3, 2 / 3
+_UNSEEN = 1.7
+_FEWEST_IN_A_TAIL = 5
 
 
 def fit_noise(truth: Array, predicted: Array, weights: Array | None) -> float:
@@ -25,13 +33,19 @@ def fit_noise(truth: Array, predicted: Array, weights: Array | None) -> float:
 
     What a prediction rightly knows is unrelated to its error, so their covariance is the variance
     that the fit adds. For one nearest neighbour that is half of the error, which counts as 1.
+    Rows are on the first axis.
     """
-    unit = magnitude(np.concatenate([truth, predicted]))
+    unit = magnitude(np.concatenate([truth, predicted]).ravel())
     error = predicted / unit - truth / unit
-    centred = predicted / unit - np.average(predicted / unit, weights=weights)
-    square = np.average(error**2, weights=weights)
-    added = np.average(centred * error, weights=weights)
+    centred = predicted / unit - np.average(predicted / unit, 0, weights)
+    square = np.average(error**2, 0, weights).sum()
+    added = np.average(centred * error, 0, weights).sum()
     return float(np.clip(2 * added / square, 0, 1)) if square > 0 else 0.0
+
+
+def class_noise(truth: Array, shares: Array, weights: Array | None) -> float:
+    """The same for classes, from their probabilities."""
+    return min(_FLIPS * fit_noise(truth[:, None] == np.arange(shares.shape[1]), shares, weights), 1)
 
 
 def error_of_score(over_rows: float, noise: float) -> float:
@@ -51,6 +65,27 @@ def skewness(jackknifed: Array) -> float:
         return 0.0
     influence = influence / magnitude(influence)
     return float((influence**3).sum() / (influence @ influence) ** 1.5)
+
+
+def tail_index(truth: Array, predicted: Array, rows: int) -> float:
+    """How long the errors' tail is: 1 over its Pareto exponent, by Hill's estimator.
+
+    It rests on the logarithms of many errors, so unlike skewness it shows even in a sample that
+    lacks the very largest. A target that is bounded also bounds the errors, so the less of their
+    two indices is taken. `rows` counts a row once, however often it was predicted.
+    """
+    top = min(rows / 10, 1.5 * math.sqrt(rows))
+    if top < _FEWEST_IN_A_TAIL:
+        return 0.0
+    count = int(top * len(truth) / rows)
+
+    def hill(gaps: Array) -> float:
+        largest = np.partition(np.abs(gaps), -count - 1)[-count - 1 :]
+        if not largest[0]:
+            return math.inf if largest.any() else 0.0
+        return float(np.log(largest[1:] / largest[0]).mean())
+
+    return min(hill(truth - predicted), hill(truth - np.median(truth)))
 
 
 def rank_freedom(counts: Array) -> float:
@@ -80,7 +115,7 @@ class Uncertainty:
             return self._between(value, bounds, z)
         # A sample with too few of the large losses has too small a standard error as well. This
         # is the first term of the Edgeworth expansion for that. The short side gives up nothing.
-        lean = self.skewness * (2 * critical(level) ** 2 + 1) / 6
+        lean = _LEAN * self.skewness * (2 * critical(level) ** 2 + 1) / 6
         down, up = (z + max(-lean, 0)) * self.error, (z + max(lean, 0)) * self.error
         if math.isfinite(low) and value > low:
             return _on_log_scale(low, value, -down), _on_log_scale(low, value, up)
@@ -111,6 +146,18 @@ def allowing_for_more_rows(
     power = 1 - error / (chance - perfect)
     margin = math.hypot(math.log((end - perfect) / error), power * math.log1p(held_out_ratio))
     return perfect + error * math.exp(-margin)
+
+
+def allowing_for_unseen_errors(
+    end: float, perfect: float, power: int, index: float, units: int, level: float
+) -> float:
+    """Move an interval's worse end, since a long tail has errors larger than any in the sample.
+
+    The metric goes as this `power` of the errors' root mean square, and `index` is their tail's.
+    """
+    excess = min(max(index, _LIGHT_TAIL), _HEAVIEST_TAIL) - _LIGHT_TAIL
+    margin = _UNSEEN * critical(level) * excess / units ** (1 / 6)
+    return perfect + (end - perfect) * math.exp(power * margin)
 
 
 def _on_log_scale(bound: float, value: float, step: float) -> float:

@@ -33,21 +33,20 @@ class Difference:
 
     @property
     def statistic(self) -> float:
-        """How far the nearer of the raw and corrected differences is from 0, in standard errors."""
-        low, high = sorted((self.value, self.value - self.luck))
-        nearest = min(max(0.0, low), high)
-        if self.error:
-            return nearest / self.error
-        return math.copysign(math.inf, nearest) if nearest else 0.0
+        """The corrected difference in standard errors; 0 if the correction changed its sign."""
+        corrected = self.value - self.luck
+        if not np.sign(corrected) == np.sign(self.value) != 0:
+            return 0.0
+        return corrected / self.error if self.error else math.copysign(math.inf, corrected)
 
     @property
     def p(self) -> float:
         return math.nan if math.isnan(self.value) else two_sided(self.statistic, self.freedom)
 
     def interval(self, level: float) -> tuple[float, float]:
-        low, high = sorted((self.value, self.value - self.luck))
-        half = critical(level, self.freedom) * self.error
-        return low - half, high + half
+        """Around the corrected difference, and stretched if need be to hold the plain one."""
+        corrected, half = self.value - self.luck, critical(level, self.freedom) * self.error
+        return min(corrected - half, self.value), max(corrected + half, self.value)
 
 
 def paired_difference(

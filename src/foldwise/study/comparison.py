@@ -125,7 +125,7 @@ def _difference_over_rows(a: Entrant, b: Entrant, metric: str) -> Difference:
         error = float(np.fmax(error, over_splits / math.sqrt(resamples.independent)))
     if len(resamples) > 1 or len(resamples.scored_rows) == resamples.rows:
         # The rows that are scored were fitted too, in other splits.
-        noise = max(e.correction.noise(e.candidate) for e in (a, b))
+        noise = sum(e.correction.noise(e.candidate) for e in (a, b)) / 2
         error = error_of_gap(error, noise)
     return Difference(value, error, freedom)
 

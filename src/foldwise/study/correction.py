@@ -15,6 +15,7 @@ from foldwise.inference import selection_bias as selection
 from foldwise.inference.cross_validation import Uncertainty
 from foldwise.inference.intervals import Estimate, undefined
 from foldwise.metrics.draws import Draws, draw, jackknife
+from foldwise.metrics.predictions import all_classes
 from foldwise.metrics.sums import deviation
 from foldwise.models.constant import baseline
 from foldwise.results.candidate import Candidate
@@ -30,6 +31,8 @@ _JACKKNIFE_LOTS = 100
 # much on twenty if the errors have a long tail.
 _NEED_ROWS = ("rmse", "rse", "r2", "r2_corr")
 _FEWEST_ROWS_IN_A_SPLIT = 6
+# The metrics that a long tail can rule, and the power of the RMSE that each goes as.
+_POWERS = {"rmse": 1, "mse": 2, "rse": 2, "r2": 2}
 
 
 @dataclass(frozen=True)
@@ -143,12 +146,14 @@ class Correction:
     def noise(self, candidate: Candidate) -> float:
         """How far the candidate's score hangs on which rows it was fitted to, from 0 to 1."""
         results = self.results
-        if results.sample.classes:
-            # A label or a rank flips with the least change in the fit.
-            return 1.0
         truth = results.truth.rows(results.resamples.scored_rows)
-        [predicted] = results.predictions([candidate]).response
-        return cross_validation.fit_noise(truth.y, predicted, truth.weights)
+        [predicted], _, probability = results.predictions([candidate])
+        if not results.sample.classes:
+            return cross_validation.fit_noise(truth.y, predicted, truth.weights)
+        if probability is None:
+            return 1.0
+        shares = all_classes(probability[0], truth.positive)
+        return cross_validation.class_noise(truth.y, shares, truth.weights)
 
     def estimate(
         self, metric: int, level: float, adaptive: bool, chosen: Candidate | None = None
@@ -208,6 +213,11 @@ class Correction:
     ) -> tuple[float, float]:
         measure, resamples = self.results.metrics[metric], self.results.resamples
         low, high = self._uncertainty(chosen, metric).interval(value, measure.bounds, level)
+        if measure.builtin and measure.name in _POWERS:
+            worse = self._with_unseen_errors(
+                chosen, metric, high if measure.sign < 0 else low, level
+            )
+            low, high = min(low, worse), max(high, worse)
         if not (resamples.is_plain and measure.builtin and np.isfinite(measure.perfect)):
             return low, high
         better = cross_validation.allowing_for_more_rows(
@@ -218,6 +228,17 @@ class Correction:
             held_out_ratio=resamples.held_out_ratio,
         )
         return min(low, better), max(high, better)
+
+    def _with_unseen_errors(
+        self, chosen: Candidate, metric: int, end: float, level: float
+    ) -> float:
+        results, measure = self.results, self.results.metrics[metric]
+        rows = results.resamples.scored_rows
+        [predicted] = results.predictions([chosen]).response
+        index = cross_validation.tail_index(results.truth.y[rows], predicted, len(unique(rows)))
+        return cross_validation.allowing_for_unseen_errors(
+            end, measure.perfect, _POWERS[measure.name], index, self.units, level
+        )
 
     def _chance(self, metric: int) -> float:
         """The score of giving every row the same answer."""
