@@ -70,6 +70,14 @@ def vectorised[F: Callable[..., Any]](function: F) -> F:
     return _for_kernels(function, forceinline=True, fastmath=_ANY_ORDER)
 
 
+def spliced[F: Callable[..., Any]](function: F) -> F:
+    """Paste a function into its one caller before either is compiled.
+
+    Each level of calls compiles all that is below it again, and this saves a level.
+    """
+    return _for_kernels(function, inline="always")
+
+
 def callee[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, and keep it out of line."""
     return _for_kernels(function)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numba import uint64
 
 from foldwise.arrays import LANES, Array
-from foldwise.compiling import callee, inline, kernel
+from foldwise.compiling import callee, inline, kernel, spliced
 from foldwise.components import Run
 from foldwise.intrinsics import atomic_add, atomic_read, atomic_write
 from foldwise.models.boosting import gradients
@@ -56,35 +56,28 @@ def grow(rows: Rows, grid: Grid, plan: Plan, trees: Trees, first: int, run: Run)
     """Grow the trees from `first` on. Returns how many there then are: fewer, if told to stop."""
     threads = max(min(run.threads, len(rows.target) // _ROWS_FOR_A_THREAD, _MOST_THREADS), 1)
     work = work_for(rows, grid, plan, threads)
-    arguments = rows, grid, plan, work, trees, first, run.stop
     if threads == 1:
-        return _grow(*arguments, 0)
+        return _grow(rows, grid, plan, work, trees, first, run.stop)
     with ThreadPoolExecutor(threads - 1) as pool:
         try:
             for thread in range(1, threads):
-                pool.submit(_grow, *arguments, thread)
-            return _grow(*arguments, 0)
+                pool.submit(_help, rows, grid, plan, work, trees, thread)
+            return _grow(rows, grid, plan, work, trees, first, run.stop)
         finally:
             work.counters[_DISMISSED] = 1
 
 
+@kernel("boosting's helpers")
+def _help(rows: Rows, grid: Grid, plan: Plan, work: Work, trees: Trees, thread: int) -> None:
+    while not atomic_read(work.counters, _DISMISSED):
+        _take_shards(rows, plan, work, trees)
+        _take_pieces(grid, work, thread)
+
+
 @kernel("boosting")
 def _grow(
-    rows: Rows,
-    grid: Grid,
-    plan: Plan,
-    work: Work,
-    trees: Trees,
-    first: int,
-    stop: Array,
-    thread: int,
+    rows: Rows, grid: Grid, plan: Plan, work: Work, trees: Trees, first: int, stop: Array
 ) -> int:
-    """Thread 0 grows the trees, and the others help it."""
-    if thread:
-        while not atomic_read(work.counters, _DISMISSED):
-            _take_shards(rows, plan, work, trees)
-            _take_pieces(grid, work, thread)
-        return 0
     interleave(rows.codes, work.words)
     progress = work.progress[0]
     for tree in range(first, len(trees.sizes)):
@@ -143,7 +136,7 @@ def _round(rows: Rows, plan: Plan, progress: Any) -> _Round:
     return _Round(_key(rows, progress), plan.penalty * progress.hessian_unit, gain_unit)
 
 
-@callee
+@spliced
 def _take_shards(rows: Rows, plan: Plan, work: Work, trees: Trees) -> None:
     """Do the present stage for as many shards as this thread can get."""
     while True:
@@ -259,7 +252,7 @@ def _partition(order: Array, spare: Array, line: Array, low: int, high: int) -> 
     return stayed
 
 
-@inline
+@spliced
 def _divide(
     rows: Rows, grid: Grid, plan: Plan, work: Work, split: Any, parent: int, child: int
 ) -> None:
@@ -311,7 +304,7 @@ def _record(grid: Grid, work: Work, parent: int, gain_unit: float, split: Any) -
     split.high = cut
 
 
-@inline
+@spliced
 def _grow_symmetric(
     rows: Rows, grid: Grid, plan: Plan, work: Work, this: _Round, splits: Array
 ) -> int:
@@ -330,7 +323,7 @@ def _grow_symmetric(
     return len(splits)
 
 
-@inline
+@spliced
 def _grow_free(rows: Rows, grid: Grid, plan: Plan, work: Work, this: _Round, splits: Array) -> int:
     """The leaf with the most to gain is split next. Returns the number of splits."""
     leaves, parent = work.leaves, 0
