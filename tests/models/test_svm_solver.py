@@ -45,3 +45,14 @@ def test_a_class_of_very_few_rows_is_solved_as_libsvm_solves_it(rows):
     *_, (b, bias) = path.solve(y, np.minimum(y, 0), np.maximum(y, 0), 0.0, [0.25, 4.0, 64.0])
     expected = SVC(C=64, gamma=0.05, tol=1e-6).fit(x, y).decision_function(x)
     np.testing.assert_allclose(path.cache @ b + bias, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("gamma", [1e-4, 0.05, 3.0])
+def test_the_single_precision_kernel_is_numpys(gamma):
+    base = -np.random.default_rng(0).exponential(10, (7, 301)).astype(np.float32)
+    base[0, 0] = 0
+    radial = Kernel("radial", gamma, 3)
+    quick, plain = radial.finish(base.copy()), radial.finish(base.astype(float))
+    assert quick[0, 0] == 1
+    np.testing.assert_allclose(quick, plain, rtol=1e-5, atol=0)
+    np.testing.assert_allclose(quick, plain, rtol=0, atol=2e-7)

@@ -6,10 +6,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
+lazy from foldwise.models.svm.exponential import LEAST_EXPONENT, exponentiate
 
 type Kind = Literal["radial", "linear", "polynomial"]
-# Under this exponent, products become denormal floats, which are slow.
-_LEAST_EXPONENT = -40.0
 _MOST_SHARED_CELLS = 25_000_000
 _FEWEST_COLUMNS_TO_SHARE = 48
 
@@ -35,16 +34,17 @@ class Kernel(NamedTuple):
     gamma: float
     degree: int
 
-    def finish(self, base: Array, least: float = -np.inf) -> Array:
+    def finish(self, base: Array) -> Array:
         """Turn minus squared distances, or dot products, into kernel values in place."""
         if self.kind == "linear":
+            return base
+        if self.kind == "radial" and base.dtype == np.float32:
+            exponentiate(base.reshape(-1, copy=False), self.gamma)
             return base
         base *= self.gamma
         if self.kind == "polynomial":
             return np.power(base, self.degree, out=base)
-        if least * self.gamma < _LEAST_EXPONENT:
-            np.maximum(base, _LEAST_EXPONENT, out=base)
-        return np.exp(base, out=base)
+        return np.exp(np.maximum(base, LEAST_EXPONENT, out=base), out=base)
 
 
 def factors(x: Array, radial: bool) -> tuple[Array, Array]:
@@ -60,7 +60,7 @@ class Products:
 
     def __init__(self, x: Array, radial: bool, kernels: int) -> None:
         norms = np.einsum("ij,ij->i", x, x)
-        self.own, self.least = np.zeros(len(x)) if radial else norms, -4 * float(norms.max())
+        self.own = np.zeros(len(x)) if radial else norms
         if norms.max() > 1e30:
             raise FitError("The columns are too large for the SVM's kernel. Use scale=True.")
         # Far-flung rows would lose their distances to cancellation in float32.
@@ -81,4 +81,4 @@ class Products:
         else:
             base = np.positive(self.whole[rows], out=out)
         base[np.arange(len(rows)), rows] = self.own[rows]
-        return kernel.finish(base, self.least)
+        return kernel.finish(base)
