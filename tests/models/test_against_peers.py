@@ -330,8 +330,8 @@ def test_a_wrapped_svms_pairwise_decisions_are_not_taken_for_class_scores():
         fw.tune(svm.SVC(decision_function_shape="ovo"), mixed(4), folds=2, metric="auc")
 
 
-@pytest.mark.parametrize("power", [1, 2])
-@pytest.mark.parametrize("decimals", [1, 9])
+@pytest.mark.parametrize("power", [1, 2, 3])
+@pytest.mark.parametrize("decimals", [0, 1, 9])
 def test_a_k_d_tree_finds_the_same_neighbours_in_the_same_order(power, decimals):
     from foldwise.models.neighbours.searching import Index
 

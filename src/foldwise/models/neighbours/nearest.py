@@ -39,8 +39,8 @@ def select_nearest(
                     continue
                 for j in range(lane, uint64(len(train)), uint64(len(lanes))):
                     if low < rough[i, j] + offset[j] <= high:
-                        distance = _distance(queries[i], train[j], power)
-                        found = _insert(nearest[i], distances[i], found, j, distance)
+                        exact = distance(queries[i], train[j], power)
+                        found = insert(nearest[i], distances[i], found, j, exact)
             low, high = high, distances[i, k - 1] / unit - shift[i]
 
 
@@ -72,7 +72,7 @@ def _bound_on_kth(lanes: Array, k: int) -> float:
 
 
 @vectorised
-def _distance(a: Array, b: Array, power: float) -> float:
+def distance(a: Array, b: Array, power: float) -> float:
     total = 0.0
     if power == 2:
         for j in range(uint64(len(a))):
@@ -87,17 +87,16 @@ def _distance(a: Array, b: Array, power: float) -> float:
 
 
 @inline
-def _insert(nearest: Array, distances: Array, found: int, row: int, distance: float) -> int:
+def insert(nearest: Array, distances: Array, found: int, row: int, own: float) -> int:
+    """Put a row at its `own` distance among those found so far. Returns how many there then are."""
     place = found
     while place:
         before = uint64(place - 1)
-        if distances[before] < distance or (
-            distances[before] == distance and nearest[before] < row
-        ):
+        if distances[before] < own or (distances[before] == own and nearest[before] < row):
             break
         if place < len(nearest):
             nearest[uint64(place)], distances[uint64(place)] = nearest[before], distances[before]
         place -= 1
     if place < len(nearest):
-        nearest[uint64(place)], distances[uint64(place)] = row, distance
+        nearest[uint64(place)], distances[uint64(place)] = row, own
     return min(found + 1, len(nearest))

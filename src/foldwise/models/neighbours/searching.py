@@ -1,11 +1,11 @@
 """One neighbour search: rough distances from BLAS, then an exact choice among the closest."""
 
 import numpy as np
-lazy from scipy.spatial import KDTree
 lazy from scipy.spatial.distance import cdist
 
 from foldwise.arrays import Array
 from foldwise.errors import FitError
+from foldwise.models.neighbours.boxes import Tree
 from foldwise.models.neighbours.nearest import select_nearest
 
 _FLOAT32_STEP = 2.0**-24
@@ -20,7 +20,7 @@ class Index:
     def __init__(self, train: Array, power: float, centred: bool, queries: int = 1) -> None:
         self.train, self.power, self.tree = train, power, None
         if queries >= _FEW_QUERIES and len(train) >= _ROWS_FOR_TREE << min(train.shape[1], 40):
-            self.tree = KDTree(train, balanced_tree=False)
+            self.tree = Tree.of(train)
         # Twice the worst rounding of a float32 dot product, as a share of the two squared norms.
         self.shrink = 1 - 2 * (train.shape[1] + 8) * _FLOAT32_STEP
         self.offset = np.zeros(len(train), np.float32)
@@ -39,14 +39,11 @@ class Index:
 
     def nearest(self, queries: Array, k: int) -> tuple[Array, Array]:
         """The positions of each query's k nearest rows, nearest first, and their distances."""
-        if self.tree is None or k >= len(self.train) or not np.abs(queries).max() < 1e12:
+        if self.tree is None or not np.abs(queries).max() < 1e12:
             return self._by_products(queries, k)
-        distances, nearest = self.tree.query(queries, k + 1, p=self.power)
-        # The tree puts equally near rows in no set order, so the products decide those.
-        tied = (np.diff(distances) <= 1e-12 * distances[:, 1:]).any(1)
-        if tied.any():
-            nearest[tied, :k], distances[tied, :k] = self._by_products(queries[tied], k)
-        return nearest[:, :k], distances[:, :k]
+        nearest, powers = np.empty((len(queries), k), np.uint64), np.empty((len(queries), k))
+        self.tree.search(queries, self.train, self.power, nearest, powers)
+        return nearest.view(np.int64), powers ** (1 / self.power)
 
     def _by_products(self, queries: Array, k: int) -> tuple[Array, Array]:
         step = max(16, _BLOCK_CELLS // len(self.train))
