@@ -11,5 +11,5 @@ def test_the_public_names_import_no_library_that_a_run_may_not_need():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "foldwise.study.tuning" in loaded.split()
-    heavy = {"distributed", "matplotlib", "numba", "optuna", "pandas", "scipy.stats", "sklearn"}
+    heavy = {"distributed", "matplotlib", "numba", "optuna", "pandas", "scipy", "sklearn"}
     assert not heavy & set(loaded.split())

@@ -71,9 +71,10 @@ def vectorised[F: Callable[..., Any]](function: F) -> F:
 
 
 def spliced[F: Callable[..., Any]](function: F) -> F:
-    """Paste a function into its one caller before either is compiled.
+    """Paste a function into its callers before they are compiled.
 
-    Each level of calls compiles all that is below it again, and this saves a level.
+    Each level of calls compiles all that is below it again, and this saves a level. It is also the
+    only way for a function to hand a kernel a view of an array.
     """
     return _for_kernels(function, inline="always")
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, blanks_as_zeros
 from foldwise.errors import FitError
 from foldwise.limits import require_memory
 
@@ -20,7 +20,7 @@ def standardised(x: Array, weights: Array | None = None) -> Array:
     means = each @ x / len(x)
     if np.isnan(means).any():
         present = ~np.isnan(x)
-        means = each @ np.where(present, x, 0) / np.where(present.any(0), each @ present, 1)
+        means = each @ blanks_as_zeros(x) / np.where(present.any(0), each @ present, 1)
         x = np.where(present, x, means)
     centred = x - means
     if weights is not None:
@@ -130,7 +130,7 @@ def association(
     each = np.ones(len(y)) if weights is None else weights / weights.mean()
     roots = np.sqrt(each)[:, None]
     if classes:
-        indicators = y[:, None] == np.unique(y)
+        indicators = (y == np.flatnonzero(np.bincount(y))[:, None]).T
         totals = each @ indicators
         targets = (indicators - totals / len(y)) / np.sqrt(totals) * roots
         outputs = indicators.shape[1] - 1

@@ -4,7 +4,7 @@ import math
 from typing import Literal, TypedDict
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 lazy from scipy.optimize import isotonic_regression
 
 from foldwise.arrays import Array

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 lazy from matplotlib.axes import Axes
+lazy from scipy import special
 lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError

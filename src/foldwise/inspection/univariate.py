@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from foldwise.arrays import Array
 from foldwise.components import Component, Run

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, Settings, blanks_as_zeros
 from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Label, Sample
 from foldwise.data.table import Column, Table
@@ -39,7 +39,7 @@ class NaiveBayes(Family[Distributions]):
     name = "naive_bayes"
     tasks = ("classification",)
     parameters = (Parameter("laplace", 0.0, "real", low=0, log=True, simpler="higher"),)
-    brief_below = 100_000
+    brief_below = 150_000
     answers_blanks = True
     shared = frozenset({"laplace"})
 
@@ -76,7 +76,9 @@ class NaiveBayes(Family[Distributions]):
         with np.errstate(divide="ignore"):
             common = np.tile(np.log(first["priors"])[:, None], len(x))
         for k, (mean, spread) in enumerate(zip(first["means"], first["spreads"], strict=True)):
-            common[k] -= np.nansum(((numbers - mean) / spread) ** 2 / 2 + np.log(spread), 1)
+            costs = ((numbers - mean) / spread) ** 2 / 2 + np.log(spread)
+            total = costs @ np.ones(len(mean))
+            common[k] -= blanks_as_zeros(costs).sum(1) if np.isnan(total).any() else total
         scores = np.array([common] * len(states))
         for j, counts in zip(np.flatnonzero(x.categorical), first["counts"], strict=True):
             known = np.nan_to_num(values[:, j], nan=counts.shape[1]).astype(np.intp)
@@ -124,14 +126,14 @@ def _normals(numbers: Array, members: Array, y: Array) -> tuple[Array, Array]:
     totals, squared = members.sum(1, keepdims=True), (members**2).sum(1, keepdims=True)
     sums, blank = members @ numbers, None
     if np.isnan(sums).any():
-        blank, numbers = np.isnan(numbers), np.nan_to_num(numbers)
+        blank, numbers = np.isnan(numbers), blanks_as_zeros(numbers)
         totals, squared, sums = members @ ~blank, members**2 @ ~blank, members @ numbers
     totals = np.broadcast_to(totals, sums.shape)
     overall = ratio(sums.sum(0), totals.sum(0))
     means = np.where(totals > 0, ratio(sums, totals), overall)
     gaps = numbers - means[y]
     gaps *= gaps
-    squares = members @ (gaps if blank is None else np.where(blank, 0, gaps))
+    squares = members @ (gaps if blank is None else gaps * ~blank)
     whole = np.sqrt(ratio((squares + totals * (means - overall) ** 2).sum(0), totals.sum(0)))
     freedom = totals - ratio(squared, totals)
     spreads = np.where(freedom > 1e-9, np.sqrt(np.abs(ratio(squares, freedom))), whole)

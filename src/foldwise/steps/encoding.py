@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from foldwise.arrays import Array, Settings
+from foldwise.arrays import Array, Settings, blanks_as_zeros
 from foldwise.components import Run, switch
 from foldwise.data.sample import Sample
 from foldwise.data.table import Column, Table
@@ -44,15 +44,16 @@ def centre_and_scale(
     blank = np.isnan(means)
     counts, totals = np.full((2, len(means)), float(len(numbers)))
     if blank.any():
-        present = ~np.isnan(numbers[:, blank])
-        counts[blank] = present.sum(0)
+        gappy = numbers if blank.all() else numbers.compress(blank, 1)
+        present = (gappy == gappy).astype(float)
+        counts[blank] = np.ones(len(gappy)) @ present
         totals[blank] = np.where(counts[blank] > 0, each @ present, 1)
-        means[blank] = each @ np.where(present, numbers[:, blank], 0) / totals[blank]
+        means[blank] = each @ blanks_as_zeros(gappy) / totals[blank]
     if not scale:
         return means, np.ones(len(means)), blank
     numbers -= means
     squares = np.einsum("ij,ij->j", numbers, numbers) if weights is None else each @ numbers**2
-    squares[blank] = each @ np.nan_to_num(numbers[:, blank]) ** 2
+    squares[blank] = each @ blanks_as_zeros(numbers.compress(blank, 1)) ** 2
     spread = np.sqrt(squares / totals * (counts / np.maximum(counts - 1, 1)))
     factors = np.divide(1, spread, out=np.zeros(len(means)), where=spread > 1e-12 * np.abs(means))
     numbers *= factors
@@ -129,11 +130,15 @@ def _learn_levels(values: Array, weights: Array, column: Column, drop_first: boo
 
 def _assemble(state: Encoding, x: Table, values: Array, numbers: Array, blanks: bool) -> Table:
     """Put the columns back in the table's order, with the flags for blanks last."""
-    flags = np.isnan(numbers[:, state["flagged"]])
-    if blanks and state["fill"]:
-        np.copyto(numbers, 0.0 if state["scale"] else state["means"], where=np.isnan(numbers))
-    if numbers is values and not flags.shape[1]:
-        return Table(numbers, x.columns)
+    flags = np.isnan(numbers.take(state["flagged"], 1))
+    if blanks and state["fill"] and (blank := np.isnan(numbers)).any():
+        numbers = blanks_as_zeros(numbers)
+        if not state["scale"]:
+            numbers += blank * state["means"]
+    places = np.flatnonzero(~x.categorical)[state["flagged"]]
+    flagged = [_indicator(x.columns[j], " (blank)") for j in places]
+    if not x.categorical.any():
+        return Table(np.hstack([numbers, flags]) if flagged else numbers, [*x.columns, *flagged])
     widths = np.ones(len(x.columns), np.intp)
     widths[x.categorical] = [len(levels["coded"]) for levels in state["categories"]]
     starts, width = np.cumsum(widths) - widths, int(widths.sum())
@@ -149,8 +154,7 @@ def _assemble(state: Encoding, x: Table, values: Array, numbers: Array, blanks: 
         levels, names = next(categories), (*column.levels, "(unknown)", "(blank)")
         _indicate(matrix[:, starts[j] : starts[j] + widths[j]], column.places(values[:, j]), levels)
         columns += [_indicator(column, f"={names[level]}") for level in levels["coded"]]
-    flagged = np.flatnonzero(~x.categorical)[state["flagged"]]
-    return Table(matrix, columns + [_indicator(x.columns[j], " (blank)") for j in flagged])
+    return Table(matrix, columns + flagged)
 
 
 def _indicator(column: Column, suffix: str) -> Column:

@@ -58,7 +58,7 @@ class LinearFamily[L: LinearState](Family[L]):
     """A model whose scores are an intercept plus a weighted sum of its terms."""
 
     readable = True
-    brief_below = 100_000
+    brief_below = 150_000
     answers_blanks = True
     measures: tuple[str, ...] = ("standardised", "coefficient")
 

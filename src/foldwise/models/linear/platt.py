@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.components import Run
 from foldwise.models.linear.algebra import Design
-from foldwise.models.linear.newton import Logit
+lazy from foldwise.models.linear.newton import Logit
 
 _LEAST_SLOPE = 1e-3
 

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.compiling import callee, inline, kernel, vectorised
+from foldwise.compiling import callee, inline, kernel, spliced, vectorised
 
 f32 = np.float32
 # The gains learn this many times faster than the weights, and are drawn gently towards 1.
@@ -39,25 +39,19 @@ class Optimiser(NamedTuple):
     decay: float  # how fast the weights shrink, for each unit of rate and of noise
 
 
-def _view[F](function: F) -> F:
-    """A kernel cannot be handed a view by a function, so the function is pasted into it."""
-    pasted: F = numba.njit(inline="always")(function)
-    return pasted
-
-
-@_view
+@spliced
 def _weights(vector: Array, net: Network, layer: int) -> Array:
     start, inputs, outputs = net.starts[layer], net.widths[layer], net.widths[layer + 1]
     return vector[start : start + inputs * outputs].reshape((inputs, outputs))
 
 
-@_view
+@spliced
 def _offsets(vector: Array, net: Network, layer: int) -> Array:
     end = net.starts[layer + 1]
     return vector[end - net.widths[layer + 1] : end]
 
 
-@_view
+@spliced
 def _batch(room: Array, net: Network, layer: int, rows: int) -> Array:
     return room[layer][: rows * net.widths[layer]].reshape((rows, net.widths[layer]))
 
