@@ -36,9 +36,11 @@ from sklearn import (
     svm,
     tree,
 )
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import foldwise as fw
+from benchmarks.sweep_commands import command_jobs
 from benchmarks.workload import heading, row
 
 
@@ -297,7 +299,12 @@ def jobs(shape, folder):
 
     yield "read", reading
     yield from explaining_jobs(shape, fitted, forest)
+    yield from study_jobs(shape, forest)
     yield from raw_column_jobs(shape, plain, plain_peer)
+    boosting = shape.pipeline(MODELS["boosting"][2 - bool(shape.classes)], raw=True)
+    yield from command_jobs(
+        shape, folder, (MODELS["forest"][0], clone(forest)), (MODELS["boosting"][0], boosting)
+    )
 
 
 def explaining_jobs(shape, fitted, forest):
@@ -309,15 +316,10 @@ def explaining_jobs(shape, fitted, forest):
         model = fw.fit(MODELS["boosting"][0], shape.dataset(), workers=1)
         return lambda: model.explain(few), lambda: peer.predict(few, pred_contrib=True)
 
-    def curve():
-        study = fw.tune(MODELS["forest"][0], shape.dataset(), folds=3, workers=1)
-        return study.learning_curve, lambda: model_selection.learning_curve(forest, x, y, cv=3)
-
     def tests():
         return [stats.ks_2samp(numbers[c], few[c], nan_policy="omit") for c in numbers]
 
     yield "explain", contributions
-    yield "learning_curve", curve
     yield "drift", fitted(lambda model: model.drift(few), tests)
     yield (
         "effects",
@@ -328,6 +330,41 @@ def explaining_jobs(shape, fitted, forest):
             ),
         ),
     )
+
+
+def study_jobs(shape, forest):
+    """What is asked of a study once it is done. The peer has kept nothing, and fits again."""
+    x, y = shape.table
+    sites = np.arange(shape.rows) // 5 % 30
+
+    def tuned(ours, theirs):
+        def ready():
+            study = fw.tune(MODELS["forest"][0], shape.dataset(), folds=3, workers=1)
+            return lambda: ours(study), theirs
+
+        return ready
+
+    def conformal():
+        method = "predict_proba" if shape.classes else "predict"
+        held_out = model_selection.cross_val_predict(forest, x, y, cv=3, method=method)
+        errors = 1 - held_out[np.arange(len(y)), y] if shape.classes else abs(y - held_out)
+        return np.quantile(errors, 0.9), getattr(forest.fit(x, y), method)(x[:500])
+
+    def new_sites():
+        splitter = model_selection.GroupKFold(10)
+        return model_selection.cross_validate(forest, x, y, groups=sites, cv=splitter)
+
+    def curve():
+        return model_selection.learning_curve(forest, x, y, cv=3)
+
+    def threshold():
+        return model_selection.TunedThresholdClassifierCV(forest, scoring="f1", cv=3).fit(x, y)
+
+    yield "learning_curve", tuned(lambda study: study.learning_curve(), curve)
+    yield "estimate by", tuned(lambda study: study.estimate(by=sites), new_sites)
+    yield "interval", tuned(lambda study: study.fit().predict(x[:500], interval=0.9), conformal)
+    if shape.classes == 2:
+        yield "cutoff", tuned(lambda study: study.fit(cutoff="f1"), threshold)
 
 
 def raw_column_jobs(shape, plain, plain_peer):
