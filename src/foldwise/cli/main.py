@@ -1,5 +1,7 @@
 """The `foldwise` command. Each command imports the library inside, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -44,6 +46,10 @@ def _say(message: object, *_: object) -> None:
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A refusal is one message, and the exit status 2."""
     prepare_standard_output()
+    if arguments is None:
+        # Walking the libraries' objects, as they load and again at exit, is a fifth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     TYPED.set(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
