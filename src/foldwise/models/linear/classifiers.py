@@ -58,7 +58,8 @@ class Logistic(Unpenalised[LinearState]):
         elif len(present) > 2 and logit.seen.size > _MANY_COEFFICIENTS:
             b = logit.fit_whitened(logit.start(), _RIDGE, run, precision=1e-9)
         else:
-            b = logit.fit(logit.start(), None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
+            start = _discriminant(logit) if len(present) == 2 else logit.start()
+            b = logit.fit(start, None, np.full(len(logit.z), _RIDGE), run, precision=1e-8)
         if run.kept and len(logit.blocks) == 1 and not design.wide:
             shares = logit.shares(b)
             errors = standard_errors(
@@ -70,6 +71,19 @@ class Logistic(Unpenalised[LinearState]):
                 units=design.in_units(basis),
             )
         return linear_state(sample, design, basis @ b.T, present, errors=errors)
+
+
+def _discriminant(logit: Logit) -> Array:
+    """A start for two classes, unless it is worse than none. On orthonormal terms it is free."""
+    share, pull = logit.seen[0, 0], logit.seen[0, 1:]
+    variance = share * (1 - share)
+    within = variance - pull @ pull
+    if not within > variance / 4:
+        return logit.start()
+    start = np.concatenate([logit.start()[0, :1], pull / within])[None]
+    start[0, 0] -= (pull @ pull) / within * (0.5 - share) / variance
+    entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+    return start if logit.loss(start) < entropy else logit.start()
 
 
 def _fit_sparse(design: Design, basis: Array, y: Array, run: Run) -> Array | None:
