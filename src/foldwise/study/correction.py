@@ -258,8 +258,10 @@ class Correction:
         if results.has_spread(metric):
             # Draws of the rows cannot see that the fits, or the periods, differ between splits.
             error = float(np.fmax(error, results.standard_error(chosen, metric=metric)))
+        # However steady a classifier is, its refit's labels and ranks are not its folds'.
+        noise = 1.0 if results.sample.classes else self.noise(chosen)
         return Uncertainty(
-            error=cross_validation.error_of_score(error, self.noise(chosen)),
+            error=cross_validation.error_of_score(error, noise),
             freedom=self.freedom(metric),
             units=self.units,
             skewness=self._skewness(chosen, metric),
