@@ -5,7 +5,8 @@ import pytest
 
 import foldwise as fw
 from foldwise.components import Run
-from foldwise.models.trees import choice
+from foldwise.data.table import Table
+from foldwise.models.trees import choice, voting
 from foldwise.models.trees.grower import draw_bootstrap
 
 ROWS = 3000
@@ -109,3 +110,20 @@ def test_many_classes_get_the_best_gini_split(blanks):
     drawn = counts > 0
     expected = best_gain(x[drawn], y[drawn], (weights * counts)[drawn], True)
     assert batch["nodes"]["gain"][0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("levels", [3, 63, 64, 150])
+def test_many_rows_follow_levels_as_a_few_do(levels, monkeypatch):
+    random = np.random.default_rng(levels)
+    x, y = table(0, blanks=0.05, rows=900)
+    kinds = random.integers(levels, size=900)
+    labels = np.where(random.random(900) < 0.05, None, np.char.add("L", kinds.astype(str)))
+    data = fw.Dataset({"kind": labels, "a": x[:, 0] * 100}, y + np.sin(kinds))
+    state = grown(fw.models.forest, data.sample.take(np.arange(600)), trees=4, mtry=2)
+    new = data.sample.x.copy_values()
+    new[:9, 0] = levels
+    new = Table(new, data.sample.x.columns)
+    assert len(voting._sets(state["batches"][0], 4 * 900))
+    quick = fw.models.forest.predict([state], new, Run()).values
+    monkeypatch.setattr(voting, "_MOST_WORDS", 0)
+    np.testing.assert_array_equal(quick, fw.models.forest.predict([state], new, Run()).values)

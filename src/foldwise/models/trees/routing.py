@@ -1,7 +1,7 @@
 """Send rows down grown trees."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
@@ -39,6 +39,29 @@ def child_of(split: Node, value: float, levels: Array) -> int:
 
 
 @inline
+def _child_by_sets(split: Node, value: float, sets: Array) -> int:
+    """As `child_of`, given the split's row from `fill_sets`. Nothing here is a branch."""
+    last = 64 * len(sets) - 1
+    level = uint64(value if (value >= 0) & (value < last) else last)
+    by_level = int64(sets[level >> uint64(6)] >> (level & uint64(63))) & 1
+    by_number = int64((value >= split.threshold) | (np.isnan(value) & (split.missing != 0)))
+    return int(split.child + (by_number if split.first == split.last else by_level))
+
+
+@kernel("tree prediction")
+def fill_sets(nodes: Array, levels: Array, sets: Array) -> None:
+    """For each split, set a bit for each level that goes right. The last is for the unlisted."""
+    for at in range(uint64(len(nodes))):
+        split = nodes[at]
+        if split.column != LEAF:
+            for word in range(uint64(sets.shape[1])):
+                sets[at, word] = -uint64(split.missing != 0)
+            for entry in levels[split.first : split.last]:
+                turned = uint64((entry & 1) != (split.missing != 0))
+                sets[at, entry >> 7] ^= turned << uint64(entry >> 1 & 63)
+
+
+@inline
 def side_by_surrogates(surrogates: Array, row: Array, levels: Array) -> int:
     """The side from the first of a node's surrogates that can tell."""
     for rank in range(SURROGATES):
@@ -53,7 +76,14 @@ def side_by_surrogates(surrogates: Array, row: Array, levels: Array) -> int:
 
 @inline
 def _descend(
-    nodes: Array, levels: Array, surrogates: Array, root: int, x: Array, at: Array, moving: Array
+    nodes: Array,
+    levels: Array,
+    surrogates: Array,
+    sets: Array | None,
+    root: int,
+    x: Array,
+    at: Array,
+    moving: Array,
 ) -> None:
     """Move all rows one level at a time, so that their waits for memory overlap."""
     for i in range(len(x)):
@@ -64,7 +94,9 @@ def _descend(
             i = moving[j]
             split = nodes[at[i]]
             value = x[i, uint64(split.column)]
-            if len(surrogates):
+            if sets is not None and len(sets):
+                at[i] = _child_by_sets(split, value, sets[at[i]])
+            elif len(surrogates):
                 side = side_of(split, value, levels)
                 if side == UNDECIDED:
                     side = side_by_surrogates(surrogates[at[i]], x[i], levels)
@@ -83,7 +115,7 @@ def find_leaves(
     nodes: Array, levels: Array, surrogates: Array, x: Array, at: Array, moving: Array
 ) -> None:
     """Fill `at` with the leaf that each row reaches in a single tree."""
-    _descend(nodes, levels, surrogates, 0, x, at, moving)
+    _descend(nodes, levels, surrogates, None, 0, x, at, moving)
 
 
 @kernel("tree prediction")
@@ -92,6 +124,7 @@ def add_votes(
     levels: Array,
     outputs: Array,
     surrogates: Array,
+    sets: Array,
     roots: Array,
     x: Array,
     at: Array,
@@ -100,7 +133,7 @@ def add_votes(
 ) -> None:
     """Add the answers of the trees at `roots` to each row's votes."""
     for root in roots:
-        _descend(nodes, levels, surrogates, root, x, at, moving)
+        _descend(nodes, levels, surrogates, sets, root, x, at, moving)
         for i in range(uint64(len(x))):
             leaf = nodes[at[i]]
             for entry in range(uint64(leaf.first), uint64(leaf.last)):

@@ -11,9 +11,10 @@ from foldwise.models.capabilities import Shuffles
 from foldwise.models.score import LinkedTrees
 from foldwise.models.trees.layout import Batch
 lazy from foldwise.models.trees.rerouting import DETOUR, add_changes
-lazy from foldwise.models.trees.routing import add_votes
+lazy from foldwise.models.trees.routing import add_votes, fill_sets
 
 _BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
+_MOST_WORDS = 8
 
 
 def vote(batches: Sequence[LinkedTrees], start: int, stop: int, rows: Array, votes: Array) -> None:
@@ -22,8 +23,19 @@ def vote(batches: Sequence[LinkedTrees], start: int, stop: int, rows: Array, vot
     for batch in batches:
         if len(roots := batch["roots"][max(start, 0) : max(stop, 0)]):
             parts = batch["nodes"], batch["levels"], batch["outputs"], batch["surrogates"]
-            add_votes(*parts, roots, rows, at, moving, votes)
+            add_votes(*parts, _sets(batch, len(roots) * len(rows)), roots, rows, at, moving, votes)
         start, stop = start - len(batch["roots"]), stop - len(batch["roots"])
+
+
+def _sets(batch: LinkedTrees, paths: int) -> Array:
+    """The splits' levels as bits, if enough paths will be followed to repay that; or else none."""
+    nodes, levels = batch["nodes"], batch["levels"]
+    if 0 < len(levels) < 16 * paths - len(nodes) and not len(batch["surrogates"]):
+        words = (int(levels.max()) // 2 + 1) // 64 + 1
+        if words <= _MOST_WORDS:
+            fill_sets(nodes, levels, sets := np.empty((len(nodes), words), np.uint64))
+            return sets
+    return np.empty((0, 1), np.uint64)
 
 
 def running_votes(
