@@ -11,7 +11,7 @@ from numba import uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
-from foldwise.intrinsics import count_ones
+from foldwise.intrinsics import trailing_zeros
 from foldwise.models.trees.layout import LEAF
 from foldwise.models.trees.routing import child_of
 
@@ -51,9 +51,8 @@ def mark_right(nodes: Array, levels: Array, background: Array, right: Array) -> 
 def _sum_over(others: int, weights: Array) -> float:
     total = 0.0
     while others:
-        rest = others & (others - uint64(1))
-        total += weights[uint64(count_ones((others ^ rest) - uint64(1)))]
-        others = rest
+        total += weights[trailing_zeros(others)]
+        others &= others - uint64(1)
     return total
 
 

@@ -88,9 +88,10 @@ def add_changes(
     leaves: Array,
     detours: Array,
     moving: Array,
+    intact: Array,
     changes: Array,
 ) -> None:
-    """Add what each shuffle of each group does to the votes of the trees at `roots`.
+    """Add the votes of the trees at `roots`, and what each shuffle of each group does to them.
 
     `x` is rows by columns by versions: a row's own value, then each shuffle's. `group_of` gives
     each column's group, or -1. `changes` is rows by groups by shuffles by classes.
@@ -102,6 +103,7 @@ def add_changes(
             leaves[row], count = _walk(
                 nodes, levels, root, row, x, group_of, turned, stamp, detours, count
             )
+            _add_leaf(nodes, outputs, leaves[row], 1.0, intact[row])
         _follow(nodes, levels, x, group_of, detours[:count], moving)
         for detour in detours[:count]:
             votes = changes[detour.row, uint64(detour.group), detour.shuffle]

@@ -13,7 +13,8 @@ from foldwise.models.trees.layout import Batch
 lazy from foldwise.models.trees.rerouting import DETOUR, add_changes
 lazy from foldwise.models.trees.routing import add_votes, fill_sets
 
-_BLOCK_ROWS, _BLOCK_CELLS, _SHUFFLED_ROWS = 2048, 1 << 16, 128
+_BLOCK_ROWS, _BLOCK_CELLS = 2048, 1 << 16
+_SHUFFLED_ROWS, _SHUFFLED_CELLS = 128, 1 << 18
 _MOST_WORDS = 8
 
 
@@ -67,11 +68,13 @@ def shuffled_votes(
     for place, columns in enumerate(groups):
         group_of[columns] = place
 
-    step = max(_SHUFFLED_ROWS, _BLOCK_CELLS // (len(sources) * len(x.columns) * width))
+    most = _SHUFFLED_CELLS // (len(sources) * len(x.columns) * width)
+    step = max(_SHUFFLED_ROWS, min(most, -(-len(x) // run.threads)))
 
     def block(start: int) -> Array:
         versions = np.ascontiguousarray(values[sources[:, start : start + step]].transpose(1, 2, 0))
         changes, left = np.zeros((len(versions), len(groups), len(orders), width)), trees
+        intact = np.zeros((len(versions), width))
         room, leaves = changes[..., 0].size + 1, np.empty(len(versions), np.int64)
         scratch = leaves, np.empty(room, DETOUR), np.empty(room, np.uint32)
         for batch in batches:
@@ -82,9 +85,8 @@ def shuffled_votes(
                 batch["roots"][: max(left, 0)],
             )
             turned = np.full((len(groups), len(orders)), -1)
-            add_changes(*parts, versions, group_of, turned, *scratch, changes)
+            add_changes(*parts, versions, group_of, turned, *scratch, intact, changes)
             left -= len(batch["roots"])
-        return changes.reshape(len(versions), -1, width).transpose(1, 0, 2)
+        return changes.reshape(len(versions), -1, width).transpose(1, 0, 2) + intact
 
-    changes = np.concatenate(run.map(block, range(0, len(x), step)), axis=1)
-    return running_votes(batches, [trees], x, width, run) + changes
+    return np.concatenate(run.map(block, range(0, len(x), step)), axis=1)
