@@ -71,7 +71,7 @@ def test_text_that_starts_as_another_format_does(read, name):
         (b"% a toy\n\n@RELATION toy\n@attribute a numeric\n@data\n1\n", "ARFF"),
         (b"PAR1\x15\x04\x15" + bytes(40), "again"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_what_cannot_be_read_is_named(read, content, message):
     with refusal(message):
