@@ -75,3 +75,19 @@ workload(
     [8, 10, 12],
     [500, 1000],
 )
+
+
+def one_split_of_fashion():
+    problem = problems.fashion()
+    problem.splits = problem.splits[:1]
+    return problem
+
+
+workload(
+    "forest-fashion",
+    "one forest, Fashion, the usual mtry, 200 trees, one split; run it with --cores 1",
+    one_split_of_fashion,
+    {"scikit-learn": 10},
+    [28],
+    [200],
+)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import float32, int32, uint64
 
 from foldwise.arrays import Array
-from foldwise.compiling import kernel, vectorised
+from foldwise.compiling import kernel
 
 # Under this exponent, products become denormal floats, which are slow.
 LEAST_EXPONENT = -40.0
@@ -16,11 +16,7 @@ _BITS = 1 / math.log(2)
 @kernel("the SVM solver")
 def exponentiate(values: Array, gamma: float) -> None:
     """Replace each value by exp(gamma * value), to the last bit or two."""
-    _powers_of_two(values, float32(gamma * _BITS))
-
-
-@vectorised
-def _powers_of_two(values: Array, factor: float) -> None:
+    factor = float32(gamma * _BITS)
     for i in range(uint64(len(values))):
         # Rounding can leave a squared distance a little under 0.
         power = min(max(values[i] * factor, float32(LEAST_EXPONENT * _BITS)), float32(0))
