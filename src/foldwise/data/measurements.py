@@ -18,6 +18,8 @@ from foldwise.io.grid import ROW_NAMES, check_name, comparable
 
 _MANY_COLUMNS = 20
 _ROWS_LOOKED_AT = 20
+# Past this, copying the block takes longer than typing its columns, and far more memory.
+_MOST_ROWS = 5000
 # These go the long way, and so show how the rest would have been read.
 _TYPED_TOO = 2
 
@@ -59,7 +61,7 @@ def set_apart(
         is_float = [isinstance(t, np.dtype) and t.kind == "f" for t in source.dtypes.tolist()]
     else:
         return source, None
-    if sum(is_float) < _MANY_COLUMNS or len(set(order)) < len(order):
+    if sum(is_float) < _MANY_COLUMNS or len(source) > _MOST_ROWS or len(set(order)) < len(order):
         return source, None
     forms = list(map(comparable, order))
     if not set(forms).issuperset(map(comparable, named)):
