@@ -126,7 +126,6 @@ TESTS = [
     Setting("knn", 200, signal=0, search="random"),
     Setting("knn", 200, signal=0, search="race"),
     Setting("knn", 200, signal=0, search="bayes"),
-    # These had no part in setting the test's factor.
     Setting("forest", 100, repeats=3),
     Setting("boosting", 200, metric="auc"),
 ]
