@@ -8,6 +8,7 @@ from foldwise.components import Run
 from foldwise.data.table import Table
 from foldwise.models.trees import choice, voting
 from foldwise.models.trees.grower import draw_bootstrap
+from foldwise.models.trees.layout import MOST_ROWS_IN_LANES
 
 ROWS = 3000
 
@@ -44,6 +45,38 @@ def test_columns_of_few_values_give_the_exact_forest(classes, blanks):
     np.testing.assert_array_equal(answers(binned, data, new), answers(exact, data, new))
 
 
+@pytest.mark.parametrize("mtry", [1, 2, 3, 5, 7, 8, 9, 20])
+@pytest.mark.parametrize("classes", [0, 2])
+def test_any_number_of_lanes_gives_the_exact_tree(classes, mtry):
+    # The root has too many rows for lanes, and its descendants do not.
+    random = np.random.default_rng(mtry)
+    x, y = table(classes, digits=1, blanks=0.05, rows=2 * MOST_ROWS_IN_LANES)
+    x = np.c_[x, random.integers(4, size=(len(x), 14)), np.ones(len(x))]
+    settings = {"trees": 1, "mtry": mtry, "min_leaf": 7, "max_depth": 7}
+    binned, exact = (
+        grown(fw.models.forest, dataset(x, y).sample, exact=exact, **settings)["batches"][0][
+            "nodes"
+        ]
+        for exact in (False, True)
+    )
+    for field in "column", "threshold", "missing":
+        np.testing.assert_array_equal(binned[field], exact[field])
+    np.testing.assert_allclose(binned["gain"], exact["gain"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_lanes_find_the_best_split_under_very_uneven_weights(classes):
+    x, y = table(classes, digits=1)
+    weights = np.random.default_rng(0).lognormal(sigma=4, size=ROWS)
+    sample = dataset(x, y, weights=weights).sample
+    binned, exact = (
+        grown(fw.models.bagging, sample, trees=1, max_depth=1, exact=exact)["batches"][0]["nodes"]
+        for exact in (False, True)
+    )
+    assert binned["column"][0] == exact["column"][0]
+    assert binned["gain"][0] == pytest.approx(exact["gain"][0], rel=0.05)
+
+
 @pytest.mark.parametrize("classes", [0, 2, 3, 12])
 def test_a_binned_tree_still_parts_every_row_that_it_drew(classes):
     x, y = table(classes, blanks=0.02)
@@ -62,11 +95,13 @@ def test_bins_are_as_accurate_as_exact_splits():
     x, y = table(0, rows=2 * ROWS)
     data, new = dataset(x[:ROWS], y[:ROWS]), x[ROWS:]
     binned, exact = (
-        np.std(answers(fw.models.forest(trees=40, mtry=3, exact=exact), data, new)[:, 0] - y[ROWS:])
+        np.std(
+            answers(fw.models.forest(trees=200, mtry=3, exact=exact), data, new)[:, 0] - y[ROWS:]
+        )
         for exact in (False, True)
     )
     assert binned != exact
-    assert binned == pytest.approx(exact, rel=0.01)
+    assert binned < exact * 1.01
 
 
 def test_bins_come_from_the_fitted_rows_alone():

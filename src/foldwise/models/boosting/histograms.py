@@ -15,7 +15,8 @@ from numba import float32, int32, int64, uint32, uint64
 
 from foldwise.arrays import LANES, Array
 from foldwise.compiling import callee, inline
-from foldwise.intrinsics import add_masked, load, prefetch, store
+from foldwise.intrinsics import prefetch
+from foldwise.lanes import load, store
 from foldwise.models.boosting.workspace import Grid, Splits
 
 # The codes of so many rows stay in the cache while each block of features is summed.
@@ -94,7 +95,7 @@ def take_sides(histogram: Array, grid: Grid, tried: Splits, sides: Array) -> Non
     for block in range(len(starts) - 1):
         carries, running = load(grid.carries, block * LANES), load(histogram, starts[block])
         for cell in range(starts[block] + LANES, starts[block + 1], LANES):
-            running = add_masked(load(histogram, cell), running, carries)
+            running = load(histogram, cell) + (running & carries)
             store(histogram, cell, running)
     for split in range(len(tried.cells)):
         sides[split] = histogram[tried.cells[split]]

@@ -1,26 +1,34 @@
-"""Choose a node's split among its columns."""
+"""Choose a node's split among its columns.
+
+Where a node's rows crowd into a few bins that hold unlike values, the search among bins gives way
+to the exact one. So a tree can still part any two values.
+"""
 
 from numba import uint32, uint64
 
-from foldwise.arrays import Array
+from foldwise.arrays import LANES, Array
 from foldwise.compiling import inline
 from foldwise.models.trees.binned_splits import (
-    CONSTANT,
-    FEWEST_BINS,
-    TOO_COARSE,
     apply_binned_cut,
-    best_binned_cut,
     coarseness,
-    fetch,
-    fill_class_bins,
+    fill_bins,
     locate,
 )
 from foldwise.models.trees.histogram import fill_histogram, link_rows, midpoint, moments
+from foldwise.models.trees.lane_splits import (
+    CONSTANT,
+    TOO_COARSE,
+    fill_block,
+    lane_gain,
+    pack_rows,
+    scan_block,
+)
 from foldwise.models.trees.layout import (
     BLANK,
     LEAF,
     LEFT,
     MOST_LEVELS_TO_ENUMERATE,
+    MOST_ROWS_IN_LANES,
     RIGHT,
     ROW_BITS,
     SURROGATES,
@@ -46,8 +54,8 @@ from foldwise.models.trees.splits import (
 )
 
 # A later split must beat an earlier one by more than rounding.
-CLEARLY_MORE = 1 + 1e-12
-_SUMS_FOR_A_ROW = 4
+CLEARLY_MORE, _MORE_IN_A_LANE = 1 + 1e-12, 1 + 1e-6
+_SUMS_FOR_A_ROW = _FEWEST_BINS = 4
 _EXACT = -1  # in place of the coarseness of a search among bins
 # In place of a cut: the split was on bins, and the rows have their sides already.
 APPLIED = -1
@@ -81,42 +89,45 @@ def choose_split(
     """
     # A forest takes a split that gains nothing, since the next may gain; CART does not.
     best, varies, columns = -1e-300, False, work.columns
-    last_left = first_right = step = mass = moment = 0
-    rows, best_shift = len(items), _EXACT
+    last_left = first_right = step = total = drawn = first_lane = lane_shift = 0
+    rows, best_shift, in_lanes, unit = len(items), _EXACT, False, 0.0
     if binned is not None and binned.rows:
-        step, mass, moment = locate(binned, items, classes, bins)
+        step = locate(binned, items, rules.mtry, bins)
+        in_lanes = classes <= 2 and rows <= MOST_ROWS_IN_LANES
+        if in_lanes:
+            total, unit = pack_rows(rows, classes, bins, work.block)
     if rivals is not None:
         best = 1e-12 * (bins.mass[0] >> ROW_BITS)
     width, min_leaf = moments(classes), rules.min_leaf
-    if rivals is None:
-        _draw_column(work, 0)
     for tried in range(len(columns)):
         if tried >= rules.mtry and varies:
             break
-        if rivals is None and tried >= rules.mtry:
-            _draw_column(work, tried)
-        elif binned is not None and tried + 1 < rules.mtry:
-            # The next column is drawn now, so that its codes are on their way.
-            _draw_column(work, tried + 1)
-            fetch(binned, columns[uint64(tried + 1)] * step, rows, bins)
+        if binned is not None and tried == drawn:
+            wanted = min(max(rules.mtry - tried, 1), LANES)
+            first_lane, drawn = tried, min(tried + wanted, len(columns))
+            for place in range(tried, drawn):
+                _draw_column(work, place)
+            chosen = columns[tried:drawn]
+            if in_lanes and _has_numbers(ranks, chosen):
+                lane_shift = _search_block(binned, chosen, step, rows, total, min_leaf, bins, work)
         column = columns[uint64(tried)]
         count, shift, by_row = 0, _EXACT, False
         if binned is not None and step and not ranks.categorical[column]:
-            codes, shift = binned.codes[column * step :], coarseness(binned, column, rows)
-            if classes <= 2:
-                gain, code, side = best_binned_cut(
-                    codes, binned.mixed[column], shift, classes, mass, moment, min_leaf, bins
-                )
-                if gain > best * CLEARLY_MORE:
-                    best, last_left, best_shift = gain, code, shift
-                    node.column, node.missing = column, side
+            if in_lanes:
+                lane = uint64(tried - first_lane)
+                gain = lane_gain(binned, column, lane, rows, work.block)
+                if (gain >= 0) & (gain * unit > best * _MORE_IN_A_LANE):
+                    best, best_shift, node.column = gain * unit, lane_shift, column
+                    last_left, node.missing = work.block.cuts[lane] >> 1, work.block.cuts[lane] & 1
                 if gain != TOO_COARSE:
-                    varies = varies or gain != CONSTANT
+                    varies |= gain != CONSTANT
                     continue
-            elif min(rows, BLANK >> shift) * classes <= _SUMS_FOR_A_ROW * rows:
-                count = fill_class_bins(codes, shift, rows, classes, bins)
+            else:
+                shift = coarseness(binned.mixed[column], rows)
+                if min(rows, BLANK >> shift) * classes <= _SUMS_FOR_A_ROW * rows:
+                    count = fill_bins(binned.codes[column * step :], shift, rows, classes, bins)
         blank = BLANK >> max(shift, 0)
-        if count < FEWEST_BINS:
+        if count < _FEWEST_BINS:
             shift, blank = _EXACT, ranks.distinct[column]
             by_row = _is_sparse(ranks, column, rows, classes)
             if by_row:
@@ -158,12 +169,42 @@ def choose_split(
                 node.missing = side if missing else heavier(totals[0, cut], totals[0, count - 1])
     if binned is not None and best_shift != _EXACT:
         codes, last_code = binned.codes[node.column * step :], (last_left + 1 << best_shift) - 1
-        apply_binned_cut(codes, binned.ranges[node.column], last_code, node, bins, work.side[:rows])
+        apply_binned_cut(codes, binned.ranges[node.column], last_code, rows, node, bins, work.side)
         return best, APPLIED
     if node.column != LEAF and not ranks.categorical[node.column]:
         below, above = uint32(last_left), uint32(first_right)
         node.threshold = midpoint(ranks, uint32(node.column), below, above, items)
     return best, last_left
+
+
+@inline
+def _has_numbers(ranks: Ranks, columns: Array) -> bool:
+    found = False
+    for column in columns:
+        found |= not ranks.categorical[column]
+    return found
+
+
+@inline
+def _search_block(
+    binned: Binned,
+    columns: Array,
+    step: int,
+    rows: int,
+    total: int,
+    min_leaf: int,
+    bins: Bins,
+    work: Work,
+) -> int:
+    """Leave the columns' best cuts in `work.block`. Returns their coarseness."""
+    mixed = uint64(0)
+    for lane in range(LANES):
+        column = columns[uint64(min(lane, len(columns) - 1))]
+        work.block.starts[lane], mixed = column * step, mixed | binned.mixed[column]
+    shift = coarseness(mixed, rows)
+    marks = fill_block(binned.codes, len(columns), shift, rows, bins, work.block)
+    scan_block(marks, shift, total, min_leaf, work.block)
+    return shift
 
 
 @inline

@@ -14,6 +14,7 @@ from foldwise.models.trees.choice import APPLIED, choose_split, random_below
 from foldwise.models.trees.histogram import gather
 from foldwise.models.trees.layout import (
     LEAF,
+    RIGHT,
     ROW_BITS,
     SURROGATES,
     UNDECIDED,
@@ -62,7 +63,8 @@ def grow(
                 trees.sizes[0], trees.sizes[1], trees.sizes[2] = before
                 return tree
             node, items = trees.nodes[index], work.items[depth & 1, start:end]
-            classes, risk, scale = weigh(rows, items, bins, work)
+            tags = work.tags[depth & 1, start:end]
+            classes, risk, scale = weigh(rows, items, tags, bins, work)
             node.column, node.gain = LEAF, 0.0
             rivals = None if surrogates is None else trees.rivals[index]
             if len(items) >= rules.min_split and depth < rules.max_depth and risk > min_risk:
@@ -70,7 +72,7 @@ def grow(
                     ranks, binned, rules, items, classes, node, rivals, bins, work
                 )
             if node.column == LEAF:
-                make_leaf(node, rows, items, risk == 0, trees, work)
+                make_leaf(node, rows, items, tags, risk == 0, trees, work)
                 continue
             node.gain = gain * scale / unit
             node.first = node.last = trees.sizes[1]
@@ -81,8 +83,7 @@ def grow(
                     trees.rivals[index, place].gain *= scale / unit
                 if rules.surrogates:
                     use_surrogates(ranks, items, node, surrogates[index], trees, bins, work)
-            below = work.items[~depth & 1, start:end]
-            middle = start + _partition(items, work.side, node.missing, below)
+            middle = _partition(start, end, depth & 1, node.missing, work)
             node.child = trees.sizes[0]
             trees.sizes[0] += 2
             _queue(work.pending[waiting], node.child + 1, middle, end, depth + 1)
@@ -114,7 +115,7 @@ def _plant(rows: Rows, seed: int, bootstrap: bool, work: Work) -> tuple[int, flo
     count = 0
     for i in range(uint64(len(rows.source))):
         label = int(rows.target[i]) if rows.classes else 0
-        work.tagged[i] = max(int(work.weight[i] * unit), 1) << ROW_BITS | label
+        work.tags[0, uint64(count)] = max(int(work.weight[i] * unit), 1) << ROW_BITS | label
         work.items[0, uint64(count)] = i << uint64(32) | uint64(rows.source[i])
         count += work.weight[i] > 0
     for column in range(len(work.columns)):
@@ -157,13 +158,18 @@ def _assign_sides(
 
 
 @inline
-def _partition(items: Array, side: Array, undecided: int, into: Array) -> int:
-    """Copy the left rows to the front of `into` and the rest to its back, without branching."""
-    front, back = 0, len(items) - 1
+def _partition(start: int, end: int, half: int, undecided: int, work: Work) -> int:
+    """Copy a node's rows to the other half: the left from the front, and the right from the back.
+
+    Returns where the right ones start.
+    """
+    items, tags, side = work.items[half, start:end], work.tags[half, start:end], work.side
+    next_items, next_tags, front, back = work.items[1 - half], work.tags[1 - half], start, end - 1
+    goes_right = 1 << RIGHT | int(undecided) << UNDECIDED
     for i in range(uint64(len(items))):
-        side[i] = undecided if side[i] == UNDECIDED else side[i]
-    for i in range(uint64(len(items))):
-        right = int(side[i])
-        into[uint64(front)] = into[uint64(back)] = items[i]
-        front, back = front + 1 - right, back - right
+        # All ones for the right, so that no branch is taken.
+        right = -(goes_right >> int(side[i]) & 1)
+        place = uint64(front + (back - front & right))
+        next_items[place], next_tags[place] = items[i], tags[i]
+        front, back = front + 1 + right, back + right
     return front

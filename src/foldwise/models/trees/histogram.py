@@ -61,7 +61,7 @@ def fill_histogram(
             _pack(bins, len(items))
         add_rows(bins, len(items), classes)
     if crowded or tiny:
-        count = _sweep_pairs(bins, len(items) if tiny else possible, classes)
+        count = sweep_pairs(bins, len(items) if tiny else possible, classes)
         for j in range(uint64(count if tiny else 0)):
             bins.used[j] = bins.placed[0, bins.used[j]]
         return count
@@ -117,7 +117,7 @@ def add_rows(bins: Bins, rows: int, classes: int) -> None:
 
 
 @inline
-def take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
+def _take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
     """Empty a bin of two sums. Returns its mass and its moment."""
     at = rank * uint64(2)
     first, second = sums[at], sums[at + uint64(1)]
@@ -126,11 +126,11 @@ def take_pair(sums: Array, rank: int, classes: int) -> tuple[int, int]:
 
 
 @inline
-def _sweep_pairs(bins: Bins, possible: int, classes: int) -> int:
+def sweep_pairs(bins: Bins, possible: int, classes: int) -> int:
     """A large node fills most bins, so visit them all."""
     count = total_mass = total_moment = 0
     for rank in range(uint64(possible)):
-        mass, moment = take_pair(bins.sums, rank, classes)
+        mass, moment = _take_pair(bins.sums, rank, classes)
         total_mass, total_moment = total_mass + mass, total_moment + moment
         bins.used[uint64(count)] = rank
         bins.running[0, uint64(count)], bins.running[1, uint64(count)] = total_mass, total_moment
@@ -200,7 +200,7 @@ def _pack(bins: Bins, rows: int) -> None:
 def _drain_pairs(bins: Bins, count: int, classes: int, packed: bool) -> None:
     total_mass = total_moment = 0
     for j in range(uint64(count)):
-        mass, moment = take_pair(bins.sums, j if packed else bins.used[j], classes)
+        mass, moment = _take_pair(bins.sums, j if packed else bins.used[j], classes)
         total_mass, total_moment = total_mass + mass, total_moment + moment
         bins.running[0, j], bins.running[1, j] = total_mass, total_moment
 

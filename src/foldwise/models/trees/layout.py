@@ -5,7 +5,7 @@ from typing import NamedTuple, NotRequired, Protocol
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import LANES, Array, aligned_zeros
 from foldwise.components import Parameter
 from foldwise.models.score import LinkedTrees
 
@@ -20,6 +20,8 @@ NUMBERS = 0  # as a count of classes, a numeric target
 MOST_LEVELS_TO_ENUMERATE = 12
 BLANK = 255  # the bin of a missing value
 GROUP_BITS = 2  # bins that differ only in so many last bits make a group
+
+MOST_ROWS_IN_LANES = 8191  # as many as a packed word can count
 
 # Sums are integers: they are exact in any order, and add faster than floats. A row's *mass* holds
 # its weight above ROW_BITS and a 1 below, so that one addition sums both weight and rows.
@@ -186,12 +188,25 @@ class Bins(NamedTuple):
     sides: Array  # the best split of a column's levels, as 2 * level + side
 
 
+class Block(NamedTuple):
+    """The binned columns that are searched together, each in a lane."""
+
+    starts: Array  # where each column starts in `Binned.codes`
+    lanes: Array  # 0, 1, 2 and so on
+    words: Array  # each row's count, weight and moment
+    cells: Array  # for each row, its place in `sums` in each lane
+    sums: Array  # of the words, bins by lanes
+    gains: Array
+    cuts: Array  # 2 * the last bin that goes left + the blanks' side
+    fullest: Array  # the count in the fullest bin, with its code in the last byte
+
+
 class Work(NamedTuple):
     """Scratch space for growing one tree at a time."""
 
     items: Array  # position << 32 | source, in two rows that alternate with depth
+    tags: Array  # beside each item, its mass with its class in place of the 1
     weight: Array
-    tagged: Array  # a row's mass with its class in place of the 1, so that one read gives both
     target: Array
     class_weight: Array
     class_mass: Array
@@ -202,6 +217,7 @@ class Work(NamedTuple):
     side: Array
     pending: Array
     random: Array
+    block: Block
 
 
 def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
@@ -210,10 +226,10 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     codes = max(int(ranks.distinct.max()), BLANK) + 1
     listed = max(min(codes, n), 1 << MOST_LEVELS_TO_ENUMERATE) + 4
     bins = Bins(
-        mass=np.empty(n, np.int64),
+        mass=np.empty(n + LANES, np.int64),
         moment=np.empty(n, np.int64),
         channel=np.empty(n, np.uint32),
-        places=np.empty(n, np.uint64),
+        places=np.empty(n + LANES, np.int64),
         codes=np.empty(n + TINY, np.uint32),
         links=np.empty(n, np.uint32),
         sums=np.zeros(codes * width, np.int64),
@@ -232,8 +248,8 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
     )
     work = Work(
         items=np.empty((2, n), np.uint64),
+        tags=np.empty((2, n), np.int64),
         weight=np.empty(n),
-        tagged=np.empty(n, np.int64),
         target=np.empty(n),
         class_weight=np.zeros(rows.classes + 1),
         class_mass=np.zeros(rows.classes + 1, np.int64),
@@ -241,8 +257,18 @@ def scratch(ranks: Ranks, rows: Rows) -> tuple[Bins, Work]:
         levels=np.empty(codes, np.uint32),
         columns=np.empty(len(ranks.distinct), np.uint32),
         level_side=np.empty(codes, np.uint8),
-        side=np.empty(n, np.uint8),
+        side=np.empty(n + LANES, np.uint8),
         pending=np.empty(n + 1, PENDING),
         random=np.zeros(1, np.uint64),
+        block=Block(
+            starts=np.zeros(LANES, np.int64),
+            lanes=np.arange(LANES, dtype=np.int16),
+            words=np.empty(min(n, MOST_ROWS_IN_LANES), np.int64),
+            cells=np.empty(min(n, MOST_ROWS_IN_LANES) * LANES, np.int16),
+            sums=aligned_zeros((BLANK + 1) * LANES),
+            gains=np.empty(LANES, np.float32),
+            cuts=np.empty(LANES, np.int32),
+            fullest=np.empty(LANES, np.int32),
+        ),
     )
     return bins, work

@@ -24,31 +24,34 @@ def _position(item: int) -> int:
 
 
 @inline
-def mass_and_class(work: Work, item: int) -> tuple[int, int]:
-    tagged = work.tagged[_position(item)]
-    return tagged & ~ROW_MASK | 1, tagged & ROW_MASK
+def _mass_and_class(tag: int) -> tuple[int, int]:
+    return tag & ~ROW_MASK | 1, tag & ROW_MASK
 
 
 @inline
-def weigh(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def weigh(
+    rows: Rows, items: Array, tags: Array, bins: Bins, work: Work
+) -> tuple[int, float, float]:
     """Ready the node's rows in `bins`.
 
     Returns the classes to sum, the node's risk (squared error, or weight in error) and the factor
     that turns a gain into the fall in impurity. Risk and gain are in the integer units of weight.
     """
     if rows.classes == NUMBERS:
-        return _weigh_numbers(rows, items, bins, work)
+        return _weigh_numbers(rows, items, tags, bins, work)
     if rows.classes <= 2:
-        return _weigh_two_classes(items, bins, work)
-    return _weigh_classes(rows, items, bins, work)
+        return _weigh_two_classes(tags, bins)
+    return _weigh_classes(rows, tags, bins, work)
 
 
 @inline
-def _weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def _weigh_numbers(
+    rows: Rows, items: Array, tags: Array, bins: Bins, work: Work
+) -> tuple[int, float, float]:
     """Each node centres and scales the target anew, so an outlier elsewhere costs no precision."""
     weight, total, low, high = 0, 0.0, np.inf, -np.inf
     for i in range(uint64(len(items))):
-        target, mass = rows.target[_position(items[i])], mass_and_class(work, items[i])[0]
+        target, mass = rows.target[_position(items[i])], _mass_and_class(tags[i])[0]
         bins.mass[i], work.target[i] = mass, target
         weight, total = weight + (mass >> ROW_BITS), total + (mass >> ROW_BITS) * target
         low, high = min(low, target), max(high, target)
@@ -65,41 +68,41 @@ def _weigh_numbers(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[in
 
 
 @inline
-def _weigh_two_classes(items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def _weigh_two_classes(tags: Array, bins: Bins) -> tuple[int, float, float]:
     """The common case, whose sums stay in registers."""
     total = second = 0
-    for i in range(uint64(len(items))):
-        mass, label = mass_and_class(work, items[i])
+    for i in range(uint64(len(tags))):
+        mass, label = _mass_and_class(tags[i])
         bins.channel[i], bins.mass[i] = label, mass
         total, second = total + mass, second + (-label & mass)
     return 2, float(min(second, total - second) >> ROW_BITS), 2.0
 
 
 @inline
-def _weigh_classes(rows: Rows, items: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
+def _weigh_classes(rows: Rows, tags: Array, bins: Bins, work: Work) -> tuple[int, float, float]:
     """Only the classes that occur in the node get a sum."""
-    for i in range(uint64(len(items))):
-        bins.mass[i], bins.channel[i] = mass_and_class(work, items[i])
+    for i in range(uint64(len(tags))):
+        bins.mass[i], bins.channel[i] = _mass_and_class(tags[i])
         work.class_mass[bins.channel[i]] += bins.mass[i]
     present = total = most = 0
     for label in range(uint64(rows.classes)):
         mass = work.class_mass[label]
         work.class_channel[label], work.class_mass[label] = present, 0
         present, total, most = present + (mass > 0), total + mass, max(most, mass)
-    for i in range(uint64(len(items))):
+    for i in range(uint64(len(tags))):
         bins.channel[i] = work.class_channel[bins.channel[i]]
     return present, float((total - most) >> ROW_BITS), 2.0 if present == 2 else 1.0
 
 
 @inline
 def make_leaf(
-    node: Node, rows: Rows, items: Array, is_pure: bool, trees: Trees, work: Work
+    node: Node, rows: Rows, items: Array, tags: Array, is_pure: bool, trees: Trees, work: Work
 ) -> None:
     """Store the leaf's mean, or the share of each class that it holds."""
     node.first = node.last = trees.sizes[2]
     if is_pure and rows.classes != NUMBERS:
         output = trees.outputs[uint64(node.last)]
-        output.label, output.value = mass_and_class(work, items[0])[1], 1.0
+        output.label, output.value = _mass_and_class(tags[0])[1], 1.0
         trees.sizes[2] = node.last = node.first + 1
         return
     weight = 0.0

@@ -18,7 +18,6 @@ from foldwise.models.trees.layout import (
     Trees,
     Work,
 )
-from foldwise.models.trees.nodes import mass_and_class
 from foldwise.models.trees.routing import side_by_surrogates
 from foldwise.models.trees.splits import make_room, own_sum
 
@@ -64,7 +63,7 @@ def _weigh_sides(items: Array, bins: Bins, work: Work) -> tuple[int, int, bool]:
     """Make the side the target. Rows that have no side weigh nothing."""
     total, right, undecided = 0, 0, False
     for i in range(uint64(len(items))):
-        mass = 0 if work.side[i] == UNDECIDED else mass_and_class(work, items[i])[0]
+        mass = 0 if work.side[i] == UNDECIDED else bins.mass[i]
         bins.mass[i], bins.channel[i] = mass, work.side[i] == RIGHT
         total, undecided = total + (mass >> ROW_BITS), undecided or not mass
         right += (mass >> ROW_BITS) * bins.channel[i]
