@@ -17,6 +17,12 @@ def total(x):
     return middle(x) + dotted.thousands() + STEP
 """
 INLINE = "from foldwise.compiling import inline\n{}\n@inline\ndef {}:\n    return {}\n"
+ALONE = """
+from foldwise.compiling import kernel
+@kernel("a product")
+def twice(x):
+    return 2 * x
+"""
 
 
 def run(program, folder, **variables):
@@ -50,6 +56,12 @@ def test_an_edit_to_anything_compiled_into_a_kernel_is_noticed(tmp_path):
     assert answer() == (2022, True)
 
 
+def test_a_cached_kernel_loads_without_the_rest_of_the_compiler(tmp_path):
+    (tmp_path / "alone.py").write_text(ALONE)
+    program = "import sys, alone; print(alone.twice(2), 'numba.np.linalg' in sys.modules)"
+    assert [run(program, tmp_path).stdout for _ in range(2)] == ["4 True\n", "4 False\n"]
+
+
 FITS = """
 import numpy as np, foldwise as fw
 random = np.random.default_rng(0)
@@ -64,11 +76,13 @@ for y in c + d > 0, np.digitize(c + d, [-2, -1, 0, 1, 2]):
     data = fw.Dataset({"c": c, "d": d, "y": y}, "y", task="classification")
     model = fw.fit(m.forest(trees=1), data)
     print(*np.ravel(model.predict({"c": a, "d": b}).drop("predicted").to_numpy()))
+data = fw.Dataset({"c": c, "d": np.where(c > 1, np.nan, d), "y": c * d}, "y")
+print(*fw.fit(m.forest(trees=1, mtry=2), data).predict({"c": a, "d": b})["predicted"])
 """
 
 
 def test_models_give_the_same_answers_with_numba_turned_off(tmp_path):
     compiled = run(FITS, tmp_path).stdout.split()
     interpreted = run(FITS, tmp_path, NUMBA_DISABLE_JIT="1").stdout.split()
-    assert len(compiled) == 40 * (5 * 2 + 2 + 6)
+    assert len(compiled) == 40 * (5 * 2 + 2 + 6 + 1)
     assert list(map(float, interpreted)) == pytest.approx(list(map(float, compiled)), abs=1e-6)

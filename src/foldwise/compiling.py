@@ -9,7 +9,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial, wraps
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +18,8 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 from numba.extending import is_jitted
 
@@ -31,13 +33,26 @@ _OPTIONS: dict[str, Any] = {
 _ANY_ORDER = {"reassoc", "nsz", "nnan", "contract"}
 # NUMBA_DISABLE_JIT=1, for a debugger or a coverage tool.
 _INTERPRETED = bool(numba.config.DISABLE_JIT)
-_INTRINSICS = Path(__file__).with_name("intrinsics.py")
+_INTRINSICS = [Path(__file__).with_name(name) for name in ("intrinsics.py", "lanes.py")]
 
 _subjects: dict[Any, str] = {}
 # Has an entry while a kernel is being compiled or loaded. A fit's time limit waits for that.
 under_way: list[None] = []
 
 _jit = partial(numba.njit, **_OPTIONS)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but it loads machine code without importing the rest of the compiler.
+
+    Those imports, SciPy's among them, would be a quarter of a short command.
+    """
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
 
 
 def kernel[F: Callable[..., Any]](subject: str) -> Callable[[F], F]:
@@ -49,11 +64,10 @@ def kernel[F: Callable[..., Any]](subject: str) -> Callable[[F], F]:
         # Numba watches the kernel's own file only, and would miss an edit to its callees.
         # It files the machine code under this name, so other sources mean another file.
         function.__qualname__ += f"_{_checksum(function.__globals__):08x}"
-        try:
-            compiled = _jit(cache=True)(function)
-        except RuntimeError:
-            # With no writable folder anywhere, Numba refuses to cache: compile in each process.
-            compiled = _jit(function)
+        compiled: Any = _jit(function)
+        # With no writable folder anywhere, Numba refuses to cache: compile in each process.
+        with suppress(RuntimeError):
+            compiled._cache = _Cache(function)
         _subjects[compiled] = subject
         return cast(F, compiled)
 
@@ -117,7 +131,7 @@ def _with_attributes(value: Any) -> Any:
 def _checksum(module: dict[str, Any]) -> int:
     """Of all that is compiled into a module's kernels: options, sources and constants."""
     reached = _reached(module)
-    files = {*Path(module["__file__"]).parent.glob("*.py"), *reached, _INTRINSICS}
+    files = {*Path(module["__file__"]).parent.glob("*.py"), *reached, *_INTRINSICS}
     sources = sorted(_file_checksum(path) for path in files)
     constants = sorted(
         (name, repr(value))

@@ -21,7 +21,6 @@ from foldwise.data.table import Absent, Table
 from foldwise.display.details import detail_blocks
 from foldwise.display.document import Block, Result, number
 from foldwise.display.naming import described
-from foldwise.engine.engine import fit_predictor
 from foldwise.engine.parallel.budget import WorkersLike, run_alone
 from foldwise.errors import FoldwiseError, FoldwiseWarning, unknown, whole_number
 from foldwise.evaluation.decision import CutoffLike
@@ -55,6 +54,7 @@ from foldwise.models.family import Details
 from foldwise.pipeline.predictor import Opening, Predictor, load_predictor, save_predictor
 from foldwise.pipeline.recipe import Pipeline, Recipe, sole_pipeline
 from foldwise.process_state import PROCESS
+lazy from foldwise.engine.engine import fit_predictor
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from foldwise.data.dataset import Dataset, training_data
 from foldwise.data.sample import Sample
 from foldwise.data.schema import Schema
-from foldwise.engine.engine import fit_averaged, fit_predictor
 from foldwise.engine.parallel.budget import WorkersLike
 from foldwise.errors import FoldwiseError
 from foldwise.fitted.decided import Decided
@@ -13,6 +12,7 @@ from foldwise.folds import vfold
 from foldwise.pipeline.combined import Averaged, Combined
 from foldwise.pipeline.predictor import Predictor
 from foldwise.pipeline.recipe import Pipeline
+lazy from foldwise.engine.engine import fit_averaged, fit_predictor
 
 
 def with_columns_of(schema: Schema, data: Dataset) -> Dataset:

@@ -9,13 +9,10 @@ from foldwise.errors import FoldwiseError
 from foldwise.fitted.model import FittedModel
 from foldwise.io import container
 from foldwise.io.replacing import FilePath
-from foldwise.io.saved import (
-    Trusted,
-    full_name,
-)
+from foldwise.io.saved import Trusted, full_name
 from foldwise.metrics.custom import MetricLike, as_metric
 from foldwise.persistence.migrations import migrated
-from foldwise.study.study import Study
+lazy from foldwise.study.study import Study
 
 
 def load(
