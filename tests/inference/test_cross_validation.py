@@ -72,6 +72,19 @@ def test_the_tail_index_is_that_of_the_errors_unless_the_target_is_bounded():
     assert tail_index(target[:40], nothing[:40], 40) == tail_index(nothing, nothing, 40_000) == 0
 
 
+def test_the_tail_index_follows_the_weights():
+    rng = np.random.default_rng(0)
+    long, short = rng.pareto(2, 20_000) + 1, rng.pareto(8, 20_000) + 1
+    target, nothing = np.r_[long, short] * rng.choice([-1, 1], 40_000), np.zeros(40_000)
+
+    def index(*weights):
+        return tail_index(target, nothing, 40_000, np.repeat(weights, 20_000))
+
+    assert index(0.3, 0.3) == pytest.approx(tail_index(target, nothing, 40_000))
+    assert index(1, 1e-6) == pytest.approx(1 / 2, abs=0.07)
+    assert index(1e-6, 1) < 1 / 7
+
+
 def test_only_a_long_tail_moves_the_worse_end():
     def rmse(index, rows=200):
         return allowing_for_unseen_errors(2.0, 0, 1, index, rows, 0.95)

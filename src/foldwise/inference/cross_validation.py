@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.inference.intervals import critical, wilson
-from foldwise.metrics.sums import magnitude
+from foldwise.metrics.sums import magnitude, quantiles
 
 # These were chosen on half of the tables of benchmarks/coverage.py, and checked on the others.
 # What multiplies the rows' variance: for a steady fit, and what a wholly noisy one adds to that.
@@ -67,7 +67,7 @@ def skewness(jackknifed: Array) -> float:
     return float((influence**3).sum() / (influence @ influence) ** 1.5)
 
 
-def tail_index(truth: Array, predicted: Array, rows: int) -> float:
+def tail_index(truth: Array, predicted: Array, rows: int, weights: Array | None = None) -> float:
     """How long the errors' tail is: 1 over its Pareto exponent, by Hill's estimator.
 
     It rests on the logarithms of many errors, so unlike skewness it shows even in a sample that
@@ -78,14 +78,19 @@ def tail_index(truth: Array, predicted: Array, rows: int) -> float:
     if top < _FEWEST_IN_A_TAIL:
         return 0.0
     count = int(top * len(truth) / rows)
+    each = np.ones(len(truth)) if weights is None else weights / weights.mean()
 
     def hill(gaps: Array) -> float:
-        largest = np.partition(np.abs(gaps), -count - 1)[-count - 1 :]
-        if not largest[0]:
-            return math.inf if largest.any() else 0.0
-        return float(np.log(largest[1:] / largest[0]).mean())
+        """The tail is the largest gaps that together weigh as much as `count` average rows."""
+        order = np.argsort(-np.abs(gaps))
+        sizes, reached = np.abs(gaps[order]), np.cumsum(each[order]).round(6)
+        last = np.searchsorted(reached, count, "right")
+        if not sizes[last]:
+            return math.inf if sizes[0] else 0.0
+        return float(each[order[:last]] @ np.log(sizes[:last] / sizes[last]) / count)
 
-    return min(hill(truth - predicted), hill(truth - np.median(truth)))
+    [middle] = quantiles(truth, np.array([0.5]), weights)
+    return min(hill(truth - predicted), hill(truth - middle))
 
 
 def rank_freedom(counts: Array) -> float:

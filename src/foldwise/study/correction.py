@@ -94,6 +94,7 @@ class Correction:
         self.lucks: dict[tuple[str | None, int], float] = {}
         self.estimates: dict[tuple[int, float], StudyEstimate] = {}
         self._scores: dict[tuple[int, int, Scoring], Array] = {}
+        self._noises: dict[int, float] = {}
 
     @cached_property
     def draws(self) -> Draws:
@@ -145,6 +146,11 @@ class Correction:
 
     def noise(self, candidate: Candidate) -> float:
         """How far the candidate's score hangs on which rows it was fitted to, from 0 to 1."""
+        if candidate.id not in self._noises:
+            self._noises[candidate.id] = self._noise(candidate)
+        return self._noises[candidate.id]
+
+    def _noise(self, candidate: Candidate) -> float:
         results = self.results
         truth = results.truth.rows(results.resamples.scored_rows)
         [predicted], _, probability = results.predictions([candidate])
@@ -235,7 +241,8 @@ class Correction:
         results, measure = self.results, self.results.metrics[metric]
         rows = results.resamples.scored_rows
         [predicted] = results.predictions([chosen]).response
-        index = cross_validation.tail_index(results.truth.y[rows], predicted, len(unique(rows)))
+        truth = results.truth.rows(rows)
+        index = cross_validation.tail_index(truth.y, predicted, len(unique(rows)), truth.weights)
         return cross_validation.allowing_for_unseen_errors(
             end, measure.perfect, _POWERS[measure.name], index, self.units, level
         )
