@@ -7,6 +7,7 @@ import pytest
 from made import mixed, refusal, results, words
 
 import foldwise as fw
+from foldwise.engine.engine import Engine
 from foldwise.engine.fitting import Fold
 from foldwise.engine.parallel import workers
 from foldwise.fitted.model import as_model
@@ -123,3 +124,24 @@ def test_after_ctrl_c_it_resumes_to_the_same_model(study, stored, tmp_path, monk
     assert not set(tasks[:28]) & set(tasks[30:])
     assert results(resumed).equals(results(study))
     assert resumed.fit().predict(study.data).equals(study.fit().predict(study.data))
+
+
+def test_ctrl_c_while_a_result_is_filed_does_not_lose_it(study, monkeypatch):
+    tasks, filed, run_task, file = [], [], workers.run_task, Engine._file
+
+    def counted(job, task, *rest):
+        tasks.append((task.recipes[0].key, task.split.id))
+        return run_task(job, task, *rest)
+
+    def interrupted(engine, recipes, split, cells):
+        filed.append((recipes[0].key, split.id))
+        if len(filed) == 20:
+            raise KeyboardInterrupt
+        return file(engine, recipes, split, cells)
+
+    monkeypatch.setattr(workers, "run_task", counted)
+    monkeypatch.setattr(Engine, "_file", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fw.tune("auto", study.data, **OPTIONS)
+    assert results(fw.tune("auto", study.data, **OPTIONS)).equals(results(study))
+    assert tasks.count(filed[19]) == 1

@@ -31,7 +31,8 @@ from foldwise.results.candidate import Cell
 type Receiver = Callable[[Task, list[Cell]], None]
 type Runner = Callable[[Task, Array], list[Cell]]
 # A finished task, or a thread that has no more to do.
-_Report = tuple[Task, list[Cell]] | Future[None]
+# A thread that has ended, or None for a task that has.
+_News = Future[None] | None
 type Place = Literal["here", "threads", "alone", "processes"]
 
 # Starting processes takes about this long, so they start once this much work has come or is due.
@@ -159,7 +160,8 @@ class Workers:
     def _spread(self, tasks: Iterable[Task], run: Runner, threads: int, receive: Receiver) -> None:
         """Threads take tasks in turn, which leaves this one free for results and for Ctrl-C."""
         source, lock, stop = iter(tasks), Lock(), np.zeros(1, np.uint8)
-        results: SimpleQueue[_Report] = SimpleQueue()
+        finished: deque[tuple[Task, list[Cell]]] = deque()
+        news: SimpleQueue[_News] = SimpleQueue()
 
         def serve() -> None:
             limit_this_thread()
@@ -168,24 +170,29 @@ class Workers:
                     task = next(source, None)
                 if task is None:
                     return
-                results.put((task, self._surviving(run, task, stop)))
+                finished.append((task, self._surviving(run, task, stop)))
+                news.put(None)
+
+        def deliver() -> None:
+            # A result leaves only once it is received, so Ctrl-C cannot fall between the two.
+            receive(*finished[0])
+            finished.popleft()
 
         servers = []
         try:
             for _ in range(threads):
                 servers.append(in_background(serve))
-                servers[-1].add_done_callback(results.put)
+                servers[-1].add_done_callback(news.put)
             while threads:
-                if isinstance(result := self._next(results), tuple):
-                    receive(*result)
+                if (ended := self._next(news)) is None:
+                    deliver()
                 else:
-                    result.result()
+                    ended.result()
                     threads -= 1
         except KeyboardInterrupt, OutOfTime:
             stop[0] = 1
-            while not results.empty():
-                if isinstance(result := results.get(), tuple):
-                    receive(*result)
+            while finished:
+                deliver()
             raise
         finally:
             stop[0] = 1
@@ -205,12 +212,12 @@ class Workers:
         singles = (replace(task, recipes=(recipe,)) for recipe in recipes)
         return [cell for single in singles for cell in self._surviving(run, single, stop)]
 
-    def _next(self, results: SimpleQueue[_Report]) -> _Report:
+    def _next(self, news: SimpleQueue[_News]) -> _News:
         """On some systems Ctrl-C cannot end a wait, so it waits in short spells."""
         while True:
             self._check_clock()
             try:
-                return results.get(timeout=POLL_SECONDS)
+                return news.get(timeout=POLL_SECONDS)
             except Empty:
                 continue
 
