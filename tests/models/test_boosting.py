@@ -12,6 +12,7 @@ from made import TASKS, mixed, mixed_frame, numbers
 import foldwise as fw
 from foldwise.components import Run
 from foldwise.models import boosting
+from foldwise.models.boosting import prediction
 from foldwise.models.boosting.binning import cuts_of, encode
 from foldwise.models.boosting.coding import learn_coding
 from foldwise.models.shares import softmax
@@ -320,3 +321,16 @@ def test_a_saved_model_predicts_as_before(tmp_path, symmetric):
     model.save(tmp_path / "model.fw")
     found = fw.load(tmp_path / "model.fw").predict(new)
     np.testing.assert_array_equal(numbers(found), numbers(model.predict(new)))
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("signal", [0, 1])
+def test_coding_only_the_columns_in_use_changes_no_answer(symmetric, signal, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(100, 200))
+    data = fw.Dataset(x * signal + np.eye(100, 200) * (1 - signal), x[:, 150] + x[:, 20])
+    model = fw.fit(fw.models.boosting(trees=5, leaves=4, min_leaf=5, symmetric=symmetric), data)
+    rows = x[:9] * signal
+    quick, reasons = model.predict(rows).to_numpy(), model.explain(rows)
+    assert reasons.base + reasons.contributions.sum(1) == pytest.approx(quick[:, 0])
+    monkeypatch.setattr(prediction, "_renumbered", lambda state: (state, None))
+    np.testing.assert_array_equal(quick, model.predict(rows).to_numpy())

@@ -58,12 +58,14 @@ def exact_values(subject: Subject, game: Game, raw: bool) -> Exact | None:
     if score is None:
         return None
     found = _raw(score, subject, each) if raw else _rescaled(score, subject, each)
-    starts, counts = np.unique(row, return_index=True, return_counts=True)[1:]
-    values = np.add.reduceat(found.values, starts) / counts[:, None]
-    predicted = np.add.reduceat(found.predicted, starts) / counts
-    base = found.base[starts]
+    values, base, predicted = found.values, found.base, found.predicted
+    if len(copies) > len(game.rows):
+        starts, counts = np.unique(row, return_index=True, return_counts=True)[1:]
+        values, base = np.add.reduceat(values, starts) / counts[:, None], base[starts]
+        predicted = np.add.reduceat(predicted, starts) / counts
     if not raw:
-        predicted = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
+        if len(copies) > len(game.rows):
+            predicted = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
         # The little that is left over is shared in proportion.
         sizes = abs(values).sum(1)
         rest = (predicted - base - values.sum(1)) / np.where(sizes > 0, sizes, np.inf)

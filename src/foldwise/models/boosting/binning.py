@@ -81,9 +81,10 @@ def cuts_of(ordered: Array, bins: int) -> Array:
     return np.maximum(cuts[: _find_cuts(ordered, cuts)], _LOWEST) + 0.0
 
 
-def encode(coding: Coding, x: Table, run: Run) -> Array:
-    """The codes of these rows, as features by rows."""
+def encode(coding: Coding, x: Table, run: Run, wanted: Array | None = None) -> Array:
+    """The codes of these rows, as features by rows: all the features, or those `wanted`."""
     features, cuts, lookup = coding["features"], coding["cuts"], coding["lookup"]
+    features = features if wanted is None else features[wanted]
     codes = np.empty((len(features), len(x)), np.uint8)
     step = max(_CELLS_FOR_A_THREAD // len(x.columns), 1)
 

@@ -74,13 +74,24 @@ def starting_scores(state: Boosted, rows: int) -> Array:
     return np.repeat(state["start"][:, None], rows, axis=1)
 
 
+def _renumbered(state: Boosted) -> tuple[Boosted, Array]:
+    """The model with its features numbered among those that it asks about; and those features."""
+    splits, in_use = state["splits"].copy(), splits_in_use(state)
+    is_asked = np.bincount(splits["feature"][in_use], minlength=1) > 0
+    splits["feature"] = (np.cumsum(is_asked) - 1)[splits["feature"] * in_use] * in_use
+    return {**state, "splits": splits}, np.flatnonzero(is_asked)
+
+
 def running_scores(state: Boosted, lengths: Sequence[int], x: Table, run: Run) -> Array:
     """The scores after each number of trees: lengths by rows by outputs."""
     found = np.empty((len(lengths), len(x), len(state["start"])))
+    # With few splits for its features, a model is sure to leave many of them idle.
+    is_sparse = state["sizes"].sum() < len(state["coding"]["features"])
+    state, asked = _renumbered(state) if is_sparse else (state, None)
 
     def block(start: int) -> None:
         rows = np.arange(start, min(start + _BLOCK_ROWS, len(x)))
-        codes = encode(state["coding"], x.take(rows), Run(stop=run.stop))
+        codes = encode(state["coding"], x.take(rows), Run(stop=run.stop), asked)
         scores, done = starting_scores(state, len(rows)), 0
         for place in np.argsort(lengths):
             chosen, done = np.arange(done, lengths[place]), lengths[place]
@@ -119,6 +130,7 @@ def shuffled_scores(state: Boosted, x: Table, shuffles: Shuffles, run: Run) -> A
 
 def as_score(state: Boosted, x: Table) -> Score:
     """The model as linked nodes, which ask about the rows' codes."""
+    state, asked = _renumbered(state)
     splits, sizes = state["splits"], state["sizes"]
     parents = splits["parent"]
     if state["symmetric"]:
@@ -145,8 +157,8 @@ def as_score(state: Boosted, x: Table) -> Score:
     levels = 2 * np.arange(MOST_BINS + 1, dtype=np.uint32)
     values = state["values"].transpose(0, 2, 1).reshape(leaves.size, -1)
     return Score(
-        inputs=np.ascontiguousarray(encode(state["coding"], x, Run()).T, float),
-        sources=state["coding"]["features"]["column"],
+        inputs=np.ascontiguousarray(encode(state["coding"], x, Run(), asked).T, float),
+        sources=state["coding"]["features"]["column"][asked],
         start=state["start"] * state["spread"] + state["centre"],
         trees=[with_leaves(nodes, levels, roots, leaves.ravel(), values)],
         tree_factor=state["spread"],
