@@ -193,6 +193,11 @@ def _screened(
 
 def _ends(values: Array) -> tuple[Array, Array]:
     """Each column's least and greatest value, blanks aside."""
+    if values.ndim == 2 and 0 < values.shape[1] < 50 and len(values) > 10_000:
+        # NumPy takes a step for each row, so short rows are laid side by side.
+        cut = len(values) // 64 * 64
+        ends = np.reshape(_ends(values[:cut].reshape(cut // 64, -1)), (128, values.shape[1]))
+        values = np.vstack([ends, values[cut:]])
     return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
 
 

@@ -136,6 +136,14 @@ class Table:
         whole = self._base.values
         return whole[rows] if self._rows is None else whole.take(self._rows[rows], 0)
 
+    def totals(self, weights: Array) -> Array:
+        """Each column's weighted sum, if the table is `complete`."""
+        whole = self._base.values
+        if self._rows is None or 4 * len(self) < len(whole):
+            return np.asarray(weights @ self.values)
+        # Giving the other rows no weight is quicker than copying these.
+        return np.asarray(np.bincount(self._rows, weights, len(whole)) @ whole)
+
     @property
     def complete(self) -> bool:
         """Whether no row of the whole matrix has a blank."""
@@ -177,7 +185,12 @@ class Table:
     def select(self, columns: Sequence[int] | Array) -> Table:
         chosen = np.asarray(columns, dtype=np.intp)
         whole = self._base.values
-        values = whole.take(chosen, 1) if self._rows is None else whole[np.ix_(self._rows, chosen)]
+        if self._rows is not None and 8 * len(chosen) < len(self.columns):
+            values = whole[np.ix_(self._rows, chosen)]
+        else:
+            values = np.empty((len(self), len(chosen)))
+            for rows, block in self.blocks():
+                values[rows] = block[:, chosen]
         return Table(values, [self.columns[j] for j in chosen.tolist()])
 
     def repays_deriving(self, name: str) -> bool:

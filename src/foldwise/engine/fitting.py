@@ -142,8 +142,8 @@ class Fold:
 
     @cached_property
     def _has_new_blanks(self) -> bool:
-        met = [blank_columns(rows.x) for rows in self.scored]
-        return bool(np.any(met) and np.any(met & ~blank_columns(self.train.x)))
+        met = [blank_columns(rows.x) for rows in self.scored if not rows.x.complete]
+        return bool(met and np.any(met) and np.any(met & ~blank_columns(self.train.x)))
 
     @cached_property
     def _stand_ins(self) -> StandIns:

@@ -72,13 +72,9 @@ class NaiveBayes(Family[Distributions]):
 
     def predict(self, states: Sequence[Distributions], x: Table, run: Run) -> Outputs:
         first, values = states[0], x.values
-        numbers = values[:, ~x.categorical]
+        numbers = values[:, ~x.categorical] if first["counts"] else values
         with np.errstate(divide="ignore"):
-            common = np.tile(np.log(first["priors"])[:, None], len(x))
-        for k, (mean, spread) in enumerate(zip(first["means"], first["spreads"], strict=True)):
-            costs = ((numbers - mean) / spread) ** 2 / 2 + np.log(spread)
-            total = costs @ np.ones(len(mean))
-            common[k] -= blanks_as_zeros(costs).sum(1) if np.isnan(total).any() else total
+            common = np.log(first["priors"])[:, None] - _costs(numbers, first)
         scores = np.array([common] * len(states))
         for j, counts in zip(np.flatnonzero(x.categorical), first["counts"], strict=True):
             known = np.nan_to_num(values[:, j], nan=counts.shape[1]).astype(np.intp)
@@ -109,6 +105,25 @@ class NaiveBayes(Family[Distributions]):
         return {"priors": {"class": list(labels), "prior": state["priors"].tolist()}, **by_class}
 
 
+def _costs(numbers: Array, state: Distributions) -> Array:
+    """Classes by rows: minus the log of the normal densities, up to a constant.
+
+    The squares are expanded into products. The floor under the spreads keeps that precise.
+    """
+    centre, unit = state["priors"] @ state["means"], state["spreads"].max(0)
+    means, spreads = (state["means"] - centre) / unit, state["spreads"] / unit
+    z = numbers - centre
+    z /= unit
+    # A constant column has NaN throughout, and a blank has it in `z`.
+    means, precisions, logs = np.nan_to_num([means, spreads**-2.0 / 2, np.log(spreads)])
+    constants = precisions * means**2 + logs
+    if np.isnan(z.sum()):
+        z, fixed = blanks_as_zeros(z), constants @ (z == z).T
+    else:
+        fixed = constants.sum(1, keepdims=True)
+    return np.asarray(fixed - 2 * precisions * means @ z.T + precisions @ (z * z).T)
+
+
 def _level_counts(codes: Array, levels: int, sample: Sample, weights: Array) -> Array:
     places = sample.y * (levels + 1) + np.nan_to_num(codes, nan=levels).astype(np.intp)
     counts = np.bincount(places, weights, sample.classes * (levels + 1))
@@ -131,7 +146,8 @@ def _normals(numbers: Array, members: Array, y: Array) -> tuple[Array, Array]:
     totals = np.broadcast_to(totals, sums.shape)
     overall = ratio(sums.sum(0), totals.sum(0))
     means = np.where(totals > 0, ratio(sums, totals), overall)
-    gaps = numbers - means[y]
+    gaps = means.take(y, 0)
+    gaps -= numbers
     gaps *= gaps
     squares = members @ (gaps if blank is None else gaps * ~blank)
     whole = np.sqrt(ratio((squares + totals * (means - overall) ** 2).sum(0), totals.sum(0)))

@@ -77,11 +77,10 @@ class Encode(Step[Encoding]):
     def fit(self, sample: Sample, settings: Settings, run: Run) -> tuple[Encoding, Sample]:
         x, weights = sample.x, sample.row_weights
         if _is_ready(x, settings["scale"]):
-            totals = np.sum([weights[rows] @ values for rows, values in x.blocks()], axis=0)
             state = Encoding(
                 scale=False,
                 fill=settings["fill"],
-                means=totals / len(x),
+                means=x.totals(weights) / len(x),
                 factors=np.ones(len(x.columns)),
                 flagged=np.empty(0, np.intp),
                 categories=[],

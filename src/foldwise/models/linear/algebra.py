@@ -5,7 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.linalg.lapack import dpotrf, dtrtri
+lazy from scipy.linalg.lapack import dtrtri
 lazy from scipy.sparse import csr_array
 
 from foldwise.arrays import Array
@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-13
 _WEAK = 1e-8
 # A direction is only rounding if it is under this share of the values that make it up.
 _ROUNDING = 1e-13
-_BLOCK_CELLS, _MANY_TERMS = 1 << 17, 200
+_BLOCK_CELLS, _FEW_TERMS, _MANY_TERMS = 1 << 17, 24, 200
 # For a sparse fit: the most for the inverse correlations' trace, and for the share of cells stored.
 _WELL_APART, _MOST_STORED = 1e4, 0.05
 
@@ -41,7 +41,11 @@ class Design(NamedTuple):
             columns[:, rows] = values.T
         means = columns @ weights
         columns -= means[:, None]
-        spread = np.sqrt(sum(columns[:, rows] ** 2 @ weights[rows] for rows in stretches(*z.shape)))
+        if _is_even(weights):
+            squares = np.vecdot(columns, columns) * weights[0]
+        else:
+            squares = sum(columns[:, rows] ** 2 @ weights[rows] for rows in stretches(*z.shape))
+        spread = np.sqrt(squares)
         varies = spread > 1e-12 * np.abs(means)
         factors = np.divide(1, spread, out=np.zeros(len(means)), where=varies)
         columns *= factors[:, None]
@@ -139,13 +143,18 @@ class Design(NamedTuple):
 
 
 def _by_cholesky(products: Array) -> Array | None:
-    """Axes for many columns, if none is near to being a combination of the others."""
-    if len(products) < _MANY_TERMS:
+    """Axes for the columns, if none is near to being a combination of the others."""
+    try:
+        upper = np.linalg.cholesky(products, upper=True)
+    except np.linalg.LinAlgError:
         return None
-    upper, failed = dpotrf(products)
-    if failed or not ((inverse := dtrtri(upper)[0]) ** 2).sum() < 1e6:
-        return None
-    return np.asarray(inverse)
+    # For a few terms, SciPy's quicker inverse would not repay its import.
+    inverse = np.linalg.inv(upper) if len(upper) < _MANY_TERMS else dtrtri(upper)[0]
+    return np.asarray(inverse) if (inverse**2).sum() < 1e6 else None
+
+
+def _is_even(weights: Array) -> bool:
+    return bool(weights[0] == weights[-1] and weights.min() == weights.max())
 
 
 def stretches(terms: int, rows: int) -> Iterator[slice]:
@@ -155,13 +164,17 @@ def stretches(terms: int, rows: int) -> Iterator[slice]:
 
 
 def gram(z: Array, weights: Array) -> Array:
-    if z.size > _BLOCK_CELLS and z.shape[1] > 2048:
-        return reduce(np.add, (gram(z[:, rows], weights[rows]) for rows in stretches(*z.shape)))
-    if len(z) <= 24:
-        # For a few terms, BLAS's general product is quicker than its symmetric one.
+    if len(z) > _FEW_TERMS:
+        what = f"The cross-products of {len(z):,} terms"
+        require_memory(24 * len(z) ** 2, what, "Use fewer columns.")
+    if _is_even(weights):
+        return np.asarray(z @ z.T * weights[0])
+    return reduce(np.add, (_weighted(z[:, rows], weights[rows]) for rows in stretches(*z.shape)))
+
+
+def _weighted(z: Array, weights: Array) -> Array:
+    if len(z) <= _FEW_TERMS:
+        # BLAS's general product is then quicker than its symmetric one.
         return (z * weights) @ z.T
-    require_memory(
-        24 * len(z) ** 2, f"The cross-products of {len(z):,} terms", "Use fewer columns."
-    )
     rooted = z * np.sqrt(weights)
     return rooted @ rooted.T

@@ -11,7 +11,7 @@ from foldwise.models.neighbours.nearest import select_nearest
 _FLOAT32_STEP = 2.0**-24
 # A k-d tree is quicker from about this many rows, doubled for each column.
 _ROWS_FOR_TREE, _FEW_QUERIES = 250, 500
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS, _CELLS_IN_CACHE = 1 << 23, 1 << 19
 
 
 class Index:
@@ -46,7 +46,9 @@ class Index:
         return nearest.view(np.int64), powers ** (1 / self.power)
 
     def _by_products(self, queries: Array, k: int) -> tuple[Array, Array]:
-        step = max(16, _BLOCK_CELLS // len(self.train))
+        # Few columns make the product cheap, so that it pays to keep the distances in the cache.
+        step = max(_CELLS_IN_CACHE // len(self.train), 4 * self.train.shape[1])
+        step = max(16, min(step, _BLOCK_CELLS // len(self.train)))
         found = [self._block(queries[i : i + step], k) for i in range(0, len(queries), step)]
         nearest, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))
         return nearest, distances
