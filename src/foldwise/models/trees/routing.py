@@ -5,7 +5,10 @@ from numba import int64, uint64
 
 from foldwise.arrays import Array
 from foldwise.compiling import inline, kernel
+from foldwise.intrinsics import prefetch
 from foldwise.models.trees.layout import LEAF, SURROGATES, UNDECIDED, Node
+
+_CELLS_IN_CACHE = 1 << 16
 
 
 @inline
@@ -106,7 +109,10 @@ def _descend(
         kept = 0
         for j in range(uint64(count)):
             moving[uint64(kept)] = i = moving[j]
-            kept += nodes[at[i]].column != LEAF
+            column = nodes[at[i]].column
+            kept += column != LEAF
+            if x.size > _CELLS_IN_CACHE:
+                prefetch(x, int64(i) * x.shape[1] + column)
         count = kept
 
 
