@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
-lazy from scipy.special import rel_entr
 
 from foldwise.arrays import Array
 from foldwise.explanation.subject import outputs_of
@@ -245,11 +244,13 @@ def _gaps(before: Side, after: Side, cells: slice | Array = slice(None)) -> Arra
     pooled = (first * before.rows + second * after.rows) / (before.rows + after.rows)
     excess = (first - pooled) * before.rows
     excess = np.sign(excess) * np.maximum(abs(excess) - 0.5, 0)
-    deviance = sum(
-        rel_entr(np.maximum(share * rows + sign * shift, 0), share * rows)
-        for rows, shift in ((before.rows, excess), (after.rows, -excess))
-        for share, sign in ((pooled, 1), (np.maximum(1 - pooled, 0), -1))
-    )
+    if not excess.any():
+        return np.zeros(len(excess))
+    shares = np.array([pooled, np.maximum(1 - pooled, 0)])
+    expected = np.concatenate([shares * before.rows, shares * after.rows])
+    found = np.maximum(expected + np.array([excess, -excess, -excess, excess]), 0)
+    ratios = np.divide(found, expected, out=np.ones(found.shape), where=found * expected > 0)
+    deviance = (found * np.log(ratios)).sum(0)
     return np.sqrt(2 * np.maximum(deviance, 0))
 
 
