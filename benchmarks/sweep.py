@@ -1,6 +1,6 @@
 """Every model and function on tables of awkward shapes, beside scikit-learn.
 
-A cell is its time over ours.
+A cell is its time over ours. Where both sides cross-validate, it also says if our score is worse.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import lightgbm
@@ -164,6 +165,13 @@ STEPS = {
 }
 
 
+class Scored(NamedTuple):
+    """A mean accuracy or r2, and about twice its standard error."""
+
+    score: float
+    noise: float
+
+
 def cross_validating(shape, model, pipeline, steps=None):
     from sklearn.utils.validation import has_fit_parameter
 
@@ -172,11 +180,13 @@ def cross_validating(shape, model, pipeline, steps=None):
     weighed = shape.roles and has_fit_parameter(last, "sample_weight")
     options = {"params": {f"{name}__sample_weight": shape.extras["weights"]}} if weighed else {}
     splitter = model_selection.GroupKFold(3) if shape.roles else 3
-    return (
-        lambda: fw.tune(
-            model, shape.dataset(), folds=3, metric=metric, steps=steps, workers=1
-        ).table(),
-        lambda: model_selection.cross_validate(
+
+    def ours():
+        study = fw.tune(model, shape.dataset(), folds=3, metric=metric, steps=steps, workers=1)
+        return Scored(study.table()[metric].item(), shape.rows**-0.5)
+
+    def theirs():
+        scores = model_selection.cross_validate(
             pipeline,
             *shape.table,
             groups=shape.extras.get("groups"),
@@ -184,8 +194,10 @@ def cross_validating(shape, model, pipeline, steps=None):
             scoring=scoring,
             error_score="raise",
             **options,
-        ),
-    )
+        )
+        return Scored(scores["test_score"].mean(), shape.rows**-0.5)
+
+    return ours, theirs
 
 
 def usual_recipe(frame):
@@ -394,20 +406,23 @@ def raw_column_jobs(shape, plain, plain_peer):
     yield "text", lambda: (ours, theirs)
 
 
-def seconds(job, fewest):
-    """The least of a few runs. Ours gets at least two, since the first may load a kernel."""
+def timed(job, fewest):
+    """The least time of a few runs, and the result. Ours gets two, since it may load a kernel."""
     times = []
     while len(times) < fewest or (len(times) < 7 and sum(times) < 0.5):
         started = time.perf_counter()
-        job()
+        result = job()
         times.append(time.perf_counter() - started)
-    return min(times)
+    return min(times), result
 
 
 def cell(ready, with_seconds):
     ours, theirs = ready()
-    own, peer = seconds(ours, 2), seconds(theirs, 1)
-    return f"{peer / own:.1f}" + f" ({own:.2g})" * with_seconds
+    (own, first), (peer, second) = timed(ours, 2), timed(theirs, 1)
+    text = f"{peer / own:.1f}" + f" ({own:.2g})" * with_seconds
+    if isinstance(first, Scored) and first.score < second.score - first.noise:
+        text += f", worse by {second.score - first.score:.2f}"
+    return text
 
 
 def main():
