@@ -194,3 +194,19 @@ def test_workbooks(tmp_path):
     assert fw.read(path, sheet=2)["amount"].to_list() == pytest.approx(
         exact["amount"].to_list(), rel=1e-14, abs=0
     )
+
+
+def test_a_workbooks_text_keeps_its_spelling_and_its_numbers_their_digits(tmp_path):
+    frame = pl.DataFrame({"x": [1 / 3, 0.1, 2.5, 4e-12] * 5, "y": ["1.1", "1.10"] * 10})
+    frame.write_excel(path := tmp_path / "t.xlsx")
+    sample = fw.Dataset(path, "y").sample
+    assert sample.labels == ("1.1", "1.10")
+    assert sample.x.values[:, 0].tolist() == frame["x"].to_list()
+
+
+def test_a_model_remembers_what_meant_blank_in_a_parquet_file(tmp_path):
+    frame = pl.DataFrame({"x": [-5, *range(1, 30)], "y": [i * 1.5 for i in range(30)]})
+    frame.write_parquet(path := tmp_path / "t.parquet")
+    model = fw.fit("linear", fw.Dataset(fw.read(path, missing=[-5]), "y"))
+    coded, blank = model.predict({"x": [-5, None]})["predicted"]
+    assert coded == blank

@@ -178,7 +178,9 @@ def _typed_parquet(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     """Parquet has types of its own, so its cells are read again only if an option asks for it."""
     if options.missing is None and options.decimal is None and options.day_first is None:
         return frame
-    return type_table(frame, options.rules(frame.columns)).frame
+    typed = type_table(frame, options.rules(frame.columns))
+    _remember(frame := typed.frame, typed)
+    return frame
 
 
 def _whole(kind: FileKind, stream: IO[bytes], options: Options) -> tuple[pl.DataFrame, HowRead]:

@@ -84,8 +84,7 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     )
     columns = []
     for shown, exact in zip(text, numbers, strict=True):
-        fraction = (
-            shown.cast(pl.Float64, strict=False).is_not_null() & (exact % 1 != 0)
-        ).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(fraction, shown))
+        # A text cell such as "1.10" is read as a number too, and must keep its spelling.
+        rounded = (shown.cast(pl.Float64, strict=False) != exact) & (exact % 1 != 0)
+        columns.append(exact.cast(pl.String).zip_with(rounded.fill_null(False), shown))
     return pl.DataFrame(columns)
