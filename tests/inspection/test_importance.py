@@ -147,3 +147,26 @@ def test_fewer_rows_give_like_importance_for_a_rare_class():
     study = fw.tune("logistic", fw.Dataset(x, 3 * x[:, 0] + rng.logistic(size=6000) > 7), folds=3)
     whole, some = (fw.importance(study, metric="log_loss", rows=rows) for rows in (None, 900))
     assert some["x0"] != whole["x0"] == pytest.approx(some["x0"], rel=0.2)
+
+
+def test_the_scale_does_not_change_which_columns_are_useful():
+    model = fw.fit("linear", fw.Dataset(mixed_frame(0), "y", features=[STRONGEST, "count"]))
+    plain, scaled = (fw.importance(model, method="model", scale=scale) for scale in (False, True))
+    assert scaled.clearly_useful == plain.clearly_useful == [STRONGEST, "count"]
+
+
+def test_a_blank_that_training_lacked_gives_an_idle_column_no_importance():
+    x = np.random.default_rng(0).normal(size=300)
+    frame = pl.DataFrame({"x": x, "idle": (np.arange(300) == 0) * 1.0, "y": x})
+    model = fw.fit(fw.models.forest(trees=10, min_leaf=20), fw.Dataset(frame, "y"))
+    gappy = frame.with_columns(x=pl.when(pl.col("x") < 1).then("x"))
+    assert fw.importance(model, gappy)["idle"] == pytest.approx(0, abs=1e-12)
+
+
+def test_fewer_rows_need_no_weights_from_a_custom_metric():
+    def hits(truth, predicted):
+        return np.mean(truth == predicted)
+
+    model, metric = fw.fit("lda", mixed(2)), fw.metrics.custom(hits, needs="label", better="higher")
+    found = fw.importance(model, mixed(2, rows=3000, seed=1), metric=metric, rows=1000)
+    assert found.features[0] == STRONGEST

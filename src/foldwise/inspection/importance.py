@@ -29,7 +29,7 @@ from foldwise.inference.intervals import LEVEL, critical
 from foldwise.inference.paired import paired_difference
 from foldwise.inspection import model_importance
 from foldwise.inspection.model_importance import ModelMeasure
-from foldwise.inspection.permutation import Shuffling, correlated_groups, date_parts
+from foldwise.inspection.permutation import MOST_ROWS, Shuffling, correlated_groups, date_parts
 from foldwise.inspection.sensitivity import (
     Centre,
     Curve,
@@ -91,7 +91,7 @@ class Importance(Result):
     @property
     def clearly_useful(self) -> list[str]:
         """Those whose importance, or all of its interval, is above 0."""
-        lows = self._numbers.get("low", self._numbers["importance"])[self._order]
+        lows = self.more.get("low", self.values)[self._order]
         return [name for name, low in zip(self.features, lows, strict=True) if low > 0]
 
     @property
@@ -460,7 +460,7 @@ def _on_sample(
         model.seed,
         model.workers,
     )
-    some = "some of " * (len(sample) > (shuffling.rows or len(sample)))
+    some = "some of " * (len(sample) > min(shuffling.rows or MOST_ROWS, MOST_ROWS))
     where = f"{model.name} on {some}{len(sample):,} rows"
     return _shuffled(data, shuffling, means, _half_width(sample, errors), where, notes)
 

@@ -36,12 +36,12 @@ def some_rows(sample: Sample, most: int, seed: int) -> Sample:
     return sample.take(np.sort(generator(seed, Stream.SHUFFLES, 0).permutation(len(sample))[:most]))
 
 
-def _thinned(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
+def _thinned(sample: Sample, most: int, rng: np.random.Generator, can_weigh: bool) -> Sample:
     """About `most` rows. A rare class keeps more than its share, and weights make up for that."""
     if len(sample) <= (most := max(most, _FEWEST_ROWS)):
         return sample
     order = rng.permutation(len(sample))
-    if not sample.classes:
+    if not (sample.classes and can_weigh):
         return sample.take(np.sort(order[:most]))
     counts = np.bincount(sample.y)
     quotas = np.clip(counts * most // len(sample), _FEWEST_OF_A_CLASS, None).clip(max=counts)
@@ -103,7 +103,7 @@ class Shuffling:
     metric: Metric
     repeats: int
     parts: Sequence[DatePart] = ()  # each is shuffled too, after the groups
-    rows: int | None = None  # about how many to use, if not all
+    rows: int | None = None  # about how many to use, if under MOST_ROWS
 
     def __call__(self, predictor: Predictor, train: Sample, held_out: Sample, run: Run) -> Array:
         """As the engine's hook: each group's mean loss on a split."""
@@ -150,7 +150,8 @@ class Shuffling:
     ) -> tuple[Sample, Predictions, Iterator[Predictions]]:
         """The rows used, their predictions, and each group's predictions when it is shuffled."""
         rows, rng = some_rows(rows, MOST_ROWS, run.seed), generator(run.seed, Stream.SHUFFLES)
-        rows = rows if self.rows is None else _thinned(rows, self.rows, rng)
+        if self.rows is not None:
+            rows = _thinned(rows, self.rows, rng, self.metric.uses_weights)
         orders = np.array([_donors(rows, rng) for _ in range(self.repeats)])
         shuffled = _shuffled(predictor, rows.x, Shuffles(self.groups, orders), run)
         in_parts = (_shuffled_part(predictor, rows.x, part, orders, run) for part in self.parts)

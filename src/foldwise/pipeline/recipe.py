@@ -21,7 +21,7 @@ from foldwise.models.capabilities import HasCutoff, HasShuffles, Shuffles
 from foldwise.models.family import Details, Family, Outputs
 from foldwise.models.wrapped.pipelines import Head
 from foldwise.pipeline.adjustment import Adjustment, adjusted, true_probability
-from foldwise.pipeline.blanks import StandIns, predict_with_stand_ins
+from foldwise.pipeline.blanks import StandIns, predict_with_stand_ins, rows_with_new_blanks
 from foldwise.pipeline.predictor import Opening, Predictor
 from foldwise.pipeline.saving import is_built_in, load_choice, load_state, save_choice, save_state
 from foldwise.steps.columns import OneHot
@@ -171,6 +171,8 @@ class Pipeline(Predictor):
     def predict_shuffled(self, x: Table, shuffles: Shuffles, run: Run) -> Predictions | None:
         family = self.recipe.model.component
         if self.recipe.chain or not isinstance(family, HasShuffles):
+            return None
+        if len(rows_with_new_blanks(x, self.stand_ins)):
             return None
         outputs = family.predict_shuffled(self.state, x, shuffles, run)
         return None if outputs is None else outputs.predictions(self.classes, self.positive)
