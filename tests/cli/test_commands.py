@@ -339,3 +339,15 @@ def test_a_file_that_fails_late_costs_nothing_else(failing, capsys, monkeypatch,
     assert json.loads(printed.out)["best"]["model"] == "logistic"
     assert f'Cannot write "{failing}": No space left' in printed.err
     assert [name for name in ("save", "report") if not (tmp_path / name).exists()] == [failing]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate model.fw new.csv --weights count", "are for a table of predictions"),
+        ("select numbers.csv --method correlated --weights count", "need a --target"),
+        ("select numbers.csv --target y --criterion bic", "--criterion is for a search"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(command, line, cause):
+    assert cause in command(line, status=2)

@@ -80,3 +80,18 @@ def test_folds_of_a_few_rows_are_pooled_for_the_estimate(metric):
     pooled = getattr(fw.metrics, metric)(held_out["truth"], held_out["predicted"])
     assert estimate.value == pytest.approx(pooled)
     assert estimate.raw == study.best().score != estimate.value
+
+
+@pytest.mark.parametrize("names", [["knn", "lda"], ["lda", "knn"]], ids=str)
+def test_a_tie_has_one_winner(names):
+    y = np.arange(60) % 2
+    data = fw.Dataset(np.random.default_rng(0).normal(size=(60, 2)) + 50 * y[:, None], y)
+    study = fw.tune(names, data, folds=3, metric="accuracy")
+    assert study.compare().best == study.best().model
+
+
+def test_options_for_arrays_are_refused_with_a_model():
+    model = fw.fit("lda", mixed(2))
+    for subject in model, [model]:
+        with refusal("are for arrays"):
+            fw.evaluate(subject, mixed(2, seed=1), weights=np.ones(160))

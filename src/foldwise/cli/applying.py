@@ -125,6 +125,11 @@ def evaluate(
     *paths, file = files
     if by and len(paths) != 1 and not predicted:
         raise fw.FoldwiseError("--by takes one saved model, or a table with --predicted.")
+    if not truth and (weights or groups or positive or task):
+        raise fw.FoldwiseError(
+            "--weights, --groups, --positive and --task are for a table of predictions. A saved "
+            "model has its own: leave them out."
+        )
     if truth and (cutoff or cost):
         raise fw.FoldwiseError(
             "--cutoff and --cost change a saved model. Give one, or leave them out."

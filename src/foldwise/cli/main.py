@@ -1,4 +1,4 @@
-"""The `foldwise` command. Each command imports the library inside, so that `--help` is quick."""
+"""The `foldwise` command. The library is imported lazily, so that `--help` is quick."""
 
 import atexit
 import gc

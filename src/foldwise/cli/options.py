@@ -151,21 +151,6 @@ class Roles:
         )
         return text_columns(roles, wanted, dropped, *declared)
 
-    def of(self, frame: pl.DataFrame, fold_column: str | None = None) -> fw.Dataset:
-        return fw.Dataset(
-            frame,
-            self._required_target(),
-            features=names(self.features, frame.columns),
-            drop=names(self.drop, frame.columns) + ([fold_column] if fold_column else []),
-            categorical=names(self.categorical, frame.columns),
-            text=names(self.text, frame.columns),
-            positive=self.positive,
-            task=self.task,
-            groups=self.groups,
-            time=self.time,
-            weights=self.weights,
-        )
-
     def asked(self, frame: pl.DataFrame) -> Asked:
         roles = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
         return Asked(
@@ -184,10 +169,17 @@ class Roles:
         """The file's frame, and the `Dataset` of it."""
         self._required_target()
         frame = reading.read(file, self)[0]
-        return frame, self.of(frame, fold_column)
+        asked = self.asked(frame)
+        if fold_column:
+            asked = replace(asked, drop=[*asked.drop, fold_column])
+        return frame, asked.dataset(frame)
 
     def predictors(self, file: str, reading: Reading) -> pl.DataFrame:
         """The chosen columns of a file that has no target."""
+        if self.weights or self.groups or self.time:
+            raise fw.FoldwiseError(
+                "--weights, --groups and --time need a --target. Name one, or --drop those columns."
+            )
         frame = reading.read(file, self)[0]
         wanted, dropped = (
             [find_column(name, frame.columns) for name in names(given, frame.columns)]

@@ -180,6 +180,8 @@ def select(
     listing = method in ("correlated", "near-constant", "dependent")
     if save and (listing or criterion == "variance" or not roles.target):
         raise fw.FoldwiseError("This fits no model, so there is none to save. Leave out --save.")
+    if criterion in ("bic", "variance") and (listing or method == "rfe"):
+        raise fw.FoldwiseError("--criterion is for a search. Give one, such as --method forward.")
     data = None
     if roles.target or method == "rfe":
         frame, data = roles.dataset(file, reading, splitting.fold_column)

@@ -71,10 +71,8 @@ def evaluate(
         groups: For arrays: rows that belong together. Intervals then resample whole groups.
         level: For arrays: the level of the intervals.
     """
-    if isinstance(subject, FittedModel):
-        return subject.evaluate(against)
     given = list(subject.values()) if isinstance(subject, Mapping) else subject
-    listed = given if isinstance(given, list | tuple) else []
+    listed = given if isinstance(given, list | tuple) else [given]
     if not listed or not isinstance(listed[0], FittedModel):
         task = task or ("classification" if positive is not None else _task_of(subject, against))
         if task not in TASKS:
@@ -91,6 +89,13 @@ def evaluate(
                 level,
             )
         )
+    if level != LEVEL or any(option is not None for option in (task, positive, weights, groups)):
+        raise FoldwiseError(
+            "task=, positive=, weights=, groups= and level= are for arrays. To score a model with "
+            "weights or groups, give it a fw.Dataset that has them."
+        )
+    if isinstance(subject, FittedModel):
+        return subject.evaluate(against)
     names = (
         list(map(str, subject))
         if isinstance(subject, Mapping)

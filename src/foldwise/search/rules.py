@@ -10,6 +10,7 @@ from foldwise.results.results import Results
 
 # A gain of less than this many of a score's standard errors is not worth searching for.
 NEGLIGIBLE = 0.25
+ROUNDING = 1e-12  # scores that differ by less than this share are tied
 
 type Rule = Literal["best", "one_se", "tolerance", "cheapest"]
 
@@ -36,11 +37,9 @@ def simplest_first(results: Results, candidates: Iterable[Candidate]) -> list[Ca
     return sorted(listed, key=lambda c: (least[c.model], complexity(c), c.id))
 
 
-def simplest_within(
-    results: Results, candidates: Sequence[Candidate], slack: float, metric: int = 0
-) -> Candidate:
+def simplest_within(results: Results, candidates: Sequence[Candidate], slack: float) -> Candidate:
     """The simplest candidate whose score is no more than `slack` short of the best."""
-    merits = {c.id: results.merit(c, metric) for c in candidates}
+    merits = {c.id: results.merit(c) for c in candidates}
     return _simplest_near_top(results, candidates, merits, slack)
 
 
@@ -48,7 +47,7 @@ def _simplest_near_top(
     results: Results, candidates: Sequence[Candidate], merits: dict[int, float], slack: float
 ) -> Candidate:
     top = max(merit for merit in merits.values() if not math.isnan(merit))
-    enough = top - slack - 1e-12 * abs(top)
+    enough = top - slack - ROUNDING * abs(top)
     return simplest_first(results, [c for c in candidates if merits[c.id] >= enough])[0]
 
 

@@ -28,7 +28,7 @@ from foldwise.inference.paired import (
 from foldwise.metrics.sums import deviation
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
-from foldwise.search.rules import best
+from foldwise.search.rules import ROUNDING, best
 from foldwise.study.correction import Correction
 lazy from foldwise.display.plots import comparisons, tuning
 
@@ -185,9 +185,15 @@ class Comparison(Result):
     def best(self) -> str:
         """The winner: the model with the best score, after any head start that its study gave."""
         metric = self._name(None)
-        return max(
-            self._entrants, key=lambda e: e.results.standing(e.candidate, e.place(metric))
-        ).name
+        standings = [e.results.standing(e.candidate, e.place(metric)) for e in self._entrants]
+        top = max(standings)
+        level = [
+            entrant
+            for entrant, standing in zip(self._entrants, standings, strict=True)
+            if not standing < top - ROUNDING * abs(top)
+        ]
+        # A study has already settled a tie among its own models.
+        return max(level, key=lambda e: e.candidate.model == best(e.results).model).name
 
     @property
     def tied(self) -> list[str]:
