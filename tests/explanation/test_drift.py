@@ -185,3 +185,16 @@ def test_a_summary_stays_small():
     x = np.random.default_rng(0).normal(size=(30_000, 4))
     summary = fw.fit("baseline", fw.Dataset(x, x[:, 0] + x[:, 1])).training.summary
     assert sum(np.asarray(part).nbytes for part in summary.values()) < 2500
+
+
+def test_the_mean_prediction_follows_the_weights_on_both_sides():
+    rows = source(1000, 0).select("x", "y", w=pl.when(pl.col("x") > 0).then(9.0).otherwise(1.0))
+    found = fw.tune("linear", fw.Dataset(rows, "y", weights="w"), folds=3).fit().drift(rows)
+    assert found.predictions.after == pytest.approx(found.predictions.before, abs=0.02)
+
+
+def test_rows_with_blank_groups_are_not_one_group():
+    rows = source(1000, 0).select("y", x=pl.int_range(1000) // 5 / 7, g=pl.int_range(1000) // 5)
+    model = fw.fit("linear", fw.Dataset(rows, "y", groups="g"))
+    new = rows.filter(pl.col("g") > 120).with_columns(g=pl.lit(None, pl.Int64))
+    assert model.drift(new).table().equals(model.drift(new.drop("g")).table())

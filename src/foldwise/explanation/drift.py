@@ -178,7 +178,9 @@ def find_drift(
         )
         for j in np.lexsort((-sizes, -importance, ~shifted)).tolist()
     ]
-    predictions = _of_predictions(subject, schema, expected, few, new.overlap(summary["units"]))
+    weights = None if new.weights is None else new.weights[drawn]
+    overlap = new.overlap(summary["units"])
+    predictions = _of_predictions(subject, schema, expected, few, weights, overlap)
     return Drift(found, predictions, len(values), schema.pandas)
 
 
@@ -203,13 +205,18 @@ def _reliance(
 
 
 def _of_predictions(
-    subject: Subject, schema: Schema, expected: Expected | None, rows: Array, overlap: float
+    subject: Subject,
+    schema: Schema,
+    expected: Expected | None,
+    rows: Array,
+    weights: Array | None,
+    overlap: float,
 ) -> PredictionDrift:
     predictions, names = subject.predictions(rows), output_names(schema.target)
     if expected is not None and expected["of_labels"]:
         predictions = predictions._replace(probability=None)
     outputs = subject.outputs(predictions)
-    means = outputs.mean(0)
+    means = np.average(outputs, 0, weights)
     if expected is None:
         place = int(means.argmax())
         return PredictionDrift(names[place], False, None, float(means[place]), None)

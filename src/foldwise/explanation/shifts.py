@@ -19,6 +19,7 @@ from foldwise.explanation.summary import (
     likeness_within,
     measure_units,
 )
+from foldwise.inference.paired import adjusted
 from foldwise.metrics.predictions import Predictions, Truth
 
 # The chances of a false alarm in one call. Together they are half of the 5% that is promised.
@@ -92,10 +93,10 @@ def find_shifts(
         _shift(summary, j, histogram, scales[j], histogram.cells_of(values[:, j]), new, overlap)
         for j, histogram in enumerate(histograms)
     ]
-    adjusted = _holm(np.array([shift.evidence.p_value for shift in found]))
+    p_values = adjusted(np.array([shift.evidence.p_value for shift in found]), "holm")
     return [
         shift._replace(evidence=shift.evidence._replace(p_value=p_value))
-        for shift, p_value in zip(found, adjusted.tolist(), strict=True)
+        for shift, p_value in zip(found, p_values.tolist(), strict=True)
     ]
 
 
@@ -109,7 +110,7 @@ def expect(predictions: Predictions, truth: Truth, units: Array) -> Expected:
     actual = outputs_of(Predictions(truth.y[None]), truth.classes, truth.positive)
     means = [np.average(own, 0, by) for own in (predicted, actual) for by in (None, weights)]
     likeness = likeness_within(units, np.hstack([predicted, actual]))
-    worth = _worth(rows, measure_units(units, rows)["overlap"], likeness)
+    worth = _effective_rows(rows, measure_units(units, rows)["overlap"], likeness)
     if weights is not None:
         worth *= _kish(weights) / rows
     return {
@@ -130,7 +131,7 @@ def p_value_of_mean(expected: Expected, predicted: Array, overlap: float) -> flo
     # With its own spread about the expected mean, one wild prediction cannot raise an alarm.
     spread = np.maximum(((predicted - nearest) ** 2).mean(0), expected["deviation"] ** 2)
     variance = (
-        spread / _worth(len(predicted), overlap, expected["likeness"])
+        spread / _effective_rows(len(predicted), overlap, expected["likeness"])
         + expected["noise"]
         + (_REFIT_NOISE * expected["deviation"]) ** 2
         + (1e-9 * mean) ** 2
@@ -147,7 +148,7 @@ def _shift(
     new: NewRows,
     overlap: float,
 ) -> Shift:
-    def tally(weights: Array | None) -> Array:
+    def cell_shares(weights: Array | None) -> Array:
         masses = np.bincount(cells, weights, len(histogram.shares))
         return masses / masses.sum()
 
@@ -157,8 +158,10 @@ def _shift(
         return best._replace(p_value=min(best.p_value * len(signs), 1))
 
     likeness = summary["likeness"][j]
-    then = Side(histogram.shares, _worth(summary["rows"], summary["units"]["overlap"], likeness))
-    now = Side(tally(None), _worth(new.rows, overlap, likeness))
+    then = Side(
+        histogram.shares, _effective_rows(summary["rows"], summary["units"]["overlap"], likeness)
+    )
+    now = Side(cell_shares(None), _effective_rows(new.rows, overlap, likeness))
     evidence, weights = strongest(then, now), None
     if summary["weights"] is not None and new.weights is None:
         # Weights may count copies or may rank rows, so new rows may look like either histogram.
@@ -169,7 +172,7 @@ def _shift(
         # A heavy row may be rare in any cell, so rows count as parts of the heaviest.
         heaviest = max(summary["heaviest"], new.weights.max() / new.weights.mean())
         weighted = Side(histogram.weighted, then.rows / heaviest)
-        weighted_now = Side(tally(new.weights), now.rows / heaviest)
+        weighted_now = Side(cell_shares(new.weights), now.rows / heaviest)
         if (other := strongest(weighted, weighted_now)).p_value <= evidence.p_value:
             evidence, then, now, weights = other, weighted, weighted_now, new.weights
         evidence = evidence._replace(p_value=min(2 * evidence.p_value, 1))
@@ -259,14 +262,7 @@ def _p_value(deviates: Array | float) -> float:
     return min(np.size(deviates) * math.erfc(np.abs(deviates).max() / math.sqrt(2)), 1)
 
 
-def _holm(p_values: Array) -> Array:
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
-
-
-def _worth(rows: float, overlap: float, likeness: float) -> float:
+def _effective_rows(rows: float, overlap: float, likeness: float) -> float:
     """How many independent rows these are worth."""
     return 1 / ((1 - likeness) / rows + likeness * max(overlap, 1 / rows))
 

@@ -57,10 +57,8 @@ class Histogram(NamedTuple):
 
     def quantiles(self, shares: Array) -> Array:
         """Values that occurred, at these shares of the weight of those that are not blank."""
-        if self.edges is not None:
-            return self.edges[1 + (shares * QUANTILES).astype(np.intp)]
-        below = np.cumsum(self.weighted[:-1])
-        return np.searchsorted(below, shares * below[-1]).astype(float)
+        assert self.edges is not None
+        return self.edges[1 + (shares * QUANTILES).astype(np.intp)]
 
 
 def histograms(summary: Summary, columns: Sequence[Column]) -> list[Histogram]:

@@ -93,7 +93,7 @@ def given_rows(
         if name := schema.weights and match_column(schema.weights, frame.columns):
             weights = checked_weights(interpret(frame[name]), frame.height) if len(x) else None
         if name := schema.groups and match_column(schema.groups, frame.columns):
-            groups = frame[name].rank("dense").fill_null(0).to_numpy()
+            groups = None if frame[name].has_nulls() else frame[name].rank("dense").to_numpy()
     if not len(x):
         raise FoldwiseError(f"There are no rows {purpose}. Give at least one.")
     counted = np.arange(len(x)) if weights is None else np.flatnonzero(weights)
