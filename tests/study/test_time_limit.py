@@ -4,13 +4,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from made import mixed, planted, refusal, results, words
+from made import mixed, mixed_frame, planted, refusal, results, words
 
 import foldwise as fw
 from foldwise.components import Parameter
 from foldwise.engine import clock, fitting
 from foldwise.models.family import Family, Outputs
 from foldwise.steps.subsampling import some_rows
+from foldwise.study import time_limit
+from foldwise.study.dependence import IndependenceCheck
 from foldwise.study.portfolio import Portfolio
 
 
@@ -118,3 +120,14 @@ def test_a_sample_of_the_rows_keeps_a_rare_class_and_its_share():
     assert len(some) < 600
     assert some.y.sum() == 30
     assert np.average(some.y, weights=some.weights) == pytest.approx(y.mean())
+
+
+def test_the_time_kept_for_the_independence_check_stays_kept(now):
+    rows = mixed_frame(0).with_columns(clerk_id=np.arange(160) % 20)
+    clocks, reserve = [], IndependenceCheck.reserve_time
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(IndependenceCheck, "reserve_time", lambda c: reserve(c) or clocks.append(c))
+        fw.tune("linear", data := fw.Dataset(rows, "y"), seconds=100, folds=3)
+    [check] = clocks
+    assert check.divisions
+    assert check.clock.overhead == pytest.approx(time_limit.overhead(data.sample))

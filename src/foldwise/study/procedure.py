@@ -98,7 +98,7 @@ class Procedure:
         """`clock` is for `seconds`, if they have already begun."""
         if self.seconds is not None:
             clock = clock or Clock(self.seconds)
-            clock.overhead = time_limit.overhead(sample)
+            clock.overhead += time_limit.overhead(sample)
         elif isinstance(self.search, Search) and self.search.seconds:
             clock = Clock(self.search.seconds)
         tune = self._tune_given if self.entries else self._tune_automatically
