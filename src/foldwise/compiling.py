@@ -179,7 +179,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
         """Numba requires this method; the end needs no notice."""
 
 
-class _Clock(event.Listener):  # type: ignore[misc]
+class _UnderWay(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         under_way.append(None)
 
@@ -248,4 +248,4 @@ STOPWATCH = _Stopwatch()
 event.register("numba:compile", _NoCollection())
 event.register("numba:compile", STOPWATCH)
 event.register("numba:compile", _Notice())
-event.register("numba:compiler_lock", _Clock())
+event.register("numba:compiler_lock", _UnderWay())

@@ -136,12 +136,12 @@ def pick(array: Array, at: int, offsets: Array, count: int) -> Array:
     return np.where(np.arange(LANES) < count, array[int(at) + offsets], 0)
 
 
-def _spread(_: Any, value: Any) -> Any:
+def _broadcast(_: Any, value: Any) -> Any:
     return _Lanes(value)(value), lambda _, builder, __, given: _vector(builder, [*given] * LANES)
 
 
-@compiled_as(_spread)
-def spread(value: float | np.number) -> Array:
+@compiled_as(_broadcast)
+def broadcast(value: float | np.number) -> Array:
     return np.full(LANES, value)
 
 

@@ -15,12 +15,12 @@ class ProcessState:
         test_uses: For each test set, the models of each of its uses. Its rows are the key, so
             splitting the same table again does not make a test set new.
         interrupted_fits: What a study with no store had finished at Ctrl-C, by key.
-        seconds_alone: Time spent on fits that worker processes could have shared.
+        serial_seconds: Time spent on fits that worker processes could have shared.
     """
 
     test_uses: dict[str, list[dict[Hashable, str]]] = field(default_factory=dict)
     interrupted_fits: dict[str, list[Saved]] = field(default_factory=dict)
-    seconds_alone: float = 0.0
+    serial_seconds: float = 0.0
 
     def record_test_use(self, rows: str, models: dict[Hashable, str]) -> tuple[int, str | None]:
         """The uses so far, and a note if any was for other models.

@@ -113,7 +113,7 @@ def test_our_own_bugs_are_not_swallowed(monkeypatch):
 def test_processes_give_the_same_result(monkeypatch):
     model = fw.models.wrap(Ridge(solver="sag"), alpha=[0.1, 1, 10])
     alone = fw.tune(model, mixed(0), folds=3, workers=1)
-    monkeypatch.setattr(PROCESS, "seconds_alone", 99)
+    monkeypatch.setattr(PROCESS, "serial_seconds", 99)
     calls = spy(monkeypatch, Processes, "run")
     assert fw.tune(model, mixed(0), folds=3, workers=2).scores().equals(alone.scores())
     assert calls

@@ -92,10 +92,6 @@ class Schema:
             return Table(matrix, self.features)
         return self.coded(self.frame(source, with_roles=False))
 
-    def encode(self, frame: pl.DataFrame) -> Table:
-        """The predictors of new rows, typed or not."""
-        return self.coded(self.typed(frame, with_roles=False))
-
     def coded(self, frame: pl.DataFrame, new_levels: bool = False) -> Table:
         """The predictors of new rows that are typed already, matched by name.
 

@@ -13,11 +13,10 @@ from foldwise.data.frames import match_column, to_frame
 from foldwise.data.missing import Markers, Missing, without
 from foldwise.data.reading import Options, read_and_describe, typing_of
 from foldwise.data.table import UNKNOWN, Column, Conventions
-from foldwise.data.target import Task
+from foldwise.data.target import FEW_VALUES, Task
 
 # A float holds every whole number up to this, and merges some of those above it.
 _EXACT = 2**53
-_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,9 @@ def _labels(column: TypedColumn, task: Task | None, in_file: bool) -> pl.Series:
         return values
     kinds = values.drop_nulls().n_unique()
     certain = task is not None or kinds <= 2
-    if not certain and kinds > min(_FEW_CLASSES, values.count() / 2):
+    if not certain and kinds > min(FEW_VALUES, values.count() / 2):
         return values
-    written = _without_blanks(text.tidy(cells) if in_file else cells, values)
+    written = text.blanked(text.tidy(cells) if in_file else cells, values.is_null())
     if dates.is_dated(values):
         return written if certain or written.str.contains(dates.SHORT_SHAPE).all() else values
     pairs = pl.DataFrame({"written": written, "value": values}).drop_nulls().unique()
@@ -153,7 +152,3 @@ def _labels(column: TypedColumn, task: Task | None, in_file: bool) -> pl.Series:
         return written if certain and rewritten else values
     # A frame could have held numbers, so its few values that are text are meant as labels.
     return written if certain or rewritten or (values % 1 == 0).all() else values
-
-
-def _without_blanks(cells: pl.Series, values: pl.Series) -> pl.Series:
-    return text.blanked(cells, values.is_null())

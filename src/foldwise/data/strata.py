@@ -100,6 +100,11 @@ def start_times(sample: Sample) -> Array:
     return first[sample.groups]
 
 
+def period_cuts(starts: Array, v: int) -> list[float]:
+    """The times that cut the rows into `v + 1` periods. Ties can make them fewer."""
+    return sorted({time_cut(starts, i / (v + 1)) for i in range(1, v + 1)})
+
+
 def time_cut(starts: Array, share: float) -> float:
     """The time before which about this share of the rows start."""
     times, counts = np.unique(starts, return_counts=True)

@@ -20,7 +20,7 @@ REGRESSION: Final = "regression"
 TASKS: tuple[Task, ...] = CLASSIFICATION, REGRESSION
 MOST_CLASSES = 1000
 # Whole numbers with no more distinct values than this may be either classes or amounts.
-_FEW_VALUES = 20
+FEW_VALUES = 20
 _NO_YES = [
     ("0", "1"),
     ("-1", "1"),
@@ -76,7 +76,7 @@ def describe_target(
         raise unknown("task", task, TASKS)
     task = task or (CLASSIFICATION if positive is not None or declared else None)
     if task == REGRESSION or (
-        task is None and series.dtype == pl.String and series.n_unique() > _FEW_VALUES
+        task is None and series.dtype == pl.String and series.n_unique() > FEW_VALUES
     ):
         series = columns.interpret(series, ', or give task="classification"')
     values = columns.distinct(series)
@@ -118,7 +118,7 @@ def implied_task(values: pl.Series, rows: int) -> Task | None:
     """The task that a target's distinct values show; None if they could be classes or amounts."""
     if columns.is_text(values) or len(values) == 2:
         return CLASSIFICATION
-    few = len(values) <= min(_FEW_VALUES, rows / 2)
+    few = len(values) <= min(FEW_VALUES, rows / 2)
     return None if few and values.dtype.is_numeric() and (values % 1 == 0).all() else REGRESSION
 
 

@@ -40,11 +40,11 @@ def add_ensemble(engine: Engine, averaged: bool = False) -> str | None:
         return f"Left out the ensemble: {obstacle}."
     chooser = _Chooser(results, candidates, lots)
     parts, in_time = [], results.sample.time is not None
-    for lot in range(chooser.lots):
-        others = np.arange(lot) if in_time else np.delete(np.arange(chooser.lots), lot)
+    for lot in range(chooser.lot_count):
+        others = np.arange(lot) if in_time else np.delete(np.arange(chooser.lot_count), lot)
         parts.append(chooser.predict(chooser.choose(others), lots == lot))
     places = np.argsort(np.argsort(lots, kind="stable"))
-    recipe = _recipe(chooser.choose(np.arange(chooser.lots)), averaged)
+    recipe = _recipe(chooser.choose(np.arange(chooser.lot_count)), averaged)
     entered = results.add(blend.name, {"members": len(recipe.members)}, recipe)
     engine.supply(entered, Predictions.join(parts, axis=1).rows(places))
     return None
@@ -100,7 +100,7 @@ class _Chooser:
 
     def __init__(self, results: Results, candidates: Sequence[Candidate], lots: Array) -> None:
         rows = results.resamples.scored_rows
-        self.lots = int(lots.max()) + 1
+        self.lot_count = int(lots.max()) + 1
         self._results, self._candidates, self._lot_of_row = results, candidates, lots
         self._truth = results.truth.rows(rows)
         self._row_weights = results.sample.row_weights[rows]

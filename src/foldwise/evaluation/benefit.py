@@ -81,7 +81,7 @@ def is_rare_event(scored: Scored) -> bool:
     return is_ranked and 0 < prevalence(scored) < RARE
 
 
-def catches(scored: Scored) -> list[Block]:
+def rare_event_blocks(scored: Scored) -> list[Block]:
     """For a rare event, where accuracy says little: what each share of it costs to catch."""
     if not is_rare_event(scored):
         return []

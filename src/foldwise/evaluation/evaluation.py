@@ -14,7 +14,7 @@ from foldwise.arrays import Array
 from foldwise.data.frames import Frame, to_user
 from foldwise.display.document import Block, Bullets, Columns, Grid, Result, Values, number
 from foldwise.errors import FoldwiseError, unknown
-from foldwise.evaluation.benefit import DecisionCurve, catches, is_rare_event
+from foldwise.evaluation.benefit import DecisionCurve, is_rare_event, rare_event_blocks
 from foldwise.evaluation.calibration import calibration_intercept, calibration_slope
 from foldwise.evaluation.confusion import Confusion
 from foldwise.evaluation.roc import CurveKind, MulticlassRoc, Roc, plot_curves, roc_of
@@ -149,7 +149,7 @@ class Evaluation(Result):
     @property
     def rare_event(self) -> list[Block]:
         """If the event is rare: average precision, and what catching it costs in false alarms."""
-        return catches(self.scored)
+        return rare_event_blocks(self.scored)
 
     @property
     def metrics(self) -> list[Metric]:
@@ -363,7 +363,7 @@ class Evaluations(Result):
             metric: By default, the first that the table shows.
         """
         return to_user(
-            self._pairs(self.metrics[0] if metric is None else as_metric(metric)),
+            self._pairs(self.metrics[0] if metric is None else self._first.metric(metric)),
             self._first.scored.pandas,
         )
 

@@ -12,7 +12,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.calls import call
 from foldwise.data.sample import Sample
-from foldwise.data.strata import Units, holdout, start_times, time_cut
+from foldwise.data.strata import Units, holdout, period_cuts, start_times
 from foldwise.errors import FoldwiseError, unknown, whole_number
 from foldwise.folds.splits import Method, Resamples, Split, check_splits, refuse_time
 from foldwise.seeds import Stream, generator
@@ -276,7 +276,7 @@ def rolling(v: int = 10, window: int | None = None, gap: int | str | timedelta =
             )
         ordered = np.sort(sample.time)
         starts = start_times(sample)
-        cuts = [-np.inf, *sorted({time_cut(starts, i / (v + 1)) for i in range(1, v + 1)}), np.inf]
+        cuts = [-np.inf, *period_cuts(starts, v), np.inf]
         if len(cuts) - 2 < v:
             raise FoldwiseError(
                 f"The times allow only {len(cuts) - 2} rolling splits, not {v}. Use fewer."

@@ -85,7 +85,7 @@ class Resamples:
 
     @cached_property
     def is_partition(self) -> bool:
-        """Whether the splits are folds: each row is held out by one, and fitted by the rest."""
+        """Whether the splits are folds: each row is held out by exactly one."""
         whole = len(self.scored_rows) == self.rows and not self.out_of_bag
         return whole and len(self) > 1 and bool(np.bincount(self.scored_rows).max() == 1)
 
@@ -112,7 +112,7 @@ class Resamples:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal only if the same rows are fitted and scored in each split."""
+        """Of each split's fitted and scored rows; if pooled, of the scored rows and the count."""
         if self.is_pooled:
             return digest(self.scored_rows, str(len(self)))
         return digest(*(digest(np.sort(s.fit_rows(self.rows)), np.sort(s.held_out)) for s in self))

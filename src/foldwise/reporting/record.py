@@ -203,7 +203,7 @@ def repetition(story: Story | None, command: Command | None) -> list[Part]:
             "changed beforehand. Give it as table, and fill in anything in angle brackets."
         )
     elif story:
-        parts.append("The study was saved by foldwise 0.2.0, which kept no record of the call.")
+        parts.append("The study has no record of the call that made it.")
     if reasons:
         parts += ["Run again, it may give other figures:", Bullets(reasons)]
     elif command:

@@ -20,7 +20,7 @@ from foldwise.steps.step import Step
 from foldwise.steps.wrapper import Rows, configured, simpler_direction
 
 
-def given_rows(sample: Sample) -> Rows:
+def fit_arguments(sample: Sample) -> Rows:
     """The arguments of a search's `fit`, as the user gave them."""
     assert isinstance(sample.x, Rows)
     return sample.x
@@ -62,10 +62,10 @@ class AsGiven(Wrapped):
         return configured(estimator, settings)
 
     def fit_params(self, sample: Sample) -> Settings:
-        return dict(given_rows(sample).fit_params)
+        return dict(fit_arguments(sample).fit_params)
 
     def target(self, sample: Sample) -> Any:
-        return given_rows(sample).target
+        return fit_arguments(sample).target
 
     def _labels(self, sample: Sample) -> Array:
         return np.array(sample.labels)

@@ -26,8 +26,8 @@ from foldwise.metrics.predictions import Predictions, Truth
 from foldwise.pipeline.recipe import Recipe
 from foldwise.results.candidate import Cell
 from foldwise.results.results import Results
-from foldwise.sklearn.as_given import AsGiven, given_rows
-from foldwise.sklearn.scoring import as_metric, twin_of
+from foldwise.sklearn.as_given import AsGiven, fit_arguments
+from foldwise.sklearn.scoring import scorer_as_metric, twin_of
 from foldwise.study.procedure import Tuned
 from foldwise.study.study import Study
 
@@ -67,7 +67,7 @@ def recorded(
     """`cells` has a row for each candidate."""
     batches = {id(cell.batches): cell.batches[0] for row in cells for cell in row if cell.batches}
     numbers = {key: number for number, key in enumerate(batches)}
-    rows = given_rows(sample)
+    rows = fit_arguments(sample)
     shape: tuple[int, ...] = getattr(rows.given, "shape", ())
     all_twins = all(twin_of(scorer, sample.classes) for scorer in scorers.values())
     return Record(
@@ -115,7 +115,8 @@ def as_study(
     sample = _sample(record)
     given_y = None if record["given_y"] is None else _put_together(record["given_y"])
     metrics = tuple(
-        twin_of(scorer, sample.classes) or as_metric(name, scorer, np.nan, sample.classes, given_y)
+        twin_of(scorer, sample.classes)
+        or scorer_as_metric(name, scorer, np.nan, sample.classes, given_y)
         for name, scorer in scorers.items()
     )
     splits = from_pairs(record["pairs"])

@@ -34,9 +34,9 @@ from foldwise.sklearn.as_given import AsGiven
 from foldwise.sklearn.record import SPLITS, Record, recorded
 from foldwise.sklearn.scoring import (
     ErrorScore,
-    as_metric,
     methods_of,
     on_predictions,
+    scorer_as_metric,
     takes_weights,
 )
 from foldwise.steps.wrapper import Rows, configured
@@ -99,7 +99,7 @@ class Request:
             splits = [replace(split, also_scored=(split.fit_rows(0),)) for split in splits]
         weights = self.routed.scorer.score.get("sample_weight")
         metrics = tuple(
-            as_metric(name, scorer, search.error_score, sample.classes, self.y, weights)
+            scorer_as_metric(name, scorer, search.error_score, sample.classes, self.y, weights)
             for name, scorer in scorers.items()
         )
         recipes = [Recipe(Choice(family, dict(params))) for params in self.candidates]

@@ -120,7 +120,7 @@ class Scoring:
             return float(self.error_score)
 
 
-def as_metric(
+def scorer_as_metric(
     name: str,
     scorer: _Scorer,
     error_score: ErrorScore,

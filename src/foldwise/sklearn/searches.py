@@ -123,9 +123,7 @@ class _OnTheEngine(BaseSearchCV):  # type: ignore[misc]
         self, evaluate_candidates: Callable[..., object], *, callback_ctx: object = None
     ) -> None:
         if (candidates := self.__dict__.pop("_drawn", None)) is None:
-            # Older releases of scikit-learn have no callbacks.
-            options = {} if callback_ctx is None else {"callback_ctx": callback_ctx}
-            super()._run_search(evaluate_candidates, **options)
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
         else:
             evaluate_candidates(candidates)
 

@@ -23,7 +23,7 @@ from foldwise.steps.step import Step, registered
 from foldwise.steps.terms import Terms, find_terms, look_up
 
 _INNER_FOLDS = 5
-MOST_CLASSES = 32
+MOST_OUTPUTS = 32
 _MOST_TERMS = 300_000
 _MOST_COEFFICIENTS = 2_000_000
 _WORDS_IN_COMPONENTS = 2000
@@ -176,7 +176,7 @@ def _targets(sample: Sample) -> tuple[Array, list[str]]:
         target = sample.y == sample.positive if sample.classes else sample.y
         return target[:, None].astype(float), [""]
     sizes = np.bincount(sample.y, sample.row_weights, sample.classes)
-    classes, names = _largest(sizes, MOST_CLASSES), label_names(sample.labels)
+    classes, names = _largest(sizes, MOST_OUTPUTS), label_names(sample.labels)
     return (sample.y[:, None] == classes).astype(float), [names[k] for k in classes]
 
 

@@ -153,7 +153,7 @@ class Wrapper(Component):
             yield
 
     def fresh(self, estimator: ScikitEstimator, settings: Settings, run: Run) -> ScikitEstimator:
-        """A clone with these settings, a seed where it has none, and its share of the threads."""
+        """A clone with these settings, a seed where it has none, and one thread."""
         estimator, changes = configured(estimator, settings), {}
         for name, value in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:

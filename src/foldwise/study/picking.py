@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.errors import FoldwiseError, choices_of, unknown
+from foldwise.errors import FoldwiseError, require_choice
 from foldwise.inference.intervals import LEVEL
 from foldwise.results.candidate import Candidate
 from foldwise.results.results import Results
@@ -10,16 +10,13 @@ from foldwise.search.rules import Rule, best, complexity, simplest_first, simple
 from foldwise.study.comparison import Comparison, Entrant, tuned_difference
 from foldwise.study.correction import Correction
 
-RULES = choices_of(Rule)
-
 
 def pick(correction: Correction, rule: Rule, percent: float, model: str | None = None) -> Candidate:
     """The candidate that a rule chooses.
 
     `one_se` and `tolerance` stay within the winner's model, unless that is the ensemble.
     """
-    if rule not in RULES:
-        raise unknown("rule", rule, RULES)
+    require_choice("rule", rule, Rule)
     results = correction.results
     winner = best(results, model)
     if rule == "best":

@@ -186,14 +186,14 @@ class _Models:
         each_tree = _cost(boosting, {**values, "trees": 1000}, self.rows, self.sample) / 1000
         affordable = min(self.allowance, self.seconds / _MODELS_SHARING_TIME) / each_tree
         rate = float(f"{min(max(rate, 25 / affordable), 0.3):.2g}")
-        lengths = _ladder(round(1.5 / rate), 1.5, _MOST_TREES)
+        lengths = _geometric_lengths(round(1.5 / rate), 1.5, _MOST_TREES)
         stages = [[{**values, "rate": rate, "trees": trees}] for trees in lengths]
         return self._courses(boosting, stages, self.rows)
 
     def net(self, **values: object) -> list[Course]:
         """A net's loss falls less steadily than a booster's, so it gets more patience."""
         longest = min(max(6000 / math.sqrt(self.rows), 8), 256)
-        lengths = _ladder(1 if self.rows > 5000 else 2, 1.4, longest)
+        lengths = _geometric_lengths(1 if self.rows > 5000 else 2, 1.4, longest)
         stages = [[{**values, "epochs": epochs}] for epochs in lengths]
         return [replace(one, patience=2) for one in self._courses(neural_net, stages, self.rows)]
 
@@ -221,7 +221,7 @@ class _Models:
         return courses
 
 
-def _ladder(first: int, factor: float, most: float) -> list[int]:
+def _geometric_lengths(first: int, factor: float, most: float) -> list[int]:
     lengths = [first]
     while (longer := math.ceil(lengths[-1] * factor)) <= most:
         lengths.append(longer)

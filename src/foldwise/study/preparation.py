@@ -15,7 +15,7 @@ from foldwise.data.sample import Sample
 from foldwise.data.wording import LONGEST_TEXT
 from foldwise.errors import FoldwiseError
 from foldwise.steps import calendar, clip, detrend, log_target, not_negative, text
-from foldwise.steps.free_text import MOST_CLASSES
+from foldwise.steps.free_text import MOST_OUTPUTS
 from foldwise.steps.step import Step
 
 type Kind = Literal["trees", "smooth", "linear"]
@@ -88,7 +88,7 @@ def cost_for_a_row(sample: Sample) -> float:
             cost += _FOR_A_CHARACTER * min(sum(map(len, some)) / len(some), LONGEST_TEXT)
         elif column.spelling:
             cost += _FOR_A_LABEL
-    return cost * (min(sample.classes, MOST_CLASSES) / 2 if sample.classes > 2 else 1)
+    return cost * (min(sample.classes, MOST_OUTPUTS) / 2 if sample.classes > 2 else 1)
 
 
 def skew_for_log(sample: Sample, given: Sequence[Choice[Step]] = ()) -> float:

@@ -323,7 +323,8 @@ class Study(Result):
         Args:
             candidate: By default, the winner.
             by: A column, or a value for each row, whose subgroups are scored apart.
-            cutoff: As for `fit`. One that is tuned is tuned anew for each fold, on the others.
+            cutoff: As for `fit`, but on the probabilities before any calibration. One that is tuned
+                is tuned anew for each fold, on the others.
         """
         chosen, notes = self.find(candidate), []
         if len(self.results.candidates) > 1:
@@ -365,7 +366,8 @@ class Study(Result):
                 metric of labels such as `"f1"`; `"youden"` or `"corner"`; or a dict of
                 `Roc.best_cutoff`'s options, such as `{"sensitivity": 0.9}` or `{"cost": 5}`.
             calibrate: `"sigmoid"` or `"isotonic"`. Both this and the cutoff are learned from the
-                held-out predictions.
+                held-out predictions. Unasked, only a single model that won the default run by a
+                ranking metric is calibrated.
             data: For a study opened from a file: the `Dataset` that it was tuned on.
         """
         self.attach(data)

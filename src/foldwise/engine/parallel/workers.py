@@ -30,7 +30,6 @@ from foldwise.results.candidate import Cell
 
 type Receiver = Callable[[Task, list[Cell]], None]
 type Runner = Callable[[Task, Array], list[Cell]]
-# A finished task, or a thread that has no more to do.
 # A thread that has ended, or None for a task that has.
 _News = Future[None] | None
 type Place = Literal["here", "threads", "alone", "processes"]
@@ -143,7 +142,7 @@ class Workers:
         done, spent = 0, 0.0
         while waiting:
             due = spent / max(done, 1) * len(waiting)
-            worthwhile = PROCESS.seconds_alone + due > _SECONDS_TO_START_PROCESSES
+            worthwhile = PROCESS.serial_seconds + due > _SECONDS_TO_START_PROCESSES
             if (
                 self._count > 1
                 and len(waiting) > 1
@@ -155,7 +154,7 @@ class Workers:
             yield waiting.popleft()
             seconds = time.perf_counter() - started
             done, spent = done + 1, spent + seconds
-            PROCESS.seconds_alone += seconds * (self._count > 1)
+            PROCESS.serial_seconds += seconds * (self._count > 1)
 
     def _spread(self, tasks: Iterable[Task], run: Runner, threads: int, receive: Receiver) -> None:
         """Threads take tasks in turn, which leaves this one free for results and for Ctrl-C."""

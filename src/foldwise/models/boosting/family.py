@@ -105,9 +105,6 @@ class Boosting(Incremental[Boosted | Format1]):
             "rate": 0.05 if rows <= 2000 else 0.1,
         }
 
-    def work(self, rows: int, columns: int) -> float:
-        return self.cost(self.choose().settings, rows, columns)
-
     def cost(self, settings: Settings, rows: int, columns: int, classes: int = 0) -> float:
         return Plan.of(settings, rows, columns).cost(settings["trees"], rows, columns, classes)
 

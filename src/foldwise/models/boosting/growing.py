@@ -100,7 +100,7 @@ def _grow(
             _take_shards(rows, plan, work, trees)
             _wait(work.counters)
             if stage == _SUM:
-                _set_values(rows, plan, work.sums, trees.values[tree], trees.covers[tree])
+                _set_values(rows, plan, work.sums, trees.values[tree])
             elif stage < _QUANTISE:
                 _gather(work, stage)
     return len(trees.sizes)
@@ -363,14 +363,13 @@ def _sum_by_leaf(rows: Rows, work: Work, shard: slice, sums: Array) -> None:
 
 
 @inline
-def _set_values(rows: Rows, plan: Plan, sums: Array, values: Array, covers: Array) -> None:
+def _set_values(rows: Rows, plan: Plan, sums: Array, values: Array) -> None:
     """A Newton step for each leaf and output, from all the rows, drawn or not."""
-    for leaf in range(len(covers)):
+    for leaf in range(values.shape[1]):
         weight = count = 0.0
         for shard in range(len(sums)):
             weight += sums[shard, 0, leaf, 2]
             count += sums[shard, 0, leaf, 3]
-        covers[leaf] = weight
         if count < plan.min_leaf:
             continue
         for output in range(len(values)):

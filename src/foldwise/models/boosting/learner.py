@@ -43,7 +43,6 @@ class Booster:
             "sizes": np.zeros(0, np.int64),
             "splits": np.zeros((0, plan.splits), SPLIT),
             "values": np.zeros((0, len(start), plan.leaves), np.float32),
-            "covers": np.zeros((0, plan.leaves), np.float32),
             "start": start,
             "classes": sample.classes,
             "present": present,
@@ -71,7 +70,7 @@ class Booster:
         trees = _with_room(trees_of(model), length)
         grown = grow(self._rows, self._grid, self._plan, trees, done, run)
         model["sizes"], model["splits"] = trees.sizes[:grown], trees.splits[:grown]
-        model["values"], model["covers"] = trees.values[:grown], trees.covers[:grown]
+        model["values"] = trees.values[:grown]
         for codes, scores in zip(self._watched_codes, self._watched_scores, strict=True):
             add_trees(trees, np.arange(done, grown), model["symmetric"], codes, scores)
         run.check_stop()

@@ -48,7 +48,6 @@ class Trees(NamedTuple):
     sizes: Array  # how many of its splits are in use
     splits: Array
     values: Array  # by output and leaf
-    covers: Array  # by leaf: the weight of the training rows that reach it
 
 
 class Scale(TypedDict):
@@ -69,12 +68,11 @@ class Boosted(Scale):
     sizes: Array
     splits: Array
     values: Array
-    covers: Array
     start: Array
 
 
 def trees_of(state: Boosted) -> Trees:
-    return Trees(state["sizes"], state["splits"], state["values"], state["covers"])
+    return Trees(state["sizes"], state["splits"], state["values"])
 
 
 def splits_in_use(state: Boosted) -> Array:
@@ -106,7 +104,6 @@ def verify_boosted(state: Boosted, columns: int) -> None:
         ("sizes", trees.sizes, np.int64, 1),
         ("splits", trees.splits, SPLIT, 2),
         ("values", trees.values, np.float32, 3),
-        ("covers", trees.covers, np.float32, 2),
         ("start", state["start"], np.float64, 1),
     ):
         require(array.dtype == dtype and array.ndim == dimensions, f"the type of {name}")
@@ -119,6 +116,5 @@ def verify_boosted(state: Boosted, columns: int) -> None:
     leaves = 2 ** min(most_splits, 32) if state["symmetric"] else most_splits + 1
     require(leaves <= MOST_LEAVES and trees.sizes.shape == (count,), "a tree")
     require(trees.values.shape == (count, len(state["start"]), leaves), "a leaf's value")
-    require(trees.covers.shape == (count, leaves), "a leaf's weight")
     require(within(trees.sizes, 0, most_splits + 1), "a tree's size")
     require(trees.splits["feature"][splits_in_use(state)] < len(features), "a split's feature")

@@ -15,7 +15,7 @@ _LEAST_SHARD_ROWS = 8192
 _MOST_SHARDS = 64
 
 # A leaf of the tree being grown. Its rows are `order[start:stop]`.
-LEAF = np.dtype(
+GROWING_LEAF = np.dtype(
     [
         ("start", "i8"),
         ("stop", "i8"),
@@ -142,7 +142,7 @@ def work_for(rows: Rows, grid: Grid, plan: Plan, threads: int) -> Work:
         ),
         sides=np.empty((slots, planes, splits + 1), np.int64),
         gains=np.zeros(splits, np.float32),
-        leaves=np.zeros(plan.leaves, LEAF),
+        leaves=np.zeros(plan.leaves, GROWING_LEAF),
         sums=np.empty((shards, outputs, plan.leaves, 4)),
         shards=np.empty(shards, SHARD),
         shard_rows=shard_rows,

@@ -68,9 +68,6 @@ class KernelRidge(Family[KernelModel]):
             self, penalty: Tunable[float | None] = ..., centres: Tunable[int] = ...
         ) -> Spec[Self]: ...
 
-    def work(self, rows: int, columns: int) -> float:
-        return self.cost(self.choose().settings, rows, columns)
-
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         """About the nanoseconds on one core, with a fold's predictions."""
         inputs = columns * (2 + _pieces(columns) / 2)

@@ -58,9 +58,6 @@ class NeuralNet(Incremental[Perceptron]):
         doublings = round(math.log2(_longest(len(sample))))
         return {"epochs": [2**i for i in range(doublings + 1)]}
 
-    def work(self, rows: int, columns: int) -> float:
-        return self.cost(self.choose().settings, rows, columns)
-
     def cost(self, settings: Settings, rows: int, columns: int) -> float:
         """About the nanoseconds on one core."""
         # A category or a column of few values has fewer inputs than a number with all its pieces.

@@ -8,12 +8,12 @@ from foldwise.compiling import inline
 from foldwise.intrinsics import prefetch
 from foldwise.lanes import (
     any_bits,
+    broadcast,
     convert,
     greatest,
     load,
     maximum,
     pick,
-    spread,
     store,
     total_of,
     where,
@@ -47,8 +47,8 @@ def locate(binned: Binned, items: Array, mtry: int, bins: Bins) -> int:
     for i in range(rows):
         bins.places[i] = start + int64((items[i] >> uint64(32)) * stride)
     # Weightless copies of a row fill the last vector.
-    store(bins.places, rows, spread(start + int64((items[0] >> uint64(32)) * stride)))
-    store(bins.mass, rows, spread(np.int64(0)))
+    store(bins.places, rows, broadcast(start + int64((items[0] >> uint64(32)) * stride)))
+    store(bins.mass, rows, broadcast(np.int64(0)))
     return 1 if by_row else binned.rows
 
 
@@ -75,9 +75,9 @@ def apply_binned_cut(
 ) -> None:
     """Fill `sides`, and set the threshold midway between the node's bins on each side of a code."""
     prefetch(ranges, 2 * cut)
-    nothing = spread(np.int32(0))
+    nothing = broadcast(np.int32(0))
     below = short_of_blank = blanks = nothing
-    left = total = spread(np.int64(0))
+    left = total = broadcast(np.int64(0))
     for at in range(0, rows, LANES):
         code = convert(pick(codes, 0, load(bins.places, at), LANES), np.int32)
         right, blank, mass = code > cut, code >= BLANK, load(bins.mass, at)

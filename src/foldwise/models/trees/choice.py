@@ -85,7 +85,8 @@ def choose_split(
     """Give the node its best split among `mtry` columns, or more until one of them varies.
 
     Only CART has `rivals`, which gets the best columns.
-    Returns the gain, and the last rank that goes left (for categories, the count of levels).
+    Returns the gain, and the last rank that goes left: for categories, the count of levels; for a
+    split on bins, `APPLIED`.
     """
     # A forest takes a split that gains nothing, since the next may gain; CART does not.
     best, varies, columns = -1e-300, False, work.columns

@@ -10,7 +10,7 @@ from numba import int64, uint64
 from foldwise.arrays import LANES, Array
 from foldwise.compiling import inline
 from foldwise.intrinsics import leading_zeros, trailing_zeros
-from foldwise.lanes import any_bits, convert, load, maximum, pick, spread, store, where
+from foldwise.lanes import any_bits, broadcast, convert, load, maximum, pick, store, where
 from foldwise.models.trees.layout import (
     BLANK,
     GROUP_BITS,
@@ -18,7 +18,6 @@ from foldwise.models.trees.layout import (
     NUMBERS,
     RIGHT,
     ROW_BITS,
-    TINY,
     Binned,
     Bins,
     Block,
@@ -29,6 +28,7 @@ TOO_COARSE, CONSTANT = -3.0, -2.0  # in place of a gain
 # From the lowest bit, a word holds the weight, the count, a spare bit, and 32 bits of moment.
 _WEIGHT_BITS = 18
 _WEIGHT_MASK = (1 << _WEIGHT_BITS) - 1
+_MOST_ROWS_TO_MARK = 64  # more leave few groups empty
 _LANE_BITS = LANES.bit_length() - 1
 
 
@@ -44,9 +44,10 @@ def pack_rows(rows: int, classes: int, bins: Bins, block: Block) -> tuple[int, f
     moment_shift = _excess_bits(size, 30) if classes == NUMBERS else weight_shift
     for i in range(uint64(rows)):
         own = max((bins.mass[i] >> ROW_BITS) + (1 << weight_shift >> 1) >> weight_shift, 1)
-        moment = (
-            bins.moment[i] >> moment_shift if classes == NUMBERS else own & -int64(bins.channel[i])
-        )
+        if classes == NUMBERS:
+            moment = bins.moment[i] >> moment_shift
+        else:
+            moment = own & -int64(bins.channel[i])
         block.words[i] = word = moment << 32 | 1 << _WEIGHT_BITS | own
         total += word
     return total, float(1 << moment_shift) ** 2 / weight
@@ -74,12 +75,12 @@ def fill_block(codes: Array, lanes: int, shift: int, rows: int, bins: Bins, bloc
                 _add_to_two(block, at + uint64(4), word)
                 if lanes > 6:
                     _add_to_two(block, at + uint64(6), word)
-    if not shift or rows > TINY:
+    if not shift or rows > _MOST_ROWS_TO_MARK:
         return ~uint64(0)
-    marks = spread(np.int64(0))
+    marks = broadcast(np.int64(0))
     for i in range(uint64(rows)):
         found = convert(load(block.cells, i * uint64(LANES)) >> _LANE_BITS, np.int64)
-        marks = marks | spread(np.int64(1)) << found
+        marks = marks | broadcast(np.int64(1)) << found
     return uint64(np.int64(any_bits(marks)).view(np.uint64))
 
 
@@ -101,10 +102,10 @@ def _add_to_two(block: Block, at: int, word: int) -> None:
 def scan_block(marks: int, shift: int, total: int, min_leaf: int, block: Block) -> None:
     """Note each lane's best gain, its cut and its fullest bin. `block.sums` is left empty."""
     blank_mass, blank_moment = _take(block.sums, BLANK >> shift, True)
-    whole_mass, least = spread(np.int32(total & 0xFFFFFFFF)), min_leaf << _WEIGHT_BITS
+    whole_mass, least = broadcast(np.int32(total & 0xFFFFFFFF)), min_leaf << _WEIGHT_BITS
     whole, whole_moment = np.float32(total & _WEIGHT_MASK), np.float32(total >> 32)
-    nothing = spread(np.int32(0))
-    best, cuts, fullest = spread(np.float32(NO_GAIN)), nothing, blank_mass | BLANK
+    nothing = broadcast(np.int32(0))
+    best, cuts, fullest = broadcast(np.float32(NO_GAIN)), nothing, blank_mass | BLANK
     last_side = LEFT if any_bits(blank_mass) else RIGHT
     for side in range(RIGHT, last_side - 1, -1):
         mass, moment = (blank_mass, blank_moment) if side == LEFT else (nothing, nothing)
@@ -119,10 +120,10 @@ def scan_block(marks: int, shift: int, total: int, min_leaf: int, block: Block) 
                 mass, moment = mass + own_mass, moment + own_moment
                 left = convert(mass & _WEIGHT_MASK, np.float32)
                 excess = convert(moment, np.float32) * whole - left * whole_moment
-                gain = excess * excess / (left * (spread(whole) - left))
+                gain = excess * excess / (left * (broadcast(whole) - left))
                 better = (gain > best) & (mass >= fewest) & (whole_mass - mass >= least)
                 best = where(better, gain, best)
-                cuts = where(better, spread(np.int32(2 * code + side)), cuts)
+                cuts = where(better, broadcast(np.int32(2 * code + side)), cuts)
                 fullest = maximum(fullest, own_mass & ~BLANK | int(code << shift))
     store(block.gains, 0, best)
     store(block.cuts, 0, cuts)
@@ -134,7 +135,7 @@ def _take(sums: Array, code: int, empty: bool) -> tuple[Array, Array]:
     """A bin's count with its weight, and its moment."""
     words = load(sums, code * LANES)
     if empty:
-        store(sums, code * LANES, spread(np.int64(0)))
+        store(sums, code * LANES, broadcast(np.int64(0)))
     return convert(words, np.int32), convert(words >> 32, np.int32)
 
 

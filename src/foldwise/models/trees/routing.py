@@ -31,12 +31,15 @@ def side_of(split: Node, value: float, levels: Array) -> int:
 
 
 @inline
+def _goes_right(split: Node, value: float) -> bool:
+    return bool((value >= split.threshold) | (np.isnan(value) & (split.missing != 0)))
+
+
+@inline
 def child_of(split: Node, value: float, levels: Array) -> int:
     """Where a value goes in a tree with no surrogates. A blank costs no branch."""
     if split.first == split.last:
-        return int(
-            split.child + ((value >= split.threshold) | (np.isnan(value) & (split.missing != 0)))
-        )
+        return int(split.child + _goes_right(split, value))
     side = side_of(split, value, levels)
     return int(split.child + (split.missing if side == UNDECIDED else side))
 
@@ -47,7 +50,7 @@ def _child_by_sets(split: Node, value: float, sets: Array) -> int:
     last = 64 * len(sets) - 1
     level = uint64(value if (value >= 0) & (value < last) else last)
     by_level = int64(sets[level >> uint64(6)] >> (level & uint64(63))) & 1
-    by_number = int64((value >= split.threshold) | (np.isnan(value) & (split.missing != 0)))
+    by_number = int64(_goes_right(split, value))
     return int(split.child + (by_number if split.first == split.last else by_level))
 
 
