@@ -106,6 +106,14 @@ def test_format_1_still_opens_without_scikit_learn():
     assert not {"sklearn", "lightgbm", "skops"} & set(loaded.split())
 
 
+def test_an_ensemble_opens_in_a_process_that_has_tuned_nothing(tmp_path):
+    study = fw.tune(["lda", "knn"], mixed(2), folds=3, ensemble=True)
+    model = study.fit("ensemble", cutoff=0.4)
+    model.save(path := tmp_path / "m.fw")
+    code = f"import foldwise as fw; print(fw.load({str(path)!r}).name)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == model.name
+
+
 def test_a_study_in_format_1_still_opens_and_refits():
     study = fw.load(FORMAT_1 / "study.fw")
     expected = json.loads((FORMAT_1 / "study.json").read_text())

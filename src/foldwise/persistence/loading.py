@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data.dataset import Dataset
+from foldwise.ensemble import blend  # noqa: F401 - a saved model may name it
 from foldwise.errors import FoldwiseError
 from foldwise.fitted.model import FittedModel
 from foldwise.io import container
