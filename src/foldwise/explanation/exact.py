@@ -62,10 +62,11 @@ def exact_values(subject: Subject, game: Game, raw: bool) -> Exact | None:
     if len(copies) > len(game.rows):
         starts, counts = np.unique(row, return_index=True, return_counts=True)[1:]
         values, base = np.add.reduceat(values, starts) / counts[:, None], base[starts]
-        predicted = np.add.reduceat(predicted, starts) / counts
-    if not raw:
-        if len(copies) > len(game.rows):
+        if raw:
+            predicted = np.add.reduceat(predicted, starts) / counts
+        else:
             predicted = subject.respond(game.rows)[np.arange(len(game.rows)), game.outputs]
+    if not raw:
         # The little that is left over is shared in proportion.
         sizes = abs(values).sum(1)
         rest = (predicted - base - values.sum(1)) / np.where(sizes > 0, sizes, np.inf)

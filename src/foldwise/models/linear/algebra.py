@@ -41,7 +41,7 @@ class Design(NamedTuple):
             columns[:, rows] = values.T
         means = columns @ weights
         columns -= means[:, None]
-        if _is_even(weights):
+        if is_even(weights):
             squares = np.vecdot(columns, columns) * weights[0]
         else:
             squares = sum(columns[:, rows] ** 2 @ weights[rows] for rows in stretches(*z.shape))
@@ -153,7 +153,7 @@ def _by_cholesky(products: Array) -> Array | None:
     return np.asarray(inverse) if (inverse**2).sum() < 1e6 else None
 
 
-def _is_even(weights: Array) -> bool:
+def is_even(weights: Array) -> bool:
     return bool(weights[0] == weights[-1] and weights.min() == weights.max())
 
 
@@ -167,7 +167,7 @@ def gram(z: Array, weights: Array) -> Array:
     if len(z) > _FEW_TERMS:
         what = f"The cross-products of {len(z):,} terms"
         require_memory(24 * len(z) ** 2, what, "Use fewer columns.")
-    if _is_even(weights):
+    if is_even(weights):
         return np.asarray(z @ z.T * weights[0])
     return reduce(np.add, (_weighted(z[:, rows], weights[rows]) for rows in stretches(*z.shape)))
 

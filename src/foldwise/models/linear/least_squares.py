@@ -10,7 +10,7 @@ from foldwise.components import Parameter, Run, Spec, Tunable
 from foldwise.data.sample import Label, Sample
 from foldwise.models.capabilities import LeftOut
 from foldwise.models.family import Details, Grid, Outputs, registered
-from foldwise.models.linear.algebra import Design, gram
+from foldwise.models.linear.algebra import Design, gram, is_even
 from foldwise.models.linear.linear_family import (
     LinearFamily,
     LinearState,
@@ -139,7 +139,7 @@ def _reweight(
 
 
 def _median(values: Array, weights: Array) -> float:
-    if weights.min() == weights.max():
+    if is_even(weights):
         return float(np.median(values))
     return weighted_median(values, weights)
 

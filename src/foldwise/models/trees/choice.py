@@ -55,7 +55,8 @@ from foldwise.models.trees.splits import (
 
 # A later split must beat an earlier one by more than rounding.
 CLEARLY_MORE, _MORE_IN_A_LANE = 1 + 1e-12, 1 + 1e-6
-_SUMS_FOR_A_ROW = _FEWEST_BINS = 4
+_SUMS_FOR_A_ROW = 4
+_FEWEST_BINS = 4  # with fewer in use, the exact search takes over
 _EXACT = -1  # in place of the coarseness of a search among bins
 # In place of a cut: the split was on bins, and the rows have their sides already.
 APPLIED = -1
